@@ -1,0 +1,112 @@
+//! Bad input, with where it is, why it is bad and what to do about it.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Input that cannot be used. It displays as a message with the file, the line, the cause and a remedy.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    cause: String,
+    place: Option<Place>,
+    remedy: Option<String>,
+}
+
+/// Text that an error can point into: a file, one line of a file, or an argument.
+#[derive(Debug)]
+pub(crate) struct Source {
+    pub name: String,
+    pub text: String,
+    pub first_line: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Place {
+    pub source: Arc<Source>,
+    pub range: Range<usize>,
+}
+
+impl Place {
+    /// All of a text that starts on the given line of whatever `name` names.
+    pub fn whole(name: impl fmt::Display, first_line: usize, text: String) -> Self {
+        Self { range: 0..text.len(), source: Arc::new(Source { name: name.to_string(), text, first_line }) }
+    }
+
+    /// Another part of the same source.
+    pub fn at(&self, range: Range<usize>) -> Self {
+        let text = &self.source.text;
+        let start = text.floor_char_boundary(range.start);
+        Self { source: Arc::clone(&self.source), range: start..text.ceil_char_boundary(range.end).max(start) }
+    }
+
+    pub fn error(&self, cause: impl Into<String>) -> Error {
+        Error(Box::new(Details { cause: cause.into(), place: Some(self.clone()), remedy: None }))
+    }
+}
+
+impl Error {
+    pub(crate) fn new(cause: impl Into<String>) -> Self {
+        Self(Box::new(Details { cause: cause.into(), place: None, remedy: None }))
+    }
+
+    pub(crate) fn remedy(mut self, remedy: impl Into<String>) -> Self {
+        self.0.remedy = Some(remedy.into());
+        self
+    }
+
+    /// Gives a place to an error that has none.
+    pub(crate) fn or_at(mut self, place: &Place) -> Self {
+        self.0.place.get_or_insert_with(|| place.clone());
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details { cause, place, remedy } = &*self.0;
+        let mut group = Group::with_title(Level::ERROR.primary_title(cause));
+        if let Some(Place { source, range }) = place {
+            // One line says where; the rest of a long table would bury the message.
+            let line = source.text[range.clone()].lines().next().map_or(0, str::len);
+            let marked = AnnotationKind::Primary.span(range.start..range.start + line);
+            let snippet = Snippet::source(&source.text).line_start(source.first_line).path(&source.name);
+            group = group.element(snippet.annotation(marked));
+        }
+        if let Some(remedy) = remedy {
+            group = group.element(Level::HELP.message(remedy));
+        }
+        f.write_str(&Renderer::plain().render(&[group]))
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// The known word that `given` is most likely a slip for.
+pub(crate) fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let given = given.to_lowercase();
+    let distances = known.into_iter().map(|word| (strsim::damerau_levenshtein(&given, &word.to_lowercase()), word));
+    distances.filter(|&(distance, word)| distance <= word.len().div_ceil(3)).min().map(|(_, word)| word)
+}
+
+/// A remedy for an unknown word: the nearest known one, or else all of them.
+pub(crate) fn suggest(given: &str, known: &[&str]) -> String {
+    match nearest(given, known.iter().copied()) {
+        Some(word) => format!("did you mean `{word}`?"),
+        None if known.is_empty() => "remove it".into(),
+        None => format!("use one of {}", listed(known)),
+    }
+}
+
+/// Words in backticks, with commas between.
+pub(crate) fn listed(words: &[impl fmt::Display]) -> String {
+    const MOST: usize = 30;
+    let shown: Vec<_> = words.iter().take(MOST).map(|word| format!("`{word}`")).collect();
+    shown.join(", ") + if words.len() > MOST { ", ..." } else { "" }
+}

@@ -1,0 +1,44 @@
+//! Reads a file of any kind on its own.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::error::{Place, Result};
+use super::names::{Named, stem};
+use super::node::{Data, Entry, Node};
+use super::setting::Target;
+use super::trace::{Trace, Traces};
+use super::{PolicyFile, Read, ScenarioFile, file, read_with};
+use crate::policy::Policy;
+use crate::scenario::Scenario;
+
+pub(crate) enum Understood {
+    Trace(Arc<Trace>),
+    Policy(Policy),
+    Scenario(Box<Scenario>),
+}
+
+/// `trace_keys` are what a scenario would say about the file, if it is a trace.
+pub(crate) fn inspect(file: &Named, trace_keys: &[(&str, String)]) -> Result<Read<Understood>> {
+    let path = &file.path;
+    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+        return Ok(trace(path, trace_keys)?.map(Understood::Trace));
+    }
+    if Node::from_toml(&file::read(path)?)?.get("load").is_some() {
+        return Ok(ScenarioFile::open(path, stem(path))?.read(&[])?.map(|it| Understood::Scenario(it.into())));
+    }
+    Ok(PolicyFile::open(path, stem(path))?.read(&[])?.map(Understood::Policy))
+}
+
+fn trace(path: &Path, keys: &[(&str, String)]) -> Result<Read<Arc<Trace>>> {
+    let place = |text| Place::whole("the command line", 1, text);
+    let entry = |key: &str, text: &str, place: Place| {
+        let value = Node { place: place.clone(), data: Data::Text(text.into()) };
+        Entry { key: key.into(), place, value }
+    };
+    let file = path.to_string_lossy();
+    let flags = keys.iter().map(|(key, text)| entry(key, text, place(format!("--{} {text}", key.replace('_', "-")))));
+    let entries = flags.chain([entry("file", &file, place(file.to_string()))]).collect();
+    let root = Node { place: place(file.to_string()), data: Data::Table(entries) };
+    read_with(&root, Target::Scenario, &[], |root| root.table(|part| Traces::default().read(part, Path::new(""))))
+}

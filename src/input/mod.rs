@@ -1,0 +1,85 @@
+//! Files to scenarios, policies and traces. Whatever is wrong with one is an [`Error`] that says where.
+
+mod dates;
+pub(crate) mod error;
+mod file;
+pub(crate) mod inspect;
+pub(crate) mod names;
+mod node;
+pub(crate) mod notes;
+pub(crate) mod pairing;
+mod policy;
+mod scenario;
+pub(crate) mod setting;
+mod table;
+mod trace;
+pub(crate) mod value;
+
+pub(crate) use policy::PolicyFile;
+pub(crate) use scenario::ScenarioFile;
+
+use std::path::Path;
+
+use crate::policy::Policy;
+use crate::scenario::Scenario;
+use error::{Error, Result};
+use node::Node;
+use notes::{Note, Notes};
+use setting::{Setting, Target};
+use value::Value;
+
+/// What a file says, and what the user should be told about it.
+#[derive(Clone, Debug)]
+pub(crate) struct Read<T> {
+    pub value: T,
+    pub notes: Vec<Note>,
+}
+
+impl<T> Read<T> {
+    fn map<U>(self, change: impl FnOnce(T) -> U) -> Read<U> {
+        Read { value: change(self.value), notes: self.notes }
+    }
+
+    /// Moves its notes to a list.
+    pub fn noted(mut self, notes: &mut Vec<Note>) -> T {
+        notes.append(&mut self.notes);
+        self.value
+    }
+}
+
+/// Reads a tree as the settings for its kind of file leave it.
+fn read_with<T>(
+    root: &Node,
+    target: Target,
+    settings: &[Setting],
+    read: impl FnOnce(&Value<'_>) -> Result<T>,
+) -> Result<Read<T>> {
+    let (mut root, notes) = (root.clone(), Notes::default());
+    for setting in settings.iter().filter(|setting| setting.target == target) {
+        setting.apply(&mut root)?;
+    }
+    let value = read(&Value::root(&root, &notes))?;
+    Ok(Read { value, notes: notes.into_vec() })
+}
+
+impl Scenario {
+    /// Reads a scenario file, and any traces that it names.
+    ///
+    /// # Errors
+    /// If a file cannot be read, or says something unknown or impossible.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        Ok(ScenarioFile::open(path, names::stem(path))?.read(&[])?.value)
+    }
+}
+
+impl Policy {
+    /// Reads a policy file.
+    ///
+    /// # Errors
+    /// If the file cannot be read, or says something unknown or impossible.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        Ok(PolicyFile::open(path, names::stem(path))?.read(&[])?.value)
+    }
+}

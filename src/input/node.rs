@@ -1,0 +1,76 @@
+//! A file as a tree in which every key and value knows where it was written.
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::error::{Place, Result};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub place: Place,
+    pub data: Data,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Data {
+    Bool(bool),
+    Number(f64),
+    Text(String),
+    List(Vec<Node>),
+    Table(Vec<Entry>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub key: String,
+    pub place: Place,
+    pub value: Node,
+}
+
+impl Node {
+    pub fn from_toml(file: &Place) -> Result<Self> {
+        let table = DeTable::parse(&file.source.text).map_err(|error| {
+            let place = file.at(error.span().unwrap_or(0..0));
+            place.error(format!("this is not valid TOML: {}", error.message())).remedy(
+                "each line is `key = value` or a `[table]`, a key appears once, and text and times go in quotes: \"5m\"",
+            )
+        })?;
+        Ok(Self::converted(&Spanned::new(0..0, DeValue::Table(table.into_inner())), &|range| file.at(range)))
+    }
+
+    /// A key's value, if this is a table that has it.
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        let Data::Table(entries) = &self.data else { return None };
+        entries.iter().find(|entry| entry.key == key).map(|entry| &entry.value)
+    }
+
+    /// A value as it is typed on a command line: TOML, or else text that needs no quotes.
+    pub fn from_word(word: &str, place: &Place) -> Self {
+        match DeValue::parse(word) {
+            Ok(value) => Self::converted(&value, &|_| place.clone()),
+            Err(_) => Self { place: place.clone(), data: Data::Text(word.into()) },
+        }
+    }
+
+    fn converted(value: &Spanned<DeValue<'_>>, place: &dyn Fn(std::ops::Range<usize>) -> Place) -> Self {
+        let data = match value.get_ref() {
+            DeValue::Boolean(flag) => Data::Bool(*flag),
+            DeValue::Integer(integer) => {
+                Data::Number(i128::from_str_radix(integer.as_str(), integer.radix()).map_or(f64::NAN, |n| n as f64))
+            }
+            DeValue::Float(float) => Data::Number(float.as_str().parse().unwrap_or(f64::NAN)),
+            DeValue::String(text) => Data::Text(text.to_string()),
+            DeValue::Datetime(datetime) => Data::Text(datetime.to_string()),
+            DeValue::Array(items) => Data::List(items.iter().map(|item| Self::converted(item, place)).collect()),
+            DeValue::Table(table) => {
+                let entries = table.iter().map(|(key, value)| Entry {
+                    key: key.get_ref().to_string(),
+                    place: place(key.span()),
+                    value: Self::converted(value, place),
+                });
+                Data::Table(entries.collect())
+            }
+        };
+        Self { place: place(value.span()), data }
+    }
+}

@@ -1,0 +1,42 @@
+//! Reads `[up]`, `[down]` and `[limits]`.
+
+use crate::input::error::Result;
+use crate::input::table::Table;
+use crate::input::value::{MOST_REPLICAS, Value};
+use crate::policy::dampers::{ChangeCap, Dampers, Direction, Window};
+
+pub(super) fn read(file: &Table<'_>) -> Result<Dampers> {
+    let up = file.section("up", |table| direction(table, factor_up))?;
+    let down = file.section("down", |table| direction(table, factor_down))?;
+    file.section("limits", |limits| {
+        let dwell = limits.optional("dwell", Value::span)?.filter(|dwell| !dwell.is_zero());
+        Ok(Dampers { up, down, dwell, max_changes: limits.optional("max_changes", |value| value.table(change_cap))? })
+    })
+}
+
+fn direction(table: &Table<'_>, factor: fn(&Value<'_>) -> Result<f64>) -> Result<Direction> {
+    Ok(Direction {
+        window: table.optional("window", Value::span)?.filter(|span| !span.is_zero()).map(Window::new),
+        cooldown: table.optional("cooldown", Value::span)?.unwrap_or_default(),
+        max_step: table.optional("max_step", |value| value.whole(0..=MOST_REPLICAS))?,
+        max_factor: table.optional("max_factor", factor)?,
+    })
+}
+
+fn factor_up(value: &Value<'_>) -> Result<f64> {
+    let factor = value.positive()?;
+    if factor > 1.0 { Ok(factor) } else { Err(value.expected("more than 1", "2, to at most double the count")) }
+}
+
+/// Halving is written 2 by some and 0.5 by others, and neither can mean anything else.
+fn factor_down(value: &Value<'_>) -> Result<f64> {
+    let factor = value.positive()?;
+    if factor == 1.0 {
+        return Err(value.expected("other than 1", "2, to at most halve the count"));
+    }
+    Ok(factor.max(1.0 / factor))
+}
+
+fn change_cap(table: &Table<'_>) -> Result<ChangeCap> {
+    Ok(ChangeCap::new(table.need("count", "4")?.whole(1..=1_000_000)?, table.need("per", "\"1h\"")?.length()?))
+}

@@ -1,0 +1,93 @@
+//! Reads `[[rule]]`.
+
+use super::schedule;
+use crate::input::error::Result;
+use crate::input::table::Table;
+use crate::input::value::{MOST_REPLICAS, Value, parse_number};
+use crate::policy::rule::Rule;
+use crate::policy::rule::proportional::{Law, Multiply, Proportional};
+use crate::policy::rule::sensor::{Missing, Sensor};
+use crate::policy::rule::threshold::{Levels, Threshold};
+use crate::scenario::metrics::Signal;
+use crate::units::Span;
+
+/// Each is given the time between decisions.
+type RuleReader = fn(&Table<'_>, Span) -> Result<Rule>;
+
+const KINDS: [(&str, RuleReader); 4] = [
+    ("fixed", |table, _| Ok(Rule::Fixed(table.need("replicas", "6")?.replicas()?))),
+    ("proportional", proportional),
+    ("threshold", threshold),
+    ("schedule", |table, _| schedule::read(table).map(Rule::Schedule)),
+];
+const MISSING: [(&str, Missing); 3] = [("hold", Missing::Hold), ("zero", Missing::Zero), ("ignore", Missing::Ignore)];
+const MULTIPLY: [(&str, Multiply); 2] = [("ready", Multiply::Ready), ("asked", Multiply::Asked)];
+
+pub(super) fn read(table: &Table<'_>, interval: Span) -> Result<Rule> {
+    table.need("kind", "\"proportional\"")?.choice(&KINDS)?(table, interval)
+}
+
+fn sensor(table: &Table<'_>, interval: Span) -> Result<Sensor> {
+    const MOST_AVERAGED: i64 = 10_000;
+    let signal = table.need("signal", "\"cpu\"")?.choice(&Signal::NAMED)?;
+    let average = table.optional("average", Value::span)?.filter(|span| !span.is_zero());
+    if average.is_some_and(|span| span / MOST_AVERAGED > interval) {
+        let cause = format!("is over the limit of {MOST_AVERAGED} decisions");
+        return Err(table.error("average", cause).remedy("shorten it, or decide less often"));
+    }
+    Ok(Sensor::new(signal, table.or("missing", "hold", |value| value.choice(&MISSING))?, average))
+}
+
+/// A value of a signal, in the signal's own terms.
+fn level(value: &Value<'_>, signal: Signal) -> Result<f64> {
+    let most = match signal {
+        Signal::Latency | Signal::Lag if value.as_text().is_some_and(|text| parse_number(text).is_none()) => {
+            return value.span().map(Span::seconds);
+        }
+        Signal::Busy => 1.0,
+        // Usage may pass the request, but ten times over is a percentage without its sign.
+        Signal::Cpu | Signal::Memory if value.as_text().is_none_or(|text| !text.contains('%')) => 9.99,
+        _ => f64::INFINITY,
+    };
+    let level = value.amount()?;
+    if level > most {
+        let cause = format!("is a share for `{}`, so {level} means {}%", signal.name(), level * 100.0);
+        return Err(value.error(cause).remedy("for 60%, write 0.6 or \"60%\""));
+    }
+    Ok(level)
+}
+
+fn proportional(table: &Table<'_>, interval: Span) -> Result<Rule> {
+    let sensor = sensor(table, interval)?;
+    let target = level(&table.need("target", "0.6")?, sensor.signal)?;
+    if target == 0.0 {
+        return Err(table.error("target", "must be more than 0").remedy("the signal is divided by it"));
+    }
+    let multiply = table.or("multiply", "ready", |value| value.choice(&MULTIPLY))?;
+    let law = Law {
+        target,
+        tolerance: table.or("tolerance", 0, |value| value.share())?,
+        multiply: if sensor.signal.is_total() { Multiply::Nothing } else { multiply },
+        spare: table.or("spare", 0, |value| value.replicas())?,
+    };
+    Ok(Rule::Proportional(Proportional { sensor, law }))
+}
+
+fn threshold(table: &Table<'_>, interval: Span) -> Result<Rule> {
+    let sensor = sensor(table, interval)?;
+    let steps = |key, side, change| {
+        table.each(key, |step| {
+            let level = level(&step.need(side, "0.7")?, sensor.signal)?;
+            Ok((level, step.or(change, 1, |value| value.whole(1..=MOST_REPLICAS))?))
+        })
+    };
+    let levels = Levels { up: steps("up", "above", "add")?, down: steps("down", "below", "remove")? };
+    if levels.up.is_empty() && levels.down.is_empty() {
+        return Err(table.missing("up", "add a line such as `up = [{ above = 0.8, add = 2 }]`"));
+    }
+    if levels.down.iter().any(|down| levels.up.iter().any(|up| down.0 > up.0)) {
+        let cause = "has a level above one in `up`, so both would apply at once";
+        return Err(table.error("down", cause).remedy("put every `below` at or under every `above`"));
+    }
+    Ok(Rule::Threshold(Threshold { sensor, levels }))
+}

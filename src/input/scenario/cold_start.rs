@@ -1,0 +1,31 @@
+//! Reads `[cold_start]`.
+
+use crate::input::error::Result;
+use crate::input::table::Table;
+use crate::input::value::Value;
+use crate::scenario::cold_start::{ColdStart, Delay, Warmup};
+
+pub(super) fn read(table: &Table<'_>) -> Result<ColdStart> {
+    let stages = table.need("stages", r#"[{ name = "boot", time = "60s" }]"#)?.each(|value| value.table(stage))?;
+    let warmup = table.optional("warmup", |value| value.table(warmup))?;
+    Ok(ColdStart { stages, warmup: warmup.filter(|warmup| !warmup.time.is_zero()) })
+}
+
+fn stage(table: &Table<'_>) -> Result<Delay> {
+    table.optional("name", Value::text)?;
+    let time = table.need("time", "\"60s\"")?;
+    if !time.is_table() {
+        return Ok(Delay::fixed(time.span()?));
+    }
+    time.table(|spread| {
+        let (median, p95) = (spread.need("median", "\"30s\"")?.length()?, spread.need("p95", "\"70s\"")?.length()?);
+        if p95 < median {
+            return Err(spread.error("p95", "is below the median").remedy("swap the two"));
+        }
+        Ok(Delay::spread(median, p95))
+    })
+}
+
+fn warmup(table: &Table<'_>) -> Result<Warmup> {
+    Ok(Warmup { time: table.need("time", "\"1m\"")?.span()?, from: table.need("from", "0.3")?.share()? })
+}

@@ -1,0 +1,165 @@
+//! Reads `[[load]]`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::input::error::Result;
+use crate::input::pairing::limit_rounds;
+use crate::input::table::Table;
+use crate::input::trace::{Trace, Traces};
+use crate::input::value::{HIGHEST_RATE, Value};
+use crate::scenario::load::{Bursts, Daily, Noise, Part, Shape, Sine, Square};
+use crate::scenario::points::{Between, Points};
+use crate::units::{Span, Time};
+
+pub(super) struct Load {
+    pub parts: Vec<Part>,
+    pub traces: Vec<Arc<Trace>>,
+}
+
+type ShapeReader = fn(&Table<'_>) -> Result<Shape>;
+
+/// A trace has no reader here, for it needs more than its table.
+const SHAPES: [(&str, Option<ShapeReader>); 9] = [
+    ("constant", Some(constant)),
+    ("steps", Some(steps)),
+    ("ramp", Some(ramp)),
+    ("sine", Some(sine)),
+    ("daily", Some(daily)),
+    ("square", Some(square)),
+    ("spike", Some(spike)),
+    ("bursts", Some(bursts)),
+    ("trace", None),
+];
+
+pub(super) fn read(file: &Table<'_>, folder: &Path, known: &Traces) -> Result<Load> {
+    let mut traces = Vec::new();
+    let parts = file.each("load", |part| {
+        let shape = match part.need("shape", "\"constant\"")?.choice(&SHAPES)? {
+            Some(read) => read(part)?,
+            None => Shape::Points(Arc::clone(&traces.push_mut(known.read(part, folder)?).rates)),
+        };
+        Ok(Part { shape, noise: part.optional("noise", |value| value.table(noise))? })
+    })?;
+    if parts.is_empty() {
+        return Err(file.missing("load", "add a `[[load]]` table, such as `shape = \"constant\"` with `rate = 470`"));
+    }
+    let mut starts = traces.iter().filter_map(|trace| trace.start);
+    if starts.next().is_some_and(|first| starts.any(|start| start != first)) {
+        file.notes.warn("the traces begin at different times, and each is played from t = 0; `from` can align them");
+    }
+    Ok(Load { parts, traces })
+}
+
+impl Load {
+    pub fn limit_rounds(&self, file: &Table<'_>, duration: Span) -> Result<()> {
+        for (part, written) in self.parts.iter().zip(file.get("load").iter().flat_map(Value::items)) {
+            let period = match &part.shape {
+                Shape::Sine(sine) => sine.period / 48,
+                Shape::Square(square) => square.period / 2,
+                Shape::Bursts(bursts) => bursts.every / 2,
+                Shape::Points(_) | Shape::Daily(_) => duration,
+            };
+            let period = part.noise.map_or(period, |noise| period.min(noise.time / 4));
+            limit_rounds(duration, period).map_err(|error| error.or_at(&written.node.place))?;
+        }
+        Ok(())
+    }
+}
+
+fn rate(part: &Table<'_>, key: &'static str) -> Result<f64> {
+    part.need(key, "470")?.number_in(0.0..=HIGHEST_RATE)
+}
+
+fn low_and_high(part: &Table<'_>) -> Result<(f64, f64)> {
+    let (low, high) = (rate(part, "low")?, rate(part, "high")?);
+    if high < low {
+        return Err(part.error("high", "is below `low`").remedy("swap the two"));
+    }
+    Ok((low, high))
+}
+
+fn shape(points: Vec<(Time, f64)>, between: Between) -> Shape {
+    Shape::Points(Arc::new(Points { points, between }))
+}
+
+fn constant(part: &Table<'_>) -> Result<Shape> {
+    Ok(Shape::Points(Arc::new(Points::constant(rate(part, "rate")?))))
+}
+
+fn steps(part: &Table<'_>) -> Result<Shape> {
+    let written = part.need("points", r#"[["0s", 110], ["2m", 430]]"#)?;
+    let mut points = points(&written, |rate| rate.number_in(0.0..=HIGHEST_RATE))?;
+    if points[0].0 > Time::ZERO {
+        points.splice(0..0, [(Time::ZERO, 0.0), (points[0].0, 0.0)]);
+    }
+    Ok(shape(points, part.or("between", "hold", |value| value.choice(&Between::NAMED))?))
+}
+
+/// One or more `[time, value]` pairs, in order of time.
+pub(in crate::input) fn points<T>(list: &Value<'_>, read: impl Fn(&Value<'_>) -> Result<T>) -> Result<Vec<(Time, T)>> {
+    let mut last = None;
+    let points = list.each(|point| {
+        let [time, value] = point.pair(r#"[["0s", 8], ["10m", 9]]"#)?;
+        let at = time.time()?;
+        if last.replace(at).is_some_and(|last| last >= at) {
+            return Err(time.error("is not after the time before it").remedy("put the times in rising order"));
+        }
+        Ok((at, read(&value)?))
+    })?;
+    if points.is_empty() { Err(list.expected("at least one pair", r#"[["0s", 8]]"#)) } else { Ok(points) }
+}
+
+fn ramp(part: &Table<'_>) -> Result<Shape> {
+    let (from, to) = (rate(part, "from")?, rate(part, "to")?);
+    let at = part.or("at", "0s", |value| value.time())?;
+    Ok(shape(vec![(at, from), (at + part.need("over", "\"30m\"")?.span()?, to)], Between::Linear))
+}
+
+fn spike(part: &Table<'_>) -> Result<Shape> {
+    let (rate, at) = (rate(part, "rate")?, part.need("at", "\"30m\"")?.time()?);
+    let top = at + part.or("rise", "0s", |value| value.span())?;
+    let falls = top + part.need("lasts", "\"5m\"")?.span()?;
+    let over = falls + part.or("fall", "0s", |value| value.span())?;
+    Ok(shape(vec![(at, 0.0), (top, rate), (falls, rate), (over, 0.0)], Between::Linear))
+}
+
+fn sine(part: &Table<'_>) -> Result<Shape> {
+    let ((low, high), period) = (low_and_high(part)?, part.need("period", "\"1h\"")?.period()?);
+    Ok(Shape::Sine(Sine { low, high, period, peak: part.or("peak", period / 2, |value| value.time())? }))
+}
+
+fn daily(part: &Table<'_>) -> Result<Shape> {
+    let (low, high) = low_and_high(part)?;
+    let weekly = part.or("weekly", "[1, 1, 1, 1, 1, 1, 1]", |list| {
+        let factors = list.each(|factor| factor.number_in(0.0..=1000.0))?;
+        factors.try_into().map_err(|_| list.expected("seven factors, Monday first", "[1, 1, 1, 1, 1, 0.6, 0.5]"))
+    })?;
+    let peak = part.or("peak", "\"14:00\"", |value| value.time_of_day())?;
+    Ok(Shape::Daily(Daily { low, high, peak, weekly, time_zone: part.or("time_zone", "UTC", |v| v.time_zone())? }))
+}
+
+fn square(part: &Table<'_>) -> Result<Shape> {
+    let ((low, high), period) = (low_and_high(part)?, part.need("period", "\"10m\"")?.period()?);
+    let high_for = part.or("high_for", period / 2, |value| value.length())?;
+    if high_for >= period {
+        return Err(part
+            .error("high_for", "must be shorter than `period`")
+            .remedy("a period holds one low and one high"));
+    }
+    Ok(Shape::Square(Square { low, high, period, high_for }))
+}
+
+fn bursts(part: &Table<'_>) -> Result<Shape> {
+    const MOST_AT_ONCE: i64 = 10_000;
+    let (every, lasts) = (part.need("every", "\"10m\"")?.period()?, part.need("lasts", "\"1m\"")?.length()?);
+    if lasts / MOST_AT_ONCE > every {
+        let cause = format!("makes over {MOST_AT_ONCE} bursts overlap");
+        return Err(part.error("lasts", cause).remedy("use a constant with `noise`"));
+    }
+    Ok(Shape::Bursts(Bursts { rate: rate(part, "rate")?, every, lasts }))
+}
+
+fn noise(table: &Table<'_>) -> Result<Noise> {
+    Ok(Noise { sd: table.need("sd", "0.1")?.number_in(0.0..=3.0)?, time: table.or("time", "1m", |v| v.period())? })
+}

@@ -1,0 +1,104 @@
+//! Reads a scenario file.
+
+mod cold_start;
+mod faults;
+mod load;
+mod metrics;
+mod workload;
+
+pub(super) use load::points;
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::dates::{DateOrder, parse_stamp};
+use super::error::Result;
+use super::node::Node;
+use super::setting::{Setting, Target};
+use super::table::Table;
+use super::trace::Traces;
+use super::value::Value;
+use super::{Read, file, read_with};
+use crate::scenario::{Calendar, Scenario};
+use crate::units::{Span, Time};
+
+/// A scenario file that has been parsed, and can be read under any settings.
+pub(crate) struct ScenarioFile {
+    name: String,
+    folder: PathBuf,
+    root: Node,
+    traces: Traces,
+}
+
+impl ScenarioFile {
+    pub fn open(path: &Path, name: String) -> Result<Self> {
+        let root = Node::from_toml(&file::read(path)?)?;
+        Ok(Self { name, folder: path.parent().unwrap_or(path).to_owned(), root, traces: Traces::default() })
+    }
+
+    pub fn read(&self, settings: &[Setting]) -> Result<Read<Scenario>> {
+        read_with(&self.root, Target::Scenario, settings, |root| root.table(|file| self.scenario(file)))
+    }
+
+    fn scenario(&self, file: &Table<'_>) -> Result<Scenario> {
+        let description = file.optional("description", Value::text)?.unwrap_or_default().to_owned();
+        let policies = file.optional("policies", |list| list.each(|path| Ok(self.folder.join(path.text()?))))?;
+        let load = load::read(file, &self.folder, &self.traces)?;
+        let duration = duration(file, load.traces.iter().map(|trace| trace.span).min())?;
+        load.limit_rounds(file, duration)?;
+        let measure_from = file.or("measure_from", "0s", |value| value.time())?;
+        if measure_from.since_start() >= duration {
+            let cause = format!("leaves nothing to measure: the run ends at {duration}");
+            return Err(file.error("measure_from", cause).remedy("measure from earlier, or run for longer"));
+        }
+        let traced_start = load.traces.iter().find_map(|trace| trace.start);
+        let start =
+            file.or("start", traced_start.map_or("2026-01-05T00:00:00Z".into(), |at| at.to_string()), instant)?;
+        let calendar = Calendar { start };
+        let faults = file.each("fault", |fault| faults::read(fault, calendar, Time::ZERO + duration))?;
+        Ok(Scenario {
+            name: self.name.clone(),
+            description,
+            end: Time::ZERO + duration,
+            measure_from,
+            calendar,
+            dated: traced_start.is_some() || file.get("start").is_some(),
+            trace_step: load.traces.iter().map(|trace| trace.step).max(),
+            load: load.parts,
+            workload: required(file, "workload", "capacity = 100")?.table(workload::read)?,
+            cold_start: required(file, "cold_start", "stages = [{ time = \"60s\" }]")?.table(cold_start::read)?,
+            metrics: file.section("metrics", metrics::read)?,
+            retry: file.section("create_retry", faults::backoff)?,
+            faults,
+            policies: policies.unwrap_or_default(),
+        })
+    }
+}
+
+fn required<'a>(file: &Table<'a>, key: &'a str, line: &str) -> Result<Value<'a>> {
+    file.get(key).ok_or_else(|| file.missing(key, format!("add a `[{key}]` table with a line such as `{line}`")))
+}
+
+fn duration(file: &Table<'_>, traced: Option<Span>) -> Result<Span> {
+    let Some(traced) = traced else { return file.need("duration", "\"2h\"")?.period() };
+    let duration = file.or("duration", traced, |value| value.period())?;
+    if duration > traced {
+        let cause = format!("is longer than the trace, which lasts {traced}");
+        return Err(file.error("duration", cause).remedy("shorten it, or remove it to run the whole trace"));
+    }
+    Ok(duration)
+}
+
+/// A calendar time, in UTC unless it has an offset.
+fn instant(value: &Value<'_>) -> Result<Timestamp> {
+    let stamp = value.as_text().and_then(|text| parse_stamp(text, DateOrder::DayFirst));
+    let instant = stamp.filter(|stamp| !stamp.order_matters).and_then(|stamp| stamp.instant(&TimeZone::UTC));
+    instant.ok_or_else(|| value.expected("a date and time", "\"2026-01-05T08:00:00Z\""))
+}
+
+/// An instant of the run: a duration since its start, or a calendar time.
+fn moment(value: &Value<'_>, calendar: Calendar) -> Result<Time> {
+    instant(value).map(|at| calendar.time(at)).or_else(|_| value.time())
+}

@@ -1,0 +1,136 @@
+//! Reads `[workload]`.
+
+use super::load::points;
+use crate::input::error::Result;
+use crate::input::table::Table;
+use crate::input::value::Value;
+use crate::scenario::points::{Between, Points};
+use crate::scenario::state::State;
+use crate::scenario::workload::{Arrivals, Balancer, Burn, Cpu, Kind, Memory, Pool, Service, Skew, Workload};
+
+const MOST_CONCURRENCY: u32 = 10_000;
+const MOST_PLACES: u32 = 10_000_000;
+
+type KindReader = fn(&Table<'_>, u32) -> Result<Kind>;
+
+const KINDS: [(&str, KindReader); 2] = [("service", service), ("stream", stream)];
+const ARRIVALS: [(&str, Arrivals); 2] = [("poisson", Arrivals::Poisson), ("even", Arrivals::Even)];
+const BALANCERS: [(&str, Balancer); 3] =
+    [("round-robin", Balancer::RoundRobin), ("random", Balancer::Random), ("least-busy", Balancer::LeastBusy)];
+
+pub(super) fn read(table: &Table<'_>) -> Result<Workload> {
+    let concurrency = table.or("concurrency", 8, |value| value.whole(1..=MOST_CONCURRENCY))?;
+    let capacity = capacity(table, concurrency)?;
+    let kind = table.or("kind", "service", |value| value.choice(&KINDS))?(table, concurrency)?;
+    let workload = Workload {
+        kind,
+        replicas: table.optional("replicas", Value::replicas)?,
+        capacity,
+        concurrency,
+        arrivals: table.or("arrivals", "poisson", |value| value.choice(&ARRIVALS))?,
+        service_cv: table.or("service_cv", 1, service_cv)?,
+        cost: table.optional("cost", cost)?.unwrap_or(Points::constant(1.0)),
+        skew: table.optional("skew", |value| value.table(skew))?,
+        drain: table.or("drain", "0s", |value| value.span())?,
+        cpu: table.section("cpu", |table| cpu(table, capacity))?,
+        memory: table.section("memory", memory)?,
+    };
+    if let Kind::Service(service) = &workload.kind
+        && workload.service_seconds() * 5.0 > service.timeout.seconds()
+        && table.get("timeout").is_none()
+    {
+        table.notes.warn(format!(
+            "a request takes {:.3} s on average (concurrency / capacity), so some pass the default timeout of {} \
+             even on an idle replica; set `workload.timeout` or `workload.concurrency`",
+            workload.service_seconds(),
+            service.timeout
+        ));
+    }
+    Ok(workload)
+}
+
+fn capacity(table: &Table<'_>, concurrency: u32) -> Result<f64> {
+    match (table.get("capacity"), table.get("service_time")) {
+        (Some(capacity), None) => capacity.positive().and_then(|_| capacity.number_in(1e-7..=1e12)),
+        (None, Some(time)) => Ok(f64::from(concurrency) / time.length()?.seconds()),
+        (Some(_), Some(time)) => {
+            Err(time.error("repeats `capacity`").remedy("keep one: service_time = concurrency / capacity"))
+        }
+        (None, None) => {
+            Err(table.missing("capacity", "add what one replica serves per second, flat out: `capacity = 100`"))
+        }
+    }
+}
+
+/// So little spread is none, and a gamma that narrow is beyond its numerics.
+fn service_cv(value: &Value<'_>) -> Result<f64> {
+    value.number_in(0.0..=10.0).map(|cv| if cv < 0.01 { 0.0 } else { cv })
+}
+
+fn service(table: &Table<'_>, concurrency: u32) -> Result<Kind> {
+    Ok(Kind::Service(Service {
+        queue: table.or("queue", 4 * concurrency, |value| value.whole(0..=MOST_PLACES))?,
+        timeout: table.or("timeout", "30s", |value| value.length())?,
+        balancer: table.or("balancer", "round-robin", |value| value.choice(&BALANCERS))?,
+    }))
+}
+
+fn stream(table: &Table<'_>, _: u32) -> Result<Kind> {
+    Ok(Kind::Pool(Pool { state: Some(table.section("state", state)?) }))
+}
+
+fn state(table: &Table<'_>) -> Result<State> {
+    Ok(State {
+        bytes: table.need("size", "\"40GiB\"")?.bytes()?,
+        bytes_per_second: table.need("bandwidth", "\"500MiB/s\"")?.bytes_per_second()?,
+        overhead: table.or("overhead", "0s", |value| value.span())?,
+    })
+}
+
+fn cost(list: &Value<'_>) -> Result<Points> {
+    Ok(Points { points: points(list, |factor| factor.number_in(0.001..=1000.0))?, between: Between::Linear })
+}
+
+fn skew(table: &Table<'_>) -> Result<Skew> {
+    let skew = Skew { replicas: table.need("replicas", "0.2")?.share()?, load: table.need("load", "0.5")?.share()? };
+    if skew.load < skew.replicas {
+        return Err(table.error("load", "is less than the hot replicas' even share").remedy("describe the hot side"));
+    }
+    Ok(skew)
+}
+
+fn cpu(table: &Table<'_>, capacity: f64) -> Result<Cpu> {
+    let request = table.or("request", 1, cores)?;
+    if request == 0.0 {
+        return Err(table.error("request", "must be more than 0").remedy("the `cpu` signal is usage over this"));
+    }
+    let idle = table.or("idle", 0, cores)?;
+    if idle >= request && table.get("per_request").is_none() {
+        let cause = "uses the whole request, so the CPU that a request costs cannot be worked out";
+        return Err(table.error("idle", cause).remedy("add `per_request`, in core-seconds"));
+    }
+    let per_request = table.or("per_request", (request - idle) / capacity, |value| value.amount())?;
+    let limit = table.optional("limit", cores)?;
+    if limit.is_some_and(|limit| limit <= idle) {
+        return Err(table.error("limit", "leaves no CPU for requests").remedy("raise it above `idle`"));
+    }
+    let burn = |table: &Table<'_>| {
+        Ok(Burn { extra: cores(&table.need("extra", "0.7")?)?, time: table.need("time", "\"95s\"")?.span()? })
+    };
+    Ok(Cpu { request, idle, per_request, limit, startup: table.optional("startup", |value| value.table(burn))? })
+}
+
+/// A number of cores, or of thousandths as Kubernetes writes them: `"500m"`.
+fn cores(value: &Value<'_>) -> Result<f64> {
+    let millis = value.as_text().and_then(|text| text.strip_suffix('m')?.parse::<u32>().ok());
+    millis.map_or_else(|| value.number_in(0.0..=1e6), |millis| Ok(f64::from(millis) / 1000.0))
+}
+
+fn memory(table: &Table<'_>) -> Result<Memory> {
+    let request = table.or("request", "1GiB", |value| value.bytes())?;
+    if request < 1.0 {
+        return Err(table.error("request", "must be more than 0").remedy("the `memory` signal is usage over this"));
+    }
+    let (idle, per_request) = (table.or("idle", 0, |v| v.bytes())?, table.or("per_request", 0, |v| v.bytes())?);
+    Ok(Memory { request, idle, per_request })
+}

@@ -1,0 +1,101 @@
+//! Reads a table key by key. A key that nothing asked for is an error, so a typo never becomes a default.
+
+use std::cell::RefCell;
+use std::fmt::Display;
+
+use super::error::{Error, Place, Result, nearest, suggest};
+use super::node::{Data, Entry, Node};
+use super::notes::{Note, Notes};
+use super::value::Value;
+
+pub(super) struct Table<'a> {
+    path: &'a str,
+    pub place: &'a Place,
+    entries: &'a [Entry],
+    asked: RefCell<Vec<&'a str>>,
+    pub notes: &'a Notes,
+}
+
+impl<'a> Value<'a> {
+    /// Reads a table with `read`, then refuses any key that it left.
+    pub fn table<T>(&self, read: impl FnOnce(&Table<'_>) -> Result<T>) -> Result<T> {
+        let Data::Table(entries) = &self.node.data else { return Err(self.expected("a table", "{ key = value }")) };
+        let asked = RefCell::default();
+        let table = Table { path: &self.path, place: &self.node.place, entries, asked, notes: self.notes };
+        let result = read(&table)?;
+        table.refuse_unasked()?;
+        Ok(result)
+    }
+}
+
+impl<'a> Table<'a> {
+    pub fn get(&self, key: &'a str) -> Option<Value<'a>> {
+        if !self.asked.borrow().contains(&key) {
+            self.asked.borrow_mut().push(key);
+        }
+        let entry = self.entries.iter().find(|entry| entry.key == key)?;
+        Some(Value { path: self.path_to(key), node: &entry.value, notes: self.notes })
+    }
+
+    /// `example` is a value to show if the key is missing.
+    pub fn need(&self, key: &'a str, example: &str) -> Result<Value<'a>> {
+        self.get(key).ok_or_else(|| self.missing(key, format!("add a line such as `{key} = {example}`")))
+    }
+
+    pub fn optional<T>(&self, key: &'a str, read: impl FnOnce(&Value<'a>) -> Result<T>) -> Result<Option<T>> {
+        self.get(key).as_ref().map(read).transpose()
+    }
+
+    /// Reads a key, or else `default` as if it had been written, and notes that it was not.
+    pub fn or<T>(&self, key: &'a str, default: impl Display, read: impl FnOnce(&Value<'_>) -> Result<T>) -> Result<T> {
+        if let Some(value) = self.get(key) {
+            return read(&value);
+        }
+        let (path, default) = (self.path_to(key), default.to_string());
+        let node = Node::from_word(&default, self.place);
+        self.notes.add(Note::Default { key: path.clone(), value: default });
+        read(&Value { path, node: &node, notes: self.notes })
+    }
+
+    /// Reads a table inside this one. If it is missing, all of its defaults apply.
+    pub fn section<T>(&self, key: &'a str, read: impl FnOnce(&Table<'_>) -> Result<T>) -> Result<T> {
+        let empty = Node { place: self.place.clone(), data: Data::Table(Vec::new()) };
+        self.get(key).unwrap_or(Value { path: self.path_to(key), node: &empty, notes: self.notes }).table(read)
+    }
+
+    /// Reads each table of a list, which may be missing.
+    pub fn each<T>(&self, key: &'a str, mut read: impl FnMut(&Table<'_>) -> Result<T>) -> Result<Vec<T>> {
+        Ok(self.optional(key, |list| list.each(|item| item.table(&mut read)))?.unwrap_or_default())
+    }
+
+    /// An error at a key's value, or at the table if the key is not written.
+    pub fn error(&self, key: &'a str, cause: impl Display) -> Error {
+        let place = self.get(key).map_or(self.place, |value| &value.node.place);
+        place.error(format!("`{}` {cause}", self.path_to(key)))
+    }
+
+    /// The error for a key that is needed: at a likely misspelling of it, if there is one.
+    pub fn missing(&self, key: &str, remedy: impl Into<String>) -> Error {
+        match self.unasked().find(|entry| nearest(&entry.key, [key]).is_some()) {
+            Some(entry) => self.unknown(entry).remedy(format!("did you mean `{key}`?")),
+            None => self.place.error(format!("`{}` is missing", self.path_to(key))).remedy(remedy),
+        }
+    }
+
+    pub fn refuse_unasked(&self) -> Result<()> {
+        let Some(entry) = self.unasked().next() else { return Ok(()) };
+        Err(self.unknown(entry).remedy(suggest(&entry.key, &self.asked.borrow())))
+    }
+
+    fn unasked(&self) -> impl Iterator<Item = &'a Entry> {
+        self.entries.iter().filter(|entry| !self.asked.borrow().contains(&entry.key.as_str()))
+    }
+
+    fn unknown(&self, entry: &Entry) -> Error {
+        entry.place.error(format!("unknown key `{}`", self.path_to(&entry.key)))
+    }
+
+    fn path_to(&self, key: &str) -> String {
+        if self.path.is_empty() { key.into() } else { format!("{}.{key}", self.path) }
+    }
+}

@@ -1,0 +1,275 @@
+//! Works out from the head of a delimited file where its table is and what each column holds.
+
+use std::io::Read;
+
+use super::clock::{Dial, names_a_time};
+use super::figure::{Figure, is_blank};
+use super::options::{Options, Values};
+use crate::input::dates::{DateOrder, parse_clock, parse_stamp};
+use crate::input::error::{Error, Result, listed, suggest};
+use crate::input::file;
+
+const HEAD_BYTES: u64 = 64 << 10;
+/// In order of preference.
+const DELIMITERS: [u8; 5] = *b",;\t| ";
+
+pub(super) struct Layout {
+    pub delimiter: u8,
+    /// Rows before this one are titles and headings.
+    pub first_row: usize,
+    /// Empty where the file has none.
+    pub headings: Vec<String>,
+    /// No row may have a cell beyond these.
+    pub width: usize,
+    pub time: Option<TimeColumn>,
+    /// The columns to add up.
+    pub values: Vec<usize>,
+    /// Text that may tell stacked series apart.
+    pub labels: Vec<usize>,
+    /// Whether the dates are like 03/04/2024, and whether those in the head can be day first.
+    pub order_matters: bool,
+    pub day_first_fits: bool,
+    /// Whether the file looks as if it came from a country with a decimal comma.
+    pub continental: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct TimeColumn {
+    pub index: usize,
+    /// Whether the time of day is in the next column.
+    pub split: bool,
+    pub dial: Dial,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Text,
+    Number,
+    TimeOfDay,
+    Date,
+    Blank,
+}
+
+impl Kind {
+    fn of(cell: &str) -> Self {
+        let is_date =
+            [DateOrder::DayFirst, DateOrder::MonthFirst].iter().any(|&order| parse_stamp(cell, order).is_some());
+        match cell {
+            _ if is_blank(cell) => Self::Blank,
+            _ if is_date => Self::Date,
+            _ if parse_clock(cell).is_some() => Self::TimeOfDay,
+            _ if Figure::parse(cell).is_some() => Self::Number,
+            _ => Self::Text,
+        }
+    }
+}
+
+pub(super) fn reader<R: Read>(delimiter: u8, text: R) -> csv::Reader<R> {
+    csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text)
+}
+
+/// A row's cells, without the spaces around them or a semicolon that ends the line.
+pub(super) fn cells(record: &csv::StringRecord, delimiter: u8) -> impl Iterator<Item = &str> {
+    let cells = record.iter().map(|cell| cell.trim().trim_end_matches(';').trim_matches('"'));
+    cells.filter(move |cell| delimiter != b' ' || !cell.is_empty())
+}
+
+pub(super) fn is_remark(cells: &[impl AsRef<str>]) -> bool {
+    let first = cells.first().map_or("", AsRef::as_ref);
+    (first.starts_with('#') && !is_blank(first)) || cells.iter().all(|cell| cell.as_ref().is_empty())
+}
+
+/// The first rows of a file under one delimiter.
+struct Head {
+    delimiter: u8,
+    rows: Vec<Vec<String>>,
+    /// What most of each column holds.
+    kinds: Vec<Kind>,
+}
+
+impl Head {
+    fn split(text: &str, delimiter: u8) -> Self {
+        let records = reader(delimiter, text.as_bytes()).into_records().map_while(Result::ok);
+        let rows: Vec<Vec<_>> = records.map(|record| cells(&record, delimiter).map(str::to_owned).collect()).collect();
+        let mut head = Self { delimiter, rows, kinds: Vec::new() };
+        let mut counts = Vec::new();
+        for row in head.body() {
+            counts.resize(counts.len().max(row.len()), [0; 5]);
+            counts.iter_mut().zip(row).for_each(|(count, cell)| count[Kind::of(cell) as usize] += 1);
+        }
+        let commonest = |count: &[usize; 5]| {
+            let kinds = [Kind::Text, Kind::Number, Kind::TimeOfDay, Kind::Date].into_iter();
+            kinds
+                .filter(|&kind| count[kind as usize] > 0)
+                .max_by_key(|&kind| count[kind as usize])
+                .unwrap_or(Kind::Blank)
+        };
+        head.kinds = counts.iter().map(commonest).collect();
+        head
+    }
+
+    /// The rows with a number or a time in them, which leaves out nearly all titles and headings.
+    fn body(&self) -> impl Iterator<Item = &Vec<String>> {
+        let has_data = |row: &&Vec<String>| row.iter().any(|cell| !matches!(Kind::of(cell), Kind::Text | Kind::Blank));
+        self.rows.iter().filter(|row| !is_remark(row)).filter(has_data)
+    }
+
+    /// How much of the text makes sense under this delimiter, and how many rows are as wide as the last.
+    fn score(&self) -> (usize, usize) {
+        let understood = self.body().flatten().filter(|cell| !matches!(Kind::of(cell), Kind::Text | Kind::Blank));
+        let width = self.body().last().map(Vec::len);
+        (understood.map(|cell| cell.len() + 1).sum(), self.rows.iter().filter(|row| Some(row.len()) == width).count())
+    }
+
+    fn columns(&self, kind: Kind) -> impl Iterator<Item = usize> {
+        (0..self.kinds.len()).filter(move |&column| self.kinds[column] == kind)
+    }
+
+    /// The row of headings, if there is one, and the first row to read.
+    fn find_table(&self) -> (Option<usize>, usize) {
+        let key =
+            self.columns(Kind::Date).chain(self.columns(Kind::TimeOfDay)).chain(self.columns(Kind::Number)).next();
+        let key = key.unwrap_or(0);
+        let figures: Vec<_> = self.columns(Kind::Number).filter(|&column| column != key).collect();
+        let holds = |row: &[String], kind| {
+            (figures.is_empty() && Kind::of(cell(row, key)) == kind)
+                || figures.iter().any(|&column| Kind::of(cell(row, column)) == kind)
+        };
+        let is_data = |row: &Vec<String>| {
+            !is_remark(row)
+                && Kind::of(cell(row, key)) == self.kinds[key]
+                && (figures.is_empty() || holds(row, Kind::Number))
+        };
+        let data = self.rows.iter().position(is_data).unwrap_or(0);
+        let above = &self.rows[..data];
+        let in_words =
+            above.iter().rposition(|row| holds(row, Kind::Text) && Kind::of(cell(row, key)) != self.kinds[key]);
+        // Headings may be numbers, such as status codes. With a digit for its time too, a row is bad data.
+        let numbered = above.iter().rposition(|row| !is_remark(row) && holds(row, Kind::Number));
+        match (in_words, numbered) {
+            (Some(row), _) => (Some(row), row + 1),
+            (None, Some(row)) if cell(&above[row], key).contains(|c: char| c.is_ascii_digit()) => (None, row),
+            (None, Some(row)) => (Some(row), row + 1),
+            (None, None) => (None, data),
+        }
+    }
+}
+
+pub(super) fn cell(row: &[impl AsRef<str>], column: usize) -> &str {
+    row.get(column).map_or("", AsRef::as_ref)
+}
+
+impl Layout {
+    pub fn find(options: &Options) -> Result<Self> {
+        let mut text = file::head(&options.path, HEAD_BYTES)?;
+        if text.len() as u64 >= HEAD_BYTES {
+            text.truncate(text.rfind(['\n', '\r']).unwrap_or(0));
+        }
+        let heads = DELIMITERS.into_iter().rev().map(|delimiter| Head::split(&text, delimiter));
+        let Some(head) = heads.max_by_key(Head::score).filter(|head| !head.kinds.is_empty()) else {
+            return Err(Error::new(format!("{} has no rows of numbers", options.name()))
+                .remedy("a trace is a table with a time and a value in each row, saved as CSV"));
+        };
+        let (heading_row, first_row) = head.find_table();
+        let mut headings = heading_row.map_or(Vec::new(), |row| head.rows[row].clone());
+        headings.iter_mut().take(1).for_each(|first| *first = first.trim_start_matches(['#', ' ']).to_owned());
+        let rows: Vec<_> = head.rows[first_row..].iter().filter(|row| !is_remark(row)).collect();
+        let width = if headings.is_empty() { rows.first().map_or(0, |row| row.len()) } else { headings.len() };
+
+        let mut layout = Self {
+            delimiter: head.delimiter,
+            first_row,
+            headings,
+            width,
+            time: None,
+            values: Vec::new(),
+            labels: head.columns(Kind::Text).collect(),
+            order_matters: false,
+            day_first_fits: true,
+            continental: head.delimiter == b';',
+        };
+        layout.time = layout.find_time(&head, &rows, options)?;
+        if let Some(time) = layout.time.filter(|time| time.dial == Dial::Dates) {
+            for date in rows.iter().map(|row| cell(row, time.index)).filter(|date| Kind::of(date) == Kind::Date) {
+                let day_first = parse_stamp(date, DateOrder::DayFirst);
+                layout.order_matters |= day_first.is_none_or(|stamp| stamp.order_matters);
+                layout.day_first_fits &= day_first.is_some();
+                layout.continental |= date.find('.').is_some_and(|dot| dot <= 2);
+            }
+        }
+        if options.values != Some(Values::OnePerRow) {
+            layout.values = layout.find_values(&head, options)?;
+        }
+        Ok(layout)
+    }
+
+    /// A column's heading, or its number from 1.
+    pub fn name(&self, column: usize) -> String {
+        Some(cell(&self.headings, column))
+            .filter(|name| !name.is_empty())
+            .map_or((column + 1).to_string(), str::to_owned)
+    }
+
+    fn column(&self, name: &str, options: &Options) -> Result<usize> {
+        let names: Vec<_> = (0..self.width).map(|column| self.name(column)).collect();
+        let exact = names.iter().position(|known| known == name);
+        exact.or_else(|| names.iter().position(|known| known.to_lowercase() == name.trim().to_lowercase())).ok_or_else(
+            || {
+                let names: Vec<_> = names.iter().map(String::as_str).collect();
+                Error::new(format!("{} has no column `{name}`", options.name())).remedy(suggest(name, &names))
+            },
+        )
+    }
+
+    fn find_time(&self, head: &Head, rows: &[&Vec<String>], options: &Options) -> Result<Option<TimeColumn>> {
+        let numbers = |column| rows.iter().filter_map(move |row| Some(Figure::parse(cell(row, column))?.0.likeliest()));
+        let dial =
+            |column| Dial::of_number(numbers(column).next().unwrap_or(0.0), cell(&self.headings, column), options);
+        let is_value = |column| options.columns.iter().any(|name| self.column(name, options).ok() == Some(column));
+        let candidates: Vec<_> = head.columns(Kind::Number).filter(|&column| !is_value(column)).collect();
+        let spare = options.values == Some(Values::OnePerRow) || head.columns(Kind::Number).count() > 1;
+        let in_order = |column| numbers(column).is_sorted() || numbers(column).is_sorted_by(|a, b| a >= b);
+
+        let named = options.time_column.as_ref().map(|name| self.column(name, options)).transpose()?;
+        let found = (named.or(head.columns(Kind::Date).chain(head.columns(Kind::TimeOfDay)).next()))
+            .or_else(|| candidates.iter().copied().find(|&column| names_a_time(cell(&self.headings, column))))
+            .or_else(|| candidates.iter().copied().find(|&column| spare && dial(column).is_dated()))
+            .or_else(|| candidates.first().copied().filter(|&column| spare && column == 0 && in_order(column)));
+        Ok(found.map(|index| {
+            let kind = head.kinds.get(index).copied();
+            let split = kind == Some(Kind::Date) && head.kinds.get(index + 1) == Some(&Kind::TimeOfDay);
+            let dial = match kind {
+                Some(Kind::Number) => dial(index),
+                Some(Kind::TimeOfDay) => Dial::TimesOfDay,
+                _ => Dial::Dates,
+            };
+            TimeColumn { index, split, dial }
+        }))
+    }
+
+    fn find_values(&self, head: &Head, options: &Options) -> Result<Vec<usize>> {
+        // A series may begin after the head ends, so a column with only a heading so far counts too.
+        let may_hold_values = |&column: &usize| match head.kinds.get(column) {
+            Some(Kind::Number) => self.headings.is_empty() || column > 0 || !cell(&self.headings, 0).is_empty(),
+            Some(Kind::Blank) | None => !cell(&self.headings, column).is_empty(),
+            Some(_) => false,
+        };
+        let not_time = |&column: &usize| self.time.is_none_or(|time| time.index != column);
+        let found: Vec<_> = (0..self.width).filter(may_hold_values).filter(not_time).collect();
+        match (&options.columns[..], found.len()) {
+            ([], 1) => Ok(found),
+            ([all], 1..) if all == "*" => Ok(found),
+            ([], 0) => Err(Error::new(format!("{} has no column of numbers beside its times", options.name()))
+                .remedy("if each row is one request, add `values = \"one-per-row\"`; else name the `column`")),
+            ([], _) => {
+                let names: Vec<_> = found.iter().map(|&column| self.name(column)).collect();
+                Err(Error::new(format!("{} has several columns of numbers: {}", options.name(), listed(&names)))
+                    .remedy(
+                        "name one with `column`, or add them up with `column = \"*\"`. If each row is one request, add \
+                     `values = \"one-per-row\"`",
+                    ))
+            }
+            (names, _) => names.iter().map(|name| self.column(name, options)).collect(),
+        }
+    }
+}

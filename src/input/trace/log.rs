@@ -1,0 +1,107 @@
+//! A request log, counted into bins as it streams past.
+
+use std::collections::BTreeMap;
+
+use super::clock::{Clock, Dial};
+use super::layout::Layout;
+use super::options::{Options, Values};
+use super::stairs::Stairs;
+use super::{MOST_VALUES, Micros, Reading, rows, seconds, too_many_values};
+use crate::input::dates::DateOrder;
+use crate::input::error::{Error, Result};
+use crate::units::gcd;
+
+const SECOND: Micros = 1_000_000;
+/// Bins are about this long unless `step` is given: a third of the usual time between decisions.
+const USUAL_SECONDS: u64 = 5;
+
+/// Requests by the number of whole bins between the origin and their time.
+struct Bins {
+    width: Micros,
+    origin: Option<Micros>,
+    earliest: Micros,
+    counts: BTreeMap<i64, u64>,
+    /// Whether any time has a fraction of its unit.
+    fractional: bool,
+    /// The rows at which time steps back by a quarter of an hour or more.
+    leaps: Vec<(u64, Micros)>,
+}
+
+pub(super) fn read(layout: &Layout, options: &Options, order: DateOrder) -> Result<Reading> {
+    let Some(time) = layout.time else {
+        return Err(
+            Error::new(format!("{} has no column of times", options.name())).remedy("name it with `time_column`")
+        );
+    };
+    let count = |origin| {
+        let mut clock = Clock::new(time.dial, order, options, true);
+        let (mut bins, mut previous) = (Bins::new(options.step.unwrap_or(SECOND), origin), Micros::MIN / 2);
+        let footer = rows::scan(layout, options, &mut clock, |row| {
+            bins.add(row.at);
+            if previous - row.at >= 900 * SECOND && bins.leaps.len() < 2 {
+                bins.leaps.push((row.offset, previous - row.at));
+            }
+            previous = row.at;
+            if bins.counts.len() > MOST_VALUES { Err(too_many_values(options)) } else { Ok(()) }
+        })?;
+        if let [(offset, leap)] = bins.leaps[..]
+            && clock.zoneless
+            && leap <= 3600 * SECOND
+        {
+            return Err(options.error_at(offset, "the time steps back here, as it does when the clocks change").remedy(
+                "name the log's zone, such as `time_zone = \"Europe/Berlin\"`, or \"UTC\" if the rows are just out of order",
+            ));
+        }
+        Ok((bins, footer))
+    };
+    let (mut bins, footer) = count(None)?;
+    // Bins start at the earliest request, in whatever order the rows come.
+    if bins.origin != Some(bins.earliest) {
+        bins = count(Some(bins.earliest))?.0;
+    }
+
+    let mut warnings = Vec::from_iter(footer);
+    match time.dial {
+        Dial::Elapsed(None) if bins.fractional => {
+            warnings.push("its times were taken as seconds; `time_unit` says otherwise".into())
+        }
+        Dial::Elapsed(None) => {
+            return Err(Error::new(format!("nothing in {} gives the unit of its times", options.name()))
+                .remedy("add `time_unit = \"s\"` or `time_unit = \"ms\"`"));
+        }
+        _ => {}
+    }
+    let (stairs, step) = bins.into_stairs(options)?;
+    let source = format!("times in `{}`", layout.name(time.index));
+    Ok(Reading { stairs, step, values: Values::OnePerRow, dated: time.dial.is_dated(), source, missing: 0, warnings })
+}
+
+impl Bins {
+    fn new(width: Micros, origin: Option<Micros>) -> Self {
+        Self { width, origin, earliest: Micros::MAX, counts: BTreeMap::new(), fractional: false, leaps: Vec::new() }
+    }
+
+    fn add(&mut self, at: Micros) {
+        self.earliest = self.earliest.min(at);
+        self.fractional |= at % SECOND != 0;
+        *self.counts.entry((at - *self.origin.get_or_insert(at)).div_euclid(self.width)).or_default() += 1;
+    }
+
+    fn into_stairs(self, options: &Options) -> Result<(Stairs, Micros)> {
+        // Bins that do not fit a coarse clock would show bursts that only the clock has.
+        let tick = self.counts.keys().fold(0, |tick, &bin| gcd(tick, bin as u64));
+        let tick = if self.counts.len() > 10 { tick } else { 1 };
+        let merged = if options.step.is_some() { 1 } else { USUAL_SECONDS.next_multiple_of(tick) as i64 };
+        let Some((last, _)) = self.counts.last_key_value() else {
+            return Err(Error::new(format!("{} has no requests", options.name())).remedy("check `time_column`"));
+        };
+        if last / merged >= MOST_VALUES as i64 {
+            return Err(too_many_values(options));
+        }
+        let step = self.width * merged;
+        let mut steps: Vec<_> = (0..=last / merged).map(|bin| (self.earliest + bin * step, 0.0)).collect();
+        self.counts.iter().for_each(|(bin, &count)| steps[(bin / merged) as usize].1 += count as f64);
+        steps.iter_mut().for_each(|(_, count)| *count /= seconds(step));
+        Ok((Stairs { end: self.earliest + steps.len() as i64 * step, steps }, step))
+    }
+}

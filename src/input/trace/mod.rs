@@ -1,0 +1,172 @@
+//! Recorded traffic, as monitoring tools and spreadsheets save it.
+//!
+//! A file becomes series of samples, each series a staircase of rates, and their sum the load. Where
+//! two readings of a file are possible and nothing in it decides, the user is asked.
+
+mod clock;
+mod figure;
+mod layout;
+mod log;
+mod options;
+mod rates;
+mod rows;
+mod series;
+mod stairs;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use jiff::Timestamp;
+
+use super::dates::DateOrder;
+use super::error::{Error, Result};
+use super::notes::Note;
+use super::table::Table;
+use crate::scenario::points::Points;
+use crate::units::{Span, Time, grouped};
+use layout::Layout;
+use options::{Options, Values};
+use stairs::Stairs;
+
+/// The most values in a trace, filled gaps included: nearly four years at 15 s.
+const MOST_VALUES: usize = 8_000_000;
+
+/// A time in a file, in microseconds since whatever its clock counts from.
+type Micros = i64;
+
+/// A load in requests per second, from t = 0.
+#[derive(Debug)]
+pub(crate) struct Trace {
+    pub rates: Arc<Points>,
+    pub span: Span,
+    pub step: Span,
+    pub start: Option<Timestamp>,
+    pub total: f64,
+    /// Per second.
+    pub peak: f64,
+    /// Values that the file lacks.
+    pub missing: u64,
+    pub notes: Vec<Note>,
+}
+
+/// What a file says, before it is cut and scaled.
+struct Reading {
+    stairs: Stairs,
+    step: Micros,
+    values: Values,
+    /// Whether its times count from 1970.
+    dated: bool,
+    /// What was read: a column, or several series.
+    source: String,
+    missing: u64,
+    warnings: Vec<String>,
+}
+
+/// The traces of one scenario file, each read once however many settings it is run under.
+#[derive(Default)]
+pub(super) struct Traces(Mutex<Vec<(Options, Arc<Trace>)>>);
+
+impl Traces {
+    pub fn read(&self, part: &Table<'_>, folder: &Path) -> Result<Arc<Trace>> {
+        const MOST_KEPT: usize = 16;
+        let options = Options::read(part, folder)?;
+        part.refuse_unasked()?;
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let trace = match known.iter().find(|(other, _)| *other == options) {
+            Some((_, trace)) => Arc::clone(trace),
+            None => {
+                let at_file = part.need("file", "")?;
+                let trace = Arc::new(Trace::read(&options).map_err(|error| error.or_at(&at_file.node.place))?);
+                if known.len() == MOST_KEPT {
+                    known.remove(0);
+                }
+                Arc::clone(&known.push_mut((options, trace)).1)
+            }
+        };
+        trace.notes.iter().for_each(|note| part.notes.add(note.clone()));
+        Ok(trace)
+    }
+}
+
+impl Trace {
+    fn read(options: &Options) -> Result<Self> {
+        let Reading { mut stairs, step, values, dated, source, missing, warnings } = read_in_either_order(options)?;
+        let (from, until) = options.slice(stairs.start(), stairs.end, dated)?;
+        if until - from > Span::LONGEST.nanos() / 1000 {
+            let cause = format!("{} spans over the limit of ten years", options.name());
+            return Err(Error::new(cause).remedy("look for a stray date, or cut it with `from` and `until`"));
+        }
+        stairs.cut(from, until);
+        stairs.scale(options.scale);
+        let (total, peak) = (stairs.total(), stairs.peak());
+        if peak > super::value::HIGHEST_RATE {
+            let cause = format!("{} peaks at {peak:e} requests per second, which is over the limit", options.name());
+            return Err(Error::new(cause).remedy("check `column`, `values` and `scale`"));
+        }
+
+        let (span, step) = (span(until - from), span(step));
+        let start = Timestamp::from_microsecond(from).ok().filter(|_| dated);
+        let fact = format!(
+            "{}: {source}, {}, step {step}, span {span}{}, total {}, peak {}/s, {}",
+            options.name(),
+            values.name(),
+            start.map_or(String::new(), |start| format!(" from {start}")),
+            grouped(total),
+            grouped(peak),
+            if missing == 0 { "no gaps".into() } else { format!("{missing} missing ({})", options.gaps.outcome()) },
+        );
+        let warnings = warnings.into_iter().map(|warning| Note::Warning(format!("{}: {warning}", options.name())));
+        let notes = [Note::Fact(fact)].into_iter().chain(warnings).collect();
+        let rates = Arc::new(stairs.into_points(options.between, values.is_count()));
+        Ok(Self { rates, span, step, start, total, peak, missing, notes })
+    }
+}
+
+/// Dates such as 03/04/2024 are read both ways. The wrong way fails, or leaps a month at each midnight.
+fn read_in_either_order(options: &Options) -> Result<Reading> {
+    let layout = Layout::find(options)?;
+    let read = |order| match options.values {
+        Some(Values::OnePerRow) => log::read(&layout, options, order),
+        _ => rows::samples(&layout, options, order)?.into_reading(options),
+    };
+    if options.date_order.is_some() || !layout.order_matters {
+        return read(options.date_order.unwrap_or(DateOrder::DayFirst));
+    }
+    let length = |reading: &Reading| reading.stairs.end - reading.stairs.start();
+    match (read(DateOrder::DayFirst), read(DateOrder::MonthFirst)) {
+        (Ok(day), Ok(mut month)) if length(&day) == length(&month) => {
+            if day.stairs.start() != month.stairs.start() {
+                month.warnings.push(
+                    "its dates could be day first or month first. The load is the same, and month first was taken \
+                     for the calendar; `date_order` settles it"
+                        .into(),
+                );
+            }
+            Ok(month)
+        }
+        (Ok(day), Ok(month)) => Ok(if length(&day) < length(&month) { day } else { month }),
+        (Ok(reading), Err(_)) | (Err(_), Ok(reading)) => Ok(reading),
+        (Err(day), Err(month)) => Err(if layout.day_first_fits { day } else { month }),
+    }
+}
+
+fn span(micros: Micros) -> Span {
+    Span::of_nanos(micros.saturating_mul(1000))
+}
+
+fn micros(span: Span) -> Micros {
+    span.nanos() / 1000
+}
+
+fn time(since_start: Micros) -> Time {
+    Time::ZERO + span(since_start)
+}
+
+fn seconds(micros: Micros) -> f64 {
+    micros as f64 / 1e6
+}
+
+fn too_many_values(options: &Options) -> Error {
+    Error::new(format!("{} is over the limit of {} values", options.name(), grouped(MOST_VALUES as f64)))
+        .remedy("look for a stray date, or use a longer step")
+}

@@ -1,0 +1,168 @@
+//! What the user says about a trace.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::figure::Decimal;
+use super::{Micros, micros, span};
+use crate::input::dates::{DateOrder, parse_stamp};
+use crate::input::error::{Error, Result};
+use crate::input::file;
+use crate::input::table::Table;
+use crate::input::value::Value;
+use crate::scenario::points::Between;
+use crate::units::Span;
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Options {
+    pub path: PathBuf,
+    pub values: Option<Values>,
+    /// Names of columns to add up, or `*` for all.
+    pub columns: Vec<String>,
+    pub series: Vec<String>,
+    pub time_column: Option<String>,
+    pub step: Option<Micros>,
+    pub time_zone: Option<TimeZone>,
+    /// Microseconds in one unit of a numeric time.
+    pub time_unit: Option<f64>,
+    pub date_order: Option<DateOrder>,
+    pub decimal: Option<Decimal>,
+    pub gaps: Gaps,
+    pub between: Between,
+    pub scale: f64,
+    from: Option<Cut>,
+    until: Option<Cut>,
+}
+
+/// What one value of a trace is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Values {
+    PerSecond,
+    PerMinute,
+    PerBucket,
+    Counter,
+    OnePerRow,
+}
+
+impl Values {
+    const NAMED: [(&str, Self); 5] = [
+        ("per-second", Self::PerSecond),
+        ("per-minute", Self::PerMinute),
+        ("per-bucket", Self::PerBucket),
+        ("counter", Self::Counter),
+        ("one-per-row", Self::OnePerRow),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMED[self as usize].0
+    }
+
+    /// Whether a value belongs to a whole step, and not to the instant that it is stamped with.
+    pub fn is_count(self) -> bool {
+        !matches!(self, Self::PerSecond | Self::PerMinute)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Gaps {
+    Interpolate,
+    Zero,
+    Hold,
+    Refuse,
+}
+
+impl Gaps {
+    const NAMED: [(&str, Self); 4] =
+        [("interpolate", Self::Interpolate), ("zero", Self::Zero), ("hold", Self::Hold), ("refuse", Self::Refuse)];
+
+    pub fn outcome(self) -> &'static str {
+        match self {
+            Self::Interpolate => "gaps interpolated",
+            Self::Zero => "gaps taken as zero",
+            Self::Hold => "gaps hold the value before",
+            Self::Refuse => "gaps refused",
+        }
+    }
+}
+
+/// One end of a slice.
+#[derive(Clone, Copy, PartialEq)]
+enum Cut {
+    After(Span),
+    At(Timestamp),
+}
+
+const TIME_UNITS: [(&str, f64); 7] =
+    [("ns", 1e-3), ("us", 1.0), ("ms", 1e3), ("s", 1e6), ("m", 60e6), ("h", 3600e6), ("d", 86_400e6)];
+const DATE_ORDERS: [(&str, DateOrder); 2] =
+    [("day-first", DateOrder::DayFirst), ("month-first", DateOrder::MonthFirst)];
+const DECIMALS: [(&str, Decimal); 4] =
+    [("point", Decimal::Point), ("comma", Decimal::Comma), (".", Decimal::Point), (",", Decimal::Comma)];
+
+impl Options {
+    pub fn read(table: &Table<'_>, folder: &Path) -> Result<Self> {
+        let names = |key| table.optional(key, |list| list.each(|name| name.text().map(str::to_owned)));
+        let time_zone = table.optional("time_zone", Value::time_zone)?;
+        let cut = |value: &Value<'_>| {
+            let stamp = value.as_text().and_then(|text| parse_stamp(text, DateOrder::DayFirst));
+            let zone = time_zone.clone().unwrap_or(TimeZone::UTC);
+            let instant = stamp.filter(|stamp| !stamp.order_matters).and_then(|stamp| stamp.instant(&zone));
+            (instant.map(Cut::At).or_else(|| value.span().ok().map(Cut::After)))
+                .ok_or_else(|| value.expected("a time in the trace", "\"7d\" or \"2026-01-05 08:00\""))
+        };
+        // Read by the caller, but asked for here so that a typo is refused before a long file is read.
+        table.get("noise");
+        Ok(Self {
+            path: folder.join(table.need("file", "\"traffic.csv\"")?.text()?),
+            values: table.optional("values", |value| value.choice(&Values::NAMED))?,
+            columns: names("column")?.unwrap_or_default(),
+            series: names("series")?.unwrap_or_default(),
+            time_column: table.optional("time_column", Value::text)?.map(str::to_owned),
+            step: table.optional("step", |value| value.span_from(Span::of_millis(1)))?.map(micros),
+            time_unit: table.optional("time_unit", |value| value.choice(&TIME_UNITS))?,
+            date_order: table.optional("date_order", |value| value.choice(&DATE_ORDERS))?,
+            decimal: table.optional("decimal", |value| value.choice(&DECIMALS))?,
+            gaps: table.or("gaps", "interpolate", |value| value.choice(&Gaps::NAMED))?,
+            between: table.or("between", "hold", |value| value.choice(&Between::NAMED))?,
+            scale: table.or("scale", 1, |value| value.positive())?,
+            from: table.optional("from", cut)?,
+            until: table.optional("until", cut)?,
+            time_zone,
+        })
+    }
+
+    /// The file's name without its folders.
+    pub fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// An error in the row that starts so many bytes into the file's text.
+    pub fn error_at(&self, offset: u64, cause: impl Into<String>) -> Error {
+        file::line_at(&self.path, offset).error(cause)
+    }
+
+    /// The part of a trace that `from` and `until` keep.
+    pub fn slice(&self, start: Micros, end: Micros, dated: bool) -> Result<(Micros, Micros)> {
+        let place = |cut, or| match cut {
+            None => Ok(or),
+            Some(Cut::After(span)) => Ok(start + micros(span)),
+            Some(Cut::At(instant)) if dated => Ok(instant.as_microsecond()),
+            Some(Cut::At(_)) => Err(Error::new(format!("{} has no dates to cut by", self.name()))
+                .remedy("give `from` and `until` as times since its start, such as \"2h\"")),
+        };
+        let (from, until) = (place(self.from, start)?, place(self.until, end)?);
+        if from < start || until > end || from >= until {
+            let first = Timestamp::from_microsecond(start).ok().filter(|_| dated);
+            let first = first.map_or(String::new(), |first| format!(" from {first}"));
+            let cause = format!(
+                "`from` and `until` are not a part of {}, which lasts {}{first}",
+                self.name(),
+                span(end - start)
+            );
+            return Err(Error::new(cause).remedy("keep both inside the trace, with `from` first"));
+        }
+        Ok((from, until))
+    }
+}

@@ -1,0 +1,101 @@
+//! From one series of values to rates, across its gaps.
+
+use super::figure::{Decimal, Figure};
+use super::options::{Gaps, Options, Values};
+use super::series::Sample;
+use super::stairs::Stairs;
+use super::{MOST_VALUES, Micros, seconds, span, too_many_values};
+use crate::input::error::Result;
+
+/// Turns series into rates, and keeps count of what it had to make up.
+pub(super) struct Builder<'a> {
+    options: &'a Options,
+    values: Values,
+    decimal: Decimal,
+    step: Micros,
+    pub missing: u64,
+    made: usize,
+    pub longest_gap: Micros,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(options: &'a Options, values: Values, decimal: Decimal, step: Micros) -> Self {
+        Self { options, values, decimal, step, missing: 0, made: 0, longest_gap: 0 }
+    }
+
+    /// None for a series with no rate in it.
+    pub fn stairs(&mut self, mut series: Vec<Sample>) -> Result<Option<Stairs>> {
+        if self.options.gaps == Gaps::Zero && self.values != Values::Counter {
+            for sample in series.iter_mut().filter(|sample| !sample.figure.is_known()) {
+                (sample.figure, self.missing) = (Figure::ZERO, self.missing + 1);
+            }
+        }
+        series.retain(|sample| sample.figure.is_known());
+        let Some(last) = series.last() else { return Ok(None) };
+        let mut steps = Vec::with_capacity(series.len());
+        for pair in series.windows(2) {
+            self.bridge(&pair[0], &pair[1], &mut steps)?;
+        }
+        if self.values != Values::Counter {
+            steps.push((last.at, self.rate(last, self.step)));
+            return Ok(Some(Stairs { steps, end: last.at + self.step }));
+        }
+        let mut falls = series.windows(2).filter(|pair| self.value(&pair[1]) < self.value(&pair[0]));
+        if let Some(pair) = falls.nth(2 + series.len() / 10) {
+            let cause = "the value falls too often to be a counter that is reset now and then";
+            return Err(self.options.error_at(pair[1].offset, cause).remedy("check `values`"));
+        }
+        Ok((!steps.is_empty()).then_some(Stairs { steps, end: last.at }))
+    }
+
+    fn value(&self, sample: &Sample) -> f64 {
+        sample.figure.under(self.decimal)
+    }
+
+    fn rate(&self, sample: &Sample, lasts: Micros) -> f64 {
+        match self.values {
+            Values::PerSecond => self.value(sample),
+            Values::PerMinute => self.value(sample) / 60.0,
+            _ => self.value(sample) / seconds(lasts),
+        }
+    }
+
+    /// Adds the steps from one sample up to the next.
+    fn bridge(&mut self, from: &Sample, to: &Sample, steps: &mut Vec<(Micros, f64)>) -> Result<()> {
+        let apart = to.at - from.at;
+        let parts = ((apart + (self.step - 1) / 2) / self.step).max(1);
+        if parts > 1 {
+            if self.options.gaps == Gaps::Refuse {
+                let cause = format!("{} is missing before this row", span(apart - self.step));
+                return Err(self.options.error_at(to.offset, cause).remedy("fill the gap, or change `gaps`"));
+            }
+            self.missing += parts as u64 - 1;
+            self.longest_gap = self.longest_gap.max(apart - self.step);
+        }
+        self.made = self.made.saturating_add(parts as usize);
+        if self.made > MOST_VALUES {
+            return Err(too_many_values(self.options));
+        }
+        if self.values == Values::Counter {
+            // After a reset, the new value is the increase.
+            let (before, after) = (self.value(from), self.value(to));
+            steps.push((from.at, if after < before { after } else { after - before } / seconds(apart)));
+            return Ok(());
+        }
+        if self.values == Values::PerBucket && apart < self.step / 2 {
+            let cause =
+                format!("this row comes {} after the one before, but a bucket is {}", span(apart), span(self.step));
+            return Err(self.options.error_at(to.offset, cause).remedy("export with one bucket length, or set `step`"));
+        }
+        let (first, next) = (self.rate(from, apart / parts), self.rate(to, self.step));
+        steps.extend((0..parts).map(|part| {
+            let rate = match self.options.gaps {
+                Gaps::Zero if part > 0 => 0.0,
+                Gaps::Interpolate => first + (next - first) * part as f64 / parts as f64,
+                _ => first,
+            };
+            (from.at + apart / parts * part, rate)
+        }));
+        Ok(())
+    }
+}

@@ -1,0 +1,146 @@
+//! Streams the rows of a delimited file.
+
+use std::collections::HashMap;
+
+use super::clock::{Clock, Dial};
+use super::figure::{Decimal, Figure, heading_says, is_blank};
+use super::layout::{Layout, cell, cells, is_remark, reader};
+use super::options::{Options, Values};
+use super::series::{Sample, Samples};
+use super::{MOST_VALUES, Micros, too_many_values};
+use crate::input::dates::DateOrder;
+use crate::input::error::{Error, Result, suggest};
+use crate::input::file;
+
+/// More than this and a column of text is remarks, not the names of series.
+const MOST_LABELS: usize = 10_000;
+
+pub(super) struct Row<'a> {
+    /// Where it starts in the file's text, in bytes.
+    pub offset: u64,
+    /// In a file with no times, the row's number, in seconds.
+    pub at: Micros,
+    pub cells: &'a [&'a str],
+}
+
+/// Visits each row of data, and returns a warning if it left out a footer.
+pub(super) fn scan(
+    layout: &Layout,
+    options: &Options,
+    clock: &mut Clock,
+    mut visit: impl FnMut(Row<'_>) -> Result<()>,
+) -> Result<Option<String>> {
+    let mut reader = reader(layout.delimiter, file::open(&options.path)?);
+    let (mut record, mut joined) = (csv::StringRecord::new(), String::new());
+    let (mut rows, mut visited, mut footer) = (0, 0, None);
+    let unreadable = |error| Error::new(format!("cannot read {}: {error}", options.path.display()));
+    while reader.read_record(&mut record).map_err(unreadable)? {
+        rows += 1;
+        let cells: Vec<_> = cells(&record, layout.delimiter).collect();
+        if rows <= layout.first_row || is_remark(&cells) || cells == layout.headings {
+            continue;
+        }
+        let offset = record.position().map_or(0, csv::Position::byte);
+        let error = |cause: String| options.error_at(offset, cause);
+        let time = layout.time.map(|time| match time.split {
+            true => {
+                joined.clear();
+                joined.extend([cell(&cells, time.index), " ", cell(&cells, time.index + 1)]);
+                joined.as_str()
+            }
+            false => cell(&cells, time.index),
+        });
+        let not_a_time = |time| {
+            error(format!("`{time}` is not a time like those in the other rows"))
+                .remedy("correct or remove the row; a zone is written as an offset, such as +02:00")
+        };
+        let at = match time.map(|time| (time, clock.read(time))) {
+            None => visited * 1_000_000,
+            Some((_, Some(at))) => at,
+            Some((time, None)) if time.contains(|c: char| c.is_ascii_digit()) && cells.len() > 1 => {
+                return Err(not_a_time(time));
+            }
+            Some((time, None)) => {
+                footer.get_or_insert_with(|| (not_a_time(time), cells.join(" ")));
+                continue;
+            }
+        };
+        if let Some((error, _)) = footer {
+            return Err(error);
+        }
+        if !layout.values.is_empty() && cells.iter().skip(layout.width).any(|cell| !cell.is_empty()) {
+            return Err(error(format!("this row has {} cells, where the table has {}", cells.len(), layout.width))
+                .remedy("a number with a comma in it needs quotes, or another separator between cells"));
+        }
+        visited += 1;
+        visit(Row { offset, at, cells: &cells })?;
+    }
+    Ok(footer.map(|(_, text)| format!("the rows from `{}` on have no time, and were left out", text.trim())))
+}
+
+/// Every value in the chosen columns.
+pub(super) fn samples(layout: &Layout, options: &Options, order: DateOrder) -> Result<Samples> {
+    let dial = layout.time.map(|time| time.dial);
+    let mut clock = Clock::new(dial.unwrap_or(Dial::Elapsed(None)), order, options, !layout.labels.is_empty());
+    let mut columns = vec![Vec::new(); layout.values.len()];
+    let (mut labels, mut label) = (HashMap::new(), String::new());
+    let (mut unit, mut count) = (None, 0);
+    let footer = scan(layout, options, &mut clock, |row| {
+        let mut parts = layout.labels.iter().map(|&column| cell(row.cells, column));
+        label.clear();
+        parts.clone().for_each(|part| label.extend([if label.is_empty() { "" } else { " " }, part]));
+        if !labels.contains_key(&label) && labels.len() < MOST_LABELS {
+            labels.insert(label.clone(), labels.len() as u32);
+        }
+        if !options.series.is_empty() && !parts.any(|part| options.series.iter().any(|name| name == part)) {
+            return Ok(());
+        }
+        let series = labels.get(&label).copied().unwrap_or(0);
+        for (samples, &column) in columns.iter_mut().zip(&layout.values) {
+            let figure = figure(&row, column, &mut unit, options)?;
+            samples.push(Sample { at: row.at, figure, offset: row.offset, series });
+        }
+        count += columns.len();
+        if count > MOST_VALUES { Err(too_many_values(options)) } else { Ok(()) }
+    })?;
+
+    let mut names = vec![String::new(); labels.len()];
+    labels.into_iter().for_each(|(name, index)| names[index as usize] = name);
+    if let Some(wanted) = options.series.iter().find(|wanted| !names.iter().any(|name| name.contains(*wanted))) {
+        let known: Vec<_> = names.iter().map(String::as_str).filter(|name| !name.is_empty()).collect();
+        return Err(Error::new(format!("{} has no series `{wanted}`", options.name())).remedy(suggest(wanted, &known)));
+    }
+    let headings: Vec<_> = layout.values.iter().map(|&column| layout.name(column)).collect();
+    let says = |names: &[String]| {
+        let first = heading_says(names.first()?);
+        first.filter(|_| names.iter().all(|name| heading_says(name) == first))
+    };
+    Ok(Samples {
+        columns: headings.iter().cloned().zip(columns).collect(),
+        unit,
+        hint: says(&headings).or_else(|| says(&names)),
+        labels: names,
+        dial,
+        headed: !layout.headings.is_empty(),
+        zoneless: clock.zoneless,
+        usual_decimal: (!layout.continental).then_some(Decimal::Point),
+        warnings: Vec::from_iter(footer),
+    })
+}
+
+/// One cell's number. `unit` is the one that cells have named so far.
+fn figure(row: &Row<'_>, column: usize, unit: &mut Option<Values>, options: &Options) -> Result<Figure> {
+    let text = cell(row.cells, column);
+    let error = |cause: &str| options.error_at(row.offset, format!("`{text}` {cause}"));
+    match Figure::parse(text) {
+        None if is_blank(text) => Ok(Figure::UNKNOWN),
+        None => Err(error("is not a number of requests").remedy("correct it, or leave the cell empty to mark a gap")),
+        Some((figure, _)) if figure.likeliest() < 0.0 => {
+            Err(error("is negative").remedy("correct it, or leave the cell empty to mark a gap"))
+        }
+        Some((_, Some(named))) if *unit.get_or_insert(named) != named => {
+            Err(error("is in another unit than the rows before").remedy("export the data unformatted"))
+        }
+        Some((figure, _)) => Ok(figure),
+    }
+}

@@ -1,0 +1,211 @@
+//! What only a whole file can tell about its values: their decimal mark, unit, series and step.
+
+use super::clock::Dial;
+use super::figure::{Decimal, Figure};
+use super::options::{Options, Values};
+use super::rates::Builder;
+use super::stairs::Stairs;
+use super::{Micros, Reading, span};
+use crate::input::error::{Error, Result, listed};
+
+#[derive(Clone, Copy)]
+pub(super) struct Sample {
+    pub at: Micros,
+    pub figure: Figure,
+    /// Where its row is in the file.
+    pub offset: u64,
+    /// An index into [`Samples::labels`].
+    pub series: u32,
+}
+
+/// The values of a file in its own order, and what else it gave away.
+pub(super) struct Samples {
+    pub columns: Vec<(String, Vec<Sample>)>,
+    pub labels: Vec<String>,
+    /// None where it has no times, and rows were counted in seconds.
+    pub dial: Option<Dial>,
+    pub headed: bool,
+    pub zoneless: bool,
+    /// What its cells say that they are, and what its headings say.
+    pub unit: Option<Values>,
+    pub hint: Option<Values>,
+    /// The mark to take if the figures themselves cannot tell.
+    pub usual_decimal: Option<Decimal>,
+    pub warnings: Vec<String>,
+}
+
+impl Samples {
+    pub fn into_reading(mut self, options: &Options) -> Result<Reading> {
+        let (decimal, values) = (self.decimal(options)?, self.values(options)?);
+        self.refill_ruined_times(options)?;
+        let source = self.source();
+        let mut all = Vec::new();
+        for (_, samples) in std::mem::take(&mut self.columns) {
+            all.extend(self.separate(samples, options)?);
+        }
+        let step = self.step(&mut all, options)?;
+        let source = source + &self.stacked(&all);
+
+        let mut builder = Builder::new(options, values, decimal, step);
+        let stairs = all.into_iter().filter_map(|series| builder.stairs(series).transpose()).collect::<Result<_>>()?;
+        let stairs = Stairs::sum(stairs).ok_or_else(|| {
+            Error::new(format!("{} has too few values to give a rate", options.name())).remedy("check `column`")
+        })?;
+        if self.zoneless && builder.longest_gap == 3_600_000_000 {
+            self.warnings.push("just one hour is missing; if the clocks went forward, name the `time_zone`".into());
+        } else if builder.missing * 10 > stairs.steps.len() as u64 {
+            let outcome = options.gaps.outcome();
+            self.warnings.push(format!("over a tenth of it is missing ({outcome}); check `step` and `gaps`"));
+        }
+        let dated = self.dial.is_some_and(Dial::is_dated);
+        Ok(Reading { stairs, step, values, dated, source, missing: builder.missing, warnings: self.warnings })
+    }
+
+    fn known(&self) -> impl Iterator<Item = &Sample> {
+        self.columns.iter().flat_map(|(_, samples)| samples).filter(|sample| sample.figure.is_known())
+    }
+
+    fn source(&self) -> String {
+        let names: Vec<_> = self.columns.iter().map(|(name, _)| name).collect();
+        format!("{} {}", if names.len() > 1 { "the sum of columns" } else { "column" }, listed(&names))
+    }
+
+    fn stacked(&self, all: &[Vec<Sample>]) -> String {
+        let mut series: Vec<_> = all.iter().map(|series| series[0].series).collect();
+        series.sort_unstable();
+        series.dedup();
+        let names: Vec<_> = series.iter().map(|&series| &self.labels[series as usize]).collect();
+        if names.len() > 1 { format!(" summed over {}", listed(&names)) } else { String::new() }
+    }
+
+    /// One decimal mark for the whole file.
+    fn decimal(&self, options: &Options) -> Result<Decimal> {
+        let misfit = |decimal| self.known().find(|sample| !sample.figure.under(decimal).is_finite());
+        let ask = "add `decimal = \"point\"` or `decimal = \"comma\"`";
+        if let Some(decimal) = options.decimal {
+            let error = |sample: &Sample| options.error_at(sample.offset, "this number does not fit `decimal`");
+            return misfit(decimal).map_or(Ok(decimal), |sample| Err(error(sample).remedy("correct one of the two")));
+        }
+        match (misfit(Decimal::Point), misfit(Decimal::Comma)) {
+            (None, Some(_)) => return Ok(Decimal::Point),
+            (Some(_), None) => return Ok(Decimal::Comma),
+            (Some(one), Some(other)) => {
+                let cause = "this number has another decimal mark than those before it";
+                return Err(options.error_at(one.offset.max(other.offset), cause).remedy("use one mark throughout"));
+            }
+            (None, None) => {}
+        }
+        let differs = |sample: &&Sample| sample.figure.under(Decimal::Point) != sample.figure.under(Decimal::Comma);
+        let Some(doubtful) = self.known().find(differs) else { return Ok(Decimal::Point) };
+        let is_dotted = doubtful.figure.under(Decimal::Point) < doubtful.figure.under(Decimal::Comma);
+        // Beside `995`, `1,003` is a thousand and three: the wrong mark makes the load leap a thousandfold.
+        let leaps = |decimal| {
+            let values = || self.known().map(|sample| sample.figure.under(decimal)).filter(|&value| value > 0.0);
+            values().zip(values().skip(1)).filter(|(a, b)| a.max(*b) > 100.0 * a.min(*b)).count()
+        };
+        match (self.usual_decimal, leaps(Decimal::Point), leaps(Decimal::Comma)) {
+            (Some(usual), _, _) if is_dotted => Ok(usual),
+            (_, 0, 1..) => Ok(Decimal::Point),
+            (_, 1.., 0) => Ok(Decimal::Comma),
+            (Some(usual), _, _) => Ok(usual),
+            (None, _, _) => {
+                let [one, other] = [Decimal::Point, Decimal::Comma].map(|decimal| doubtful.figure.under(decimal));
+                Err(options.error_at(doubtful.offset, format!("this number could be {one} or {other}")).remedy(ask))
+            }
+        }
+    }
+
+    fn values(&mut self, options: &Options) -> Result<Values> {
+        match (options.values, self.unit, self.hint) {
+            (Some(given), Some(unit), _) if given != unit => {
+                let cause = format!("the cells of {} say that they are {}", options.name(), unit.name());
+                Err(Error::new(cause).remedy("remove `values`"))
+            }
+            (Some(given), None, Some(hint)) if given != hint => {
+                let (given_name, hint) = (given.name(), hint.name());
+                self.warnings.push(format!("it was read as {given_name}, but its heading suggests {hint}"));
+                Ok(given)
+            }
+            (given, unit, hint) => given.or(unit).or(hint).ok_or_else(|| {
+                Error::new(format!("nothing in {} says what its values are", options.name())).remedy(
+                    "add `values`: \"per-second\", \"per-minute\", \"per-bucket\" for a count in each step, \"counter\" \
+                     for a running total, or \"one-per-row\" for a request log",
+                )
+            }),
+        }
+    }
+
+    /// A spreadsheet that saves 1729987200000 as 1.72999E+12 leaves nothing of the times but their order.
+    fn refill_ruined_times(&mut self, options: &Options) -> Result<()> {
+        let first = &self.columns[0].1;
+        if first.len() < 2 || self.labels.len() > 1 || first.iter().any(|sample| sample.at != first[0].at) {
+            return Ok(());
+        }
+        if options.step.is_none() {
+            return Err(options.error_at(first[1].offset, "every row has the same time").remedy(
+                "a spreadsheet may have rounded them; export again, or give the time between rows: `step = \"1m\"`",
+            ));
+        }
+        for (_, samples) in &mut self.columns {
+            (0..).zip(samples).for_each(|(row, sample)| sample.at = row * 1_000_000);
+        }
+        self.dial = None;
+        Ok(())
+    }
+
+    /// One column as series in order of time. Labels separate them only where times repeat.
+    fn separate(&self, mut samples: Vec<Sample>, options: &Options) -> Result<Vec<Vec<Sample>>> {
+        let repeat = |samples: &[Sample]| samples.windows(2).find(|pair| pair[0].at == pair[1].at).map(|pair| pair[1]);
+        samples.sort_unstable_by_key(|sample| (sample.at, sample.offset));
+        if repeat(&samples).is_none() {
+            return Ok(Vec::from_iter((!samples.is_empty()).then_some(samples)));
+        }
+        samples.sort_by_key(|sample| sample.series);
+        let series = samples.chunk_by(|a, b| a.series == b.series);
+        let Some(second) = series.clone().find_map(repeat) else { return Ok(series.map(<[_]>::to_vec).collect()) };
+        let clocks = "if the clocks went back, name the zone, such as `time_zone = \"Europe/Berlin\"`; ";
+        Err(options.error_at(second.offset, "this row's time appears twice").remedy(format!(
+            "{}if each row is one request, use `values = \"one-per-row\"`; else remove one of the two",
+            if self.zoneless { clocks } else { "" }
+        )))
+    }
+
+    /// The time that each value stands for. Times in no known unit are stretched to fit it.
+    fn step(&mut self, all: &mut [Vec<Sample>], options: &Options) -> Result<Micros> {
+        let mut spacings: Vec<_> =
+            all.iter().flat_map(|series| series.windows(2).map(|two| two[1].at - two[0].at)).collect();
+        let middle = spacings.len().checked_sub(1).map(|last| last / 2);
+        let usual = middle.map(|middle| *spacings.select_nth_unstable(middle).1);
+        let ask = |cause: &str, remedy: &str| Err(Error::new(format!("{} {cause}", options.name())).remedy(remedy));
+        match (self.dial, usual, options.step) {
+            (None, _, None) => {
+                ask("has no column of times", "give the time between rows, `step = \"1m\"`, or `time_column`")
+            }
+            (_, None, None) => ask("has only one time", "give the time that it stands for: `step = \"1m\"`"),
+            (_, None, Some(step)) => Ok(step),
+            (None | Some(Dial::Elapsed(None)), Some(usual), Some(step)) => {
+                let stretch = step as f64 / usual as f64;
+                all.iter_mut()
+                    .flatten()
+                    .for_each(|sample| sample.at = (sample.at as f64 * stretch).round().clamp(-1e18, 1e18) as Micros);
+                Ok(step)
+            }
+            (Some(Dial::Elapsed(None)), Some(usual), None)
+                if usual < 1_000_000 || (usual == 1_000_000 && !self.headed) =>
+            {
+                ask(
+                    "gives no unit for its times",
+                    "give the time between rows, such as `step = \"1h\"`, or `time_unit`",
+                )
+            }
+            (Some(Dial::Elapsed(None)), Some(usual), None) => {
+                self.warnings.push("its times were taken as seconds; `time_unit` says otherwise".into());
+                Ok(usual)
+            }
+            (_, Some(usual), Some(step)) if step > usual + usual / 2 => {
+                ask(&format!("has a row every {}, which is less than `step`", span(usual)), "remove `step`")
+            }
+            (_, Some(usual), step) => Ok(step.unwrap_or(usual)),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! A discrete-event simulator for autoscaling policies.
+//!
+//! A [`Scenario`] is the world and a [`Policy`] is what the operator chooses. [`run`] takes one of each
+//! and a seed, and yields [`Measures`].
+//!
+//! ```
+//! use scalesim::{Engine, Measure, Policy, Scenario};
+//!
+//! let scenario = Scenario::load("scenarios/flapping.toml")?;
+//! let policy = Policy::load("policies/flapping/fixed-12.toml")?;
+//! let measures = scalesim::run(&scenario, &policy, Engine::Flow, 1);
+//! assert_eq!(measures[Measure::Reversals], Some(0.0));
+//! # Ok::<(), scalesim::Error>(())
+//! ```
+//!
+//! A policy can also be written in Rust, as a [`Controller`]:
+//!
+//! ```
+//! use scalesim::{Actions, Controller, Decision, Engine, Measure, Observation, Policy, Scenario, Signal, Span, Time};
+//!
+//! /// One replica for every 50 requests a second.
+//! #[derive(Clone)]
+//! struct ByRate;
+//!
+//! impl Controller for ByRate {
+//!     fn signals(&self) -> Vec<Signal> {
+//!         vec![Signal::Rate]
+//!     }
+//!
+//!     fn wake(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> Time {
+//!         if let Some(rate) = seen.reading(Signal::Rate) {
+//!             actions.scale(Decision::recommend((rate.value / 50.0).ceil() as u32));
+//!         }
+//!         seen.now() + Span::of_seconds(30)
+//!     }
+//! }
+//!
+//! let scenario = Scenario::load("scenarios/flapping.toml")?; // 470 requests a second
+//! let measures = scalesim::run(&scenario, &Policy::custom("by-rate", 1..=40, ByRate), Engine::Flow, 1);
+//! assert_eq!(measures[Measure::FinalReplicas], Some(10.0));
+//! # Ok::<(), scalesim::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod cli;
+mod input;
+mod measure;
+mod policy;
+mod random;
+mod report;
+mod scenario;
+mod sim;
+mod study;
+mod units;
+
+#[doc(hidden)]
+pub use cli::main;
+pub use input::error::Error;
+pub use measure::{Measure, Measures};
+pub use policy::actions::{Actions, Decision, Reason};
+pub use policy::observation::{Observation, Reading};
+pub use policy::{Controller, Policy};
+pub use scenario::Scenario;
+pub use scenario::metrics::Signal;
+pub use sim::Engine;
+pub use units::{Span, Time};
+
+/// Simulates one scenario under one policy. The same inputs and seed always give the same measures.
+///
+/// # Panics
+/// If a [`Controller`] names a wake-up that does not lie ahead.
+pub fn run(scenario: &Scenario, policy: &Policy, engine: Engine, seed: u64) -> Measures {
+    sim::simulate(scenario, policy, engine, seed, None)
+}

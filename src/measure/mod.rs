@@ -1,0 +1,117 @@
+//! Folds what happened in a run into measures, in constant memory.
+
+mod oscillation;
+pub(crate) mod record;
+pub(crate) mod tally;
+pub(crate) mod timeline;
+
+use std::ops::{Index, IndexMut};
+
+/// What a measure counts in, which decides how it is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unit {
+    Count,
+    Share,
+    Seconds,
+    Hours,
+}
+
+macro_rules! measures {
+    ($($(#[$doc:meta])+ $variant:ident, $name:literal, $unit:ident;)+) => {
+        /// One figure of a run. Times are in seconds and shares are plain fractions.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum Measure {
+            $($(#[$doc])+ $variant,)+
+        }
+
+        impl Measure {
+            /// Every measure, in the order of the columns of `runs.csv`.
+            pub const ALL: &[Self] = &[$(Self::$variant,)+];
+
+            /// The name of its column.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)+ }
+            }
+
+            pub(crate) fn unit(self) -> Unit {
+                match self { $(Self::$variant => Unit::$unit,)+ }
+            }
+        }
+    };
+}
+
+measures! {
+    /// Requests that arrived: served, failed or pending. A retry is not a new request.
+    Offered, "offered", Count;
+    /// Requests answered in time.
+    Served, "served", Count;
+    /// Requests shed, timed out or lost.
+    Failed, "failed", Count;
+    /// Requests waiting or in service at the end.
+    Pending, "pending", Count;
+    /// Failed over offered.
+    ErrorRate, "error_rate", Share;
+    /// Failed and pending over offered, so that a dead job cannot look healthy.
+    UnservedRate, "unserved_rate", Share;
+    /// The mean latency of served work.
+    LatencyMean, "latency_mean", Seconds;
+    /// The median latency of served work.
+    LatencyP50, "latency_p50", Seconds;
+    /// The 99th percentile of the latency of served work.
+    LatencyP99, "latency_p99", Seconds;
+    /// The greatest age of the oldest waiting item.
+    MaxLag, "max_lag", Seconds;
+    /// The most items waiting at once.
+    MaxBacklog, "max_backlog", Count;
+    /// From each accepted create to the end of that replica's termination.
+    ReplicaHours, "replica_hours", Hours;
+    /// The hours that are billed.
+    MachineHours, "machine_hours", Hours;
+    /// Decisions that moved the desired count.
+    Changes, "changes", Count;
+    /// Changes opposite to the one before.
+    Reversals, "reversals", Count;
+    /// The median distance between successive turning points of the desired count.
+    Swing, "swing", Count;
+    /// The median time between peaks of the desired count.
+    Period, "period", Seconds;
+    /// The fewest replicas ready.
+    MinReady, "min_ready", Count;
+    /// The most replicas ready.
+    PeakReady, "peak_ready", Count;
+    /// The highest desired count.
+    PeakReplicas, "peak_replicas", Count;
+    /// The desired count at the end.
+    FinalReplicas, "final_replicas", Count;
+    /// The share of the time for which the desired count was at the policy's maximum.
+    TimeAtMax, "time_at_max", Share;
+    /// Times that a stream job stopped to change width.
+    Pauses, "pauses", Count;
+    /// The time that it stood still.
+    PauseSeconds, "pause_seconds", Seconds;
+    /// Creates that gave no replica.
+    CreatesFailed, "creates_failed", Count;
+}
+
+/// The figures of one run. Index it with a [`Measure`]; one that has no value, such as the period of
+/// a count that never peaked twice, is `None`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Measures([Option<f64>; Measure::ALL.len()]);
+
+impl Measures {
+    pub(crate) const EMPTY: Self = Self([None; Measure::ALL.len()]);
+}
+
+impl Index<Measure> for Measures {
+    type Output = Option<f64>;
+    fn index(&self, measure: Measure) -> &Option<f64> {
+        &self.0[measure as usize]
+    }
+}
+
+impl IndexMut<Measure> for Measures {
+    fn index_mut(&mut self, measure: Measure) -> &mut Option<f64> {
+        &mut self.0[measure as usize]
+    }
+}

@@ -1,0 +1,48 @@
+//! What a run reports as it goes.
+
+use crate::policy::actions::Decision;
+use crate::units::Time;
+
+/// What became of the traffic over one step.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Flows {
+    pub offered: f64,
+    pub served: f64,
+    pub failed: f64,
+    /// Items waiting at the end of the step.
+    pub backlog: f64,
+    /// The age in seconds of the oldest of them.
+    pub lag: f64,
+    /// Requests that were answered, in time or not, and the sum of their latencies in seconds.
+    pub answers: f64,
+    pub latency: f64,
+    /// The replica-seconds that the offered work would take warm replicas, flat out.
+    pub demand: f64,
+}
+
+/// The fleet, which is the same throughout a step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Counts {
+    pub desired: u32,
+    pub starting: u32,
+    pub ready: u32,
+    /// Every replica that is paid for.
+    pub billed: u32,
+    pub paused: bool,
+}
+
+/// The latency of served work, in seconds.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Latency {
+    pub mean: f64,
+    pub p50: f64,
+    pub p99: f64,
+}
+
+/// Follows a run in detail. Being watched never changes a run.
+pub(crate) trait Watcher {
+    fn step(&mut self, from: Time, until: Time, counts: Counts, flows: &Flows);
+
+    /// `counts` is the fleet as the decision found it.
+    fn decision(&mut self, now: Time, counts: Counts, decision: Decision, explanation: &str);
+}

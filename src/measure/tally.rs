@@ -1,0 +1,128 @@
+//! Running totals over the measured part of a run.
+
+use super::oscillation::Oscillation;
+use super::record::{Counts, Flows, Latency};
+use super::{Measure, Measures};
+use crate::units::Time;
+
+pub(crate) struct Tally {
+    from: Time,
+    max_replicas: u32,
+    /// Work that arrived before measuring began and has yet to leave. It belongs to no measure.
+    carried: f64,
+    offered: f64,
+    served: f64,
+    failed: f64,
+    max_lag: f64,
+    max_backlog: f64,
+    counts: Counts,
+    counts_since: Time,
+    replica_seconds: f64,
+    seconds_at_max: f64,
+    pause_seconds: f64,
+    min_ready: u32,
+    peak_ready: u32,
+    peak_desired: u32,
+    oscillation: Oscillation,
+    pub pauses: u64,
+    pub creates_failed: u64,
+}
+
+impl Tally {
+    pub fn starting(now: Time, counts: Counts, pending: f64, max_replicas: u32) -> Self {
+        Self {
+            from: now,
+            max_replicas,
+            carried: pending,
+            offered: 0.0,
+            served: 0.0,
+            failed: 0.0,
+            max_lag: 0.0,
+            max_backlog: 0.0,
+            counts,
+            counts_since: now,
+            replica_seconds: 0.0,
+            seconds_at_max: 0.0,
+            pause_seconds: 0.0,
+            min_ready: u32::MAX,
+            peak_ready: 0,
+            peak_desired: 0,
+            oscillation: Oscillation::default(),
+            pauses: 0,
+            creates_failed: 0,
+        }
+    }
+
+    #[inline]
+    pub fn flows(&mut self, flows: &Flows) {
+        let mut counted = 1.0;
+        if self.carried > 0.0 {
+            // The oldest work leaves first.
+            let left = flows.served + flows.failed;
+            counted = if left > self.carried { 1.0 - self.carried / left } else { 0.0 };
+            self.carried = (self.carried - left).max(0.0);
+        }
+        self.offered += flows.offered;
+        self.served += flows.served * counted;
+        self.failed += flows.failed * counted;
+        self.max_lag = self.max_lag.max(flows.lag);
+        self.max_backlog = self.max_backlog.max(flows.backlog);
+    }
+
+    /// The fleet from now on. A state that lasts no time counts for nothing.
+    pub fn counts(&mut self, now: Time, counts: Counts) {
+        let past = std::mem::replace(&mut self.counts, counts);
+        if now == self.counts_since {
+            return;
+        }
+        let seconds = (now - std::mem::replace(&mut self.counts_since, now)).seconds();
+        self.replica_seconds += f64::from(past.billed) * seconds;
+        self.seconds_at_max += if past.desired >= self.max_replicas { seconds } else { 0.0 };
+        self.pause_seconds += if past.paused { seconds } else { 0.0 };
+        self.min_ready = self.min_ready.min(past.ready);
+        self.peak_ready = self.peak_ready.max(past.ready);
+        self.peak_desired = self.peak_desired.max(past.desired);
+    }
+
+    pub fn change(&mut self, now: Time, from: u32, to: u32) {
+        self.oscillation.change(now, from, to);
+    }
+
+    /// `pending` is the traffic model's own count of unfinished work, so that a leak would show.
+    pub fn finish(mut self, end: Time, pending: f64, latency: Option<Latency>) -> Measures {
+        self.counts(end, self.counts);
+        let pending = (pending - self.carried).max(0.0);
+        let share = |part: f64| if self.offered > 0.0 { (part / self.offered).min(1.0) } else { 0.0 };
+        let mut measures = Measures::EMPTY;
+        for (measure, value) in [
+            (Measure::Offered, self.offered),
+            (Measure::Served, self.served),
+            (Measure::Failed, self.failed),
+            (Measure::Pending, pending),
+            (Measure::ErrorRate, share(self.failed)),
+            (Measure::UnservedRate, share(self.failed + pending)),
+            (Measure::MaxLag, self.max_lag),
+            (Measure::MaxBacklog, self.max_backlog),
+            (Measure::ReplicaHours, self.replica_seconds / 3600.0),
+            (Measure::MachineHours, self.replica_seconds / 3600.0),
+            (Measure::Changes, self.oscillation.changes as f64),
+            (Measure::Reversals, self.oscillation.reversals as f64),
+            (Measure::Swing, self.oscillation.swing()),
+            (Measure::MinReady, self.min_ready.into()),
+            (Measure::PeakReady, self.peak_ready.into()),
+            (Measure::PeakReplicas, self.peak_desired.into()),
+            (Measure::FinalReplicas, self.counts.desired.into()),
+            (Measure::TimeAtMax, self.seconds_at_max / (end - self.from).seconds()),
+            (Measure::Pauses, self.pauses as f64),
+            (Measure::PauseSeconds, self.pause_seconds),
+            (Measure::CreatesFailed, self.creates_failed as f64),
+        ] {
+            measures[measure] = Some(value);
+        }
+        measures[Measure::Period] = self.oscillation.period();
+        measures[Measure::LatencyMean] = latency.map(|latency| latency.mean);
+        measures[Measure::LatencyP50] = latency.map(|latency| latency.p50);
+        measures[Measure::LatencyP99] = latency.map(|latency| latency.p99);
+        measures
+    }
+}

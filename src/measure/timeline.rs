@@ -1,0 +1,120 @@
+//! A run as evenly spaced rows, however long it is.
+
+use super::record::{Counts, Flows};
+use crate::units::{Span, Time};
+
+const MOST_ROWS: i64 = 6000;
+
+/// Rates are means per second since the row before. The counts are those in force from `at`.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Row {
+    pub at: Time,
+    pub load: f64,
+    pub served: f64,
+    pub failed: f64,
+    /// The replicas that the load would keep busy.
+    pub demand: f64,
+    answers: f64,
+    latency_sum: f64,
+    pub backlog: f64,
+    pub lag: f64,
+    pub counts: Counts,
+    /// The extremes since the row before, so that thinning a long run loses none.
+    pub peak_load: f64,
+    pub peak_desired: u32,
+    pub min_ready: u32,
+}
+
+impl Row {
+    /// The mean, in seconds, of the answers since the row before.
+    pub fn latency(&self) -> Option<f64> {
+        (self.answers > 0.0).then(|| self.latency_sum / self.answers)
+    }
+
+    fn rates(&mut self) -> [&mut f64; 6] {
+        [&mut self.load, &mut self.served, &mut self.failed, &mut self.demand, &mut self.answers, &mut self.latency_sum]
+    }
+}
+
+pub(crate) struct Timeline {
+    end: Time,
+    intervals: i64,
+    rows: Vec<Row>,
+    /// The row being gathered, with totals in place of rates.
+    open: Row,
+    /// The step before, for the backlog and lag that this one starts from.
+    previous: Flows,
+    /// Whether the last row fell on the end of a step, before that instant's events.
+    awaiting_counts: bool,
+}
+
+impl Timeline {
+    pub fn new(end: Time) -> Self {
+        let duration = end.since_start().nanos();
+        let spacings = [1, 5, 15, 30, 60, 300, 900, 3600, 21_600, 86_400].map(|s| Span::of_seconds(s).nanos());
+        let spacing = spacings.into_iter().find(|spacing| duration / spacing <= MOST_ROWS);
+        let intervals = spacing.map_or(MOST_ROWS, |spacing| (duration / spacing).max(1));
+        let (open, previous) = Default::default();
+        Self { end, intervals, rows: Vec::new(), open, previous, awaiting_counts: false }
+    }
+
+    pub fn rows(&self) -> &[Row] {
+        &self.rows
+    }
+
+    pub fn step(&mut self, from: Time, until: Time, counts: Counts, flows: &Flows) {
+        let seconds = (until - from).seconds();
+        let mut rates = Row { counts, peak_desired: counts.desired, min_ready: counts.ready, ..Row::default() };
+        let totals = [flows.offered, flows.served, flows.failed, flows.demand, flows.answers, flows.latency];
+        rates.rates().into_iter().zip(totals).for_each(|(rate, total)| *rate = total / seconds);
+        rates.peak_load = rates.load;
+        match self.rows.last_mut() {
+            None => self.push(rates),
+            Some(row) if self.awaiting_counts => row.counts = counts,
+            Some(_) => {}
+        }
+        let mut now = from;
+        while now < until {
+            let stop = self.open.at.min(until);
+            self.gather(rates, (stop - now).seconds());
+            now = stop;
+            self.awaiting_counts = now == self.open.at;
+            if now == self.open.at {
+                self.close(flows, (now - from).seconds() / seconds);
+            }
+        }
+        self.previous = *flows;
+    }
+
+    fn gather(&mut self, mut rates: Row, seconds: f64) {
+        let open = &mut self.open;
+        open.rates().into_iter().zip(rates.rates()).for_each(|(total, rate)| *total += *rate * seconds);
+        open.counts = rates.counts;
+        open.peak_load = open.peak_load.max(rates.load);
+        open.peak_desired = open.peak_desired.max(rates.peak_desired);
+        open.min_ready = open.min_ready.min(rates.min_ready);
+    }
+
+    /// Ends the open row, a share of the way through the step that gave `flows`.
+    fn close(&mut self, flows: &Flows, progress: f64) {
+        let mut open = self.open;
+        let seconds = (open.at - self.time_of(self.rows.len() - 1)).seconds();
+        let between = |before: f64, after: f64| before + (after - before) * progress;
+        open.rates().into_iter().for_each(|total| *total /= seconds);
+        self.push(Row {
+            backlog: between(self.previous.backlog, flows.backlog),
+            lag: between(self.previous.lag, flows.lag),
+            ..open
+        });
+    }
+
+    fn push(&mut self, row: Row) {
+        self.rows.push(row);
+        self.open = Row { at: self.time_of(self.rows.len()), min_ready: u32::MAX, ..Row::default() };
+    }
+
+    fn time_of(&self, row: usize) -> Time {
+        let nanos = i128::from(self.end.since_start().nanos()) * row as i128 / i128::from(self.intervals);
+        Time::ZERO + Span::of_nanos(nanos as i64)
+    }
+}

@@ -1,0 +1,98 @@
+//! What a control loop asks for, and why.
+
+use super::Bounds;
+
+/// Collects what a loop does in one waking.
+pub struct Actions {
+    bounds: Bounds,
+    pub(crate) decision: Option<Decision>,
+    /// Present only when someone will read it.
+    pub(crate) explanation: Option<String>,
+}
+
+impl Actions {
+    pub(crate) fn new(bounds: Bounds, explaining: bool) -> Self {
+        Self { bounds, decision: None, explanation: explaining.then(String::new) }
+    }
+
+    /// Asks for a desired count, and returns what the policy's bounds make of it.
+    pub fn scale(&mut self, decision: Decision) -> u32 {
+        let decision = decision.held_to(decision.desired.max(self.bounds.min), Reason::Min);
+        let decision = decision.held_to(decision.desired.min(self.bounds.max), Reason::Max);
+        self.decision.insert(decision).desired
+    }
+
+    /// Gives the arithmetic behind a decision. The text is built only for runs that keep a log.
+    pub fn explain(&mut self, text: impl FnOnce() -> String) {
+        if let Some(explanation) = &mut self.explanation {
+            *explanation = text();
+        }
+    }
+}
+
+/// A desired count, with what settled it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Decision {
+    /// What the rules asked for before anything held it back.
+    pub(crate) recommended: Option<u32>,
+    pub(crate) desired: u32,
+    pub(crate) reason: Reason,
+}
+
+impl Decision {
+    /// Follows a recommendation.
+    pub fn recommend(replicas: u32) -> Self {
+        Self { recommended: Some(replicas), desired: replicas, reason: Reason::Recommended }
+    }
+
+    /// Keeps the present count for want of a recommendation.
+    pub fn abstain(current: u32) -> Self {
+        Self { recommended: None, desired: current, reason: Reason::NoRecommendation }
+    }
+
+    /// Replaces the count, and takes the blame if that changes it.
+    #[must_use]
+    pub fn held_to(self, desired: u32, reason: Reason) -> Self {
+        if desired == self.desired { self } else { Self { desired, reason, ..self } }
+    }
+}
+
+/// The last thing to have a say in a decision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reason {
+    /// The count is what the rules asked for.
+    Recommended,
+    /// No rule had anything to go on.
+    NoRecommendation,
+    /// A recent recommendation is still in the window.
+    Window,
+    /// The last change was too recent.
+    Cooldown,
+    /// The move was cut to the largest allowed at once.
+    RateLimit,
+    /// The last change has not been finished for long enough.
+    Dwell,
+    /// The period's allowance of changes is used up.
+    MaxChanges,
+    /// The lower bound.
+    Min,
+    /// The upper bound.
+    Max,
+}
+
+impl Reason {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Recommended => "recommended",
+            Self::NoRecommendation => "no-recommendation",
+            Self::Window => "window",
+            Self::Cooldown => "cooldown",
+            Self::RateLimit => "rate-limit",
+            Self::Dwell => "dwell",
+            Self::MaxChanges => "max-changes",
+            Self::Min => "min",
+            Self::Max => "max",
+        }
+    }
+}

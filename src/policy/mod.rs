@@ -1,0 +1,92 @@
+//! Everything that the operator chooses. A loop sees only its [`Observation`]: it knows nothing of the
+//! engine, and never the true load.
+
+pub(crate) mod actions;
+pub(crate) mod dampers;
+pub(crate) mod observation;
+pub(crate) mod rule;
+pub(crate) mod scaler;
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use crate::scenario::metrics::Signal;
+use crate::units::{Span, Time};
+use actions::Actions;
+use observation::Observation;
+
+/// A control loop: it is woken, observes, acts, and names its next wake-up.
+pub trait Controller {
+    /// The signals that it reads. No others are sampled.
+    fn signals(&self) -> Vec<Signal>;
+
+    /// Called first at t = 0, and then at the time that it last returned, which must lie ahead.
+    fn wake(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> Time;
+}
+
+/// A controller that has never been woken, from which each run takes its own copy.
+pub(crate) trait Prototype: Send + Sync {
+    fn start(&self) -> Box<dyn Controller>;
+}
+
+impl<C: Controller + Clone + Send + Sync + 'static> Prototype for C {
+    fn start(&self) -> Box<dyn Controller> {
+        Box::new(self.clone())
+    }
+}
+
+/// How to scale, replace and guard a fleet. Read one with [`Policy::load`].
+#[derive(Clone)]
+pub struct Policy {
+    pub(crate) name: String,
+    pub(crate) bounds: Bounds,
+    /// Woken in this order when several are due at once.
+    pub(crate) loops: Vec<Arc<dyn Prototype>>,
+    /// The time between scaling decisions.
+    pub(crate) interval: Span,
+}
+
+impl Policy {
+    /// A policy of your own. Each run gets a clone of `controller`, whose decisions are held to `replicas`.
+    ///
+    /// # Panics
+    /// If the range is empty.
+    pub fn custom(
+        name: impl Into<String>,
+        replicas: RangeInclusive<u32>,
+        controller: impl Controller + Clone + Send + Sync + 'static,
+    ) -> Self {
+        assert!(!replicas.is_empty(), "a policy's minimum is above its maximum");
+        let bounds = Bounds { min: *replicas.start(), max: *replicas.end() };
+        Self { name: name.into(), bounds, loops: vec![Arc::new(controller)], interval: Span::of_seconds(15) }
+    }
+
+    /// What it is called in results.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn signals(&self) -> Vec<Signal> {
+        let read: Vec<_> = self.loops.iter().flat_map(|prototype| prototype.start().signals()).collect();
+        Signal::NAMED.iter().map(|&(_, signal)| signal).filter(|signal| read.contains(signal)).collect()
+    }
+}
+
+impl std::fmt::Debug for Policy {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Policy").field("name", &self.name).field("bounds", &self.bounds).finish_non_exhaustive()
+    }
+}
+
+/// The fewest and the most replicas that a policy may ask for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Bounds {
+    pub min: u32,
+    pub max: u32,
+}
+
+impl Bounds {
+    pub fn clamp(self, replicas: u32) -> u32 {
+        replicas.clamp(self.min, self.max)
+    }
+}

@@ -1,0 +1,53 @@
+//! All that a control loop may know when it wakes.
+
+use crate::scenario::Calendar;
+use crate::scenario::metrics::Signal;
+use crate::units::Time;
+
+/// The fleet as its control plane reports it, and the latest samples to have been delivered.
+pub struct Observation<'a> {
+    pub(crate) now: Time,
+    pub(crate) calendar: Calendar,
+    pub(crate) desired: u32,
+    pub(crate) ready: u32,
+    /// When the desired count last moved.
+    pub(crate) changed: Time,
+    /// When that change finished, with its replicas ready and its pause over. Never, until it has.
+    pub(crate) settled: Time,
+    pub(crate) readings: &'a Readings,
+}
+
+pub(crate) type Readings = [Option<Reading>; Signal::COUNT];
+
+/// One signal, over the whole fleet.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Reading {
+    /// What the fleet would read if its silent replicas were like the others. Zero if all are silent.
+    pub value: f64,
+    /// The share of the ready replicas that reported.
+    pub reporting: f64,
+}
+
+impl Observation<'_> {
+    /// The present time.
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// The count that was last asked for, replicas that are still starting included.
+    pub fn desired(&self) -> u32 {
+        self.desired
+    }
+
+    /// The replicas that are taking traffic.
+    pub fn ready(&self) -> u32 {
+        self.ready
+    }
+
+    /// The latest sample, unless there was nothing to measure: no CPU without a ready replica, no
+    /// latency without an answer.
+    pub fn reading(&self, signal: Signal) -> Option<Reading> {
+        self.readings[signal as usize]
+    }
+}

@@ -1,0 +1,70 @@
+//! Rules turn an observation into a recommended count, or abstain.
+
+pub(crate) mod proportional;
+pub(crate) mod schedule;
+pub(crate) mod sensor;
+pub(crate) mod threshold;
+
+use super::observation::Observation;
+use crate::scenario::metrics::Signal;
+use crate::units::significant;
+use proportional::Proportional;
+use schedule::Schedule;
+use threshold::Threshold;
+
+#[derive(Clone)]
+pub(crate) enum Rule {
+    Fixed(u32),
+    Proportional(Proportional),
+    Threshold(Threshold),
+    Schedule(Schedule),
+}
+
+/// How a recommendation combines with the others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Floor,
+    Exact,
+    Ceiling,
+}
+
+impl Rule {
+    pub fn signals(&self) -> Vec<Signal> {
+        match self {
+            Self::Proportional(rule) => vec![rule.sensor.signal],
+            Self::Threshold(rule) => vec![rule.sensor.signal],
+            Self::Fixed(_) | Self::Schedule(_) => Vec::new(),
+        }
+    }
+
+    pub fn role(&self) -> Role {
+        match self {
+            Self::Schedule(rule) => rule.role,
+            _ => Role::Floor,
+        }
+    }
+
+    pub fn recommend(&mut self, seen: &Observation<'_>) -> Option<u32> {
+        match self {
+            Self::Fixed(replicas) => Some(*replicas),
+            Self::Proportional(rule) => rule.recommend(seen),
+            Self::Threshold(rule) => rule.recommend(seen),
+            Self::Schedule(rule) => rule.recommend(seen),
+        }
+    }
+
+    /// The arithmetic behind the recommendation just made.
+    pub fn explain(&self, seen: &Observation<'_>) -> String {
+        match self {
+            Self::Fixed(replicas) => format!("fixed at {replicas}"),
+            Self::Proportional(rule) => rule.explain(seen),
+            Self::Threshold(rule) => rule.explain(seen),
+            Self::Schedule(rule) => rule.explain(),
+        }
+    }
+}
+
+/// A figure short enough to read in a log.
+pub(crate) fn brief(value: f64) -> f64 {
+    significant(value, 4)
+}

@@ -1,0 +1,75 @@
+//! Target tracking: as many replicas as would bring the signal to its target.
+
+use super::brief;
+use super::sensor::Sensor;
+use crate::policy::observation::Observation;
+use crate::units::round_up;
+
+#[derive(Clone)]
+pub(crate) struct Proportional {
+    pub sensor: Sensor,
+    pub law: Law,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Law {
+    /// Per replica, for a signal that is a total.
+    pub target: f64,
+    pub tolerance: f64,
+    pub multiply: Multiply,
+    pub spare: u32,
+}
+
+/// Which count the ratio of signal to target is applied to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Multiply {
+    Ready,
+    /// The textbook law, which also counts replicas that are still starting.
+    Asked,
+    /// None: the signal is a total already.
+    Nothing,
+}
+
+impl Proportional {
+    #[inline]
+    pub fn recommend(&mut self, seen: &Observation<'_>) -> Option<u32> {
+        self.sensor.recommend(seen, |value| self.law.outside_tolerance(value, seen).unwrap_or(seen.desired))
+    }
+
+    pub fn explain(&self, seen: &Observation<'_>) -> String {
+        let Law { target, multiply, spare, .. } = self.law;
+        self.sensor.explain(|value| {
+            let Some(replicas) = self.law.outside_tolerance(value, seen) else {
+                return format!("{} is within tolerance of its target", brief(value));
+            };
+            let times = match multiply {
+                Multiply::Ready => format!(" x {} ready", self.law.multiplier(seen)),
+                Multiply::Asked => format!(" x {} asked", self.law.multiplier(seen)),
+                Multiply::Nothing => String::new(),
+            };
+            let plus = if spare > 0 { format!(" + {spare} spare") } else { String::new() };
+            format!("{} / target {target}{times}{plus} asks for {replicas}", brief(value))
+        })
+    }
+}
+
+impl Law {
+    fn multiplier(self, seen: &Observation<'_>) -> u32 {
+        match self.multiply {
+            Multiply::Ready => seen.ready.max(1),
+            Multiply::Asked => seen.desired.max(1),
+            Multiply::Nothing => 1,
+        }
+    }
+
+    /// The count that the value calls for, unless it is near enough to the target.
+    #[inline]
+    fn outside_tolerance(self, value: f64, seen: &Observation<'_>) -> Option<u32> {
+        let sharers = if self.multiply == Multiply::Nothing { f64::from(seen.desired) } else { 1.0 };
+        let aim = self.target * sharers;
+        if self.tolerance > 0.0 && (value - aim).abs() <= (self.tolerance + 1e-9) * aim {
+            return None;
+        }
+        Some(round_up(f64::from(self.multiplier(seen)) * value / self.target).saturating_add(self.spare))
+    }
+}

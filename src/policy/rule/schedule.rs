@@ -1,0 +1,76 @@
+//! Counts by the clock. Each holds until the next entry comes round.
+
+use croner::Cron;
+use jiff::tz::TimeZone;
+
+use super::Role;
+use crate::policy::observation::Observation;
+use crate::scenario::Calendar;
+use crate::units::Time;
+
+#[derive(Clone)]
+pub(crate) struct Schedule {
+    pub role: Role,
+    /// An entry without a count switches the rule off.
+    entries: Vec<(When, Option<u32>)>,
+    current: Option<u32>,
+    next_entry: Time,
+}
+
+/// One moment, or a moment that recurs.
+#[derive(Clone)]
+pub(crate) enum When {
+    At(Time),
+    Cron(Box<Cron>, TimeZone),
+}
+
+impl When {
+    /// The latest occurrence that is not after `now`.
+    pub fn last(&self, now: Time, calendar: Calendar) -> Option<Time> {
+        match self {
+            Self::At(at) => Some(*at).filter(|&at| at <= now),
+            Self::Cron(cron, zone) => {
+                let local = calendar.timestamp(now).to_zoned_datetime(zone.clone());
+                cron.find_previous_occurrence(&local, true).ok().map(|at| calendar.time(at.timestamp()))
+            }
+        }
+    }
+
+    /// The first occurrence after `now`.
+    pub fn next(&self, now: Time, calendar: Calendar) -> Time {
+        let next = match self {
+            Self::At(at) => Some(*at),
+            Self::Cron(cron, zone) => {
+                let local = calendar.timestamp(now).to_zoned_datetime(zone.clone());
+                cron.find_next_occurrence(&local, false).ok().map(|at| calendar.time(at.timestamp()))
+            }
+        };
+        next.filter(|&at| at > now).unwrap_or(Time::NEVER)
+    }
+}
+
+impl Schedule {
+    pub fn new(role: Role, entries: Vec<(When, Option<u32>)>) -> Self {
+        Self { role, entries, current: None, next_entry: Time::ZERO }
+    }
+
+    pub fn recommend(&mut self, seen: &Observation<'_>) -> Option<u32> {
+        let Observation { now, calendar, .. } = *seen;
+        if now >= self.next_entry {
+            let past = self.entries.iter().filter_map(|(when, count)| Some((when.last(now, calendar)?, *count)));
+            self.current = past.max_by_key(|&(at, _)| at).and_then(|(_, count)| count);
+            self.next_entry =
+                self.entries.iter().map(|(when, _)| when.next(now, calendar)).fold(Time::NEVER, Time::min);
+        }
+        self.current
+    }
+
+    pub fn explain(&self) -> String {
+        match (self.current, self.role) {
+            (None, _) => "the schedule is off".into(),
+            (Some(replicas), Role::Floor) => format!("scheduled at least {replicas}"),
+            (Some(replicas), Role::Exact) => format!("scheduled exactly {replicas}"),
+            (Some(replicas), Role::Ceiling) => format!("scheduled at most {replicas}"),
+        }
+    }
+}

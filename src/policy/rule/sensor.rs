@@ -1,0 +1,76 @@
+//! How a rule reads its signal: what it makes of silent replicas, and how it smooths.
+
+use std::collections::VecDeque;
+
+use crate::policy::observation::Observation;
+use crate::scenario::metrics::Signal;
+use crate::units::{Span, Time};
+
+/// What to make of replicas that a fault has silenced.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Missing {
+    Hold,
+    Zero,
+    Ignore,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Sensed {
+    Value(f64),
+    /// Some replicas are silent, and the rule was told to keep the count.
+    Hold,
+    Nothing,
+}
+
+#[derive(Clone)]
+pub(crate) struct Sensor {
+    pub signal: Signal,
+    missing: Missing,
+    average: Option<Span>,
+    recent: VecDeque<(Time, f64)>,
+    last: Sensed,
+}
+
+impl Sensor {
+    pub fn new(signal: Signal, missing: Missing, average: Option<Span>) -> Self {
+        Self { signal, missing, average, recent: VecDeque::new(), last: Sensed::Nothing }
+    }
+
+    /// Reads the signal and hands its value to `recommend`.
+    #[inline]
+    pub fn recommend(&mut self, seen: &Observation<'_>, recommend: impl FnOnce(f64) -> u32) -> Option<u32> {
+        match self.read(seen) {
+            Sensed::Value(value) => Some(recommend(value)),
+            Sensed::Hold => Some(seen.desired),
+            Sensed::Nothing => None,
+        }
+    }
+
+    /// Describes the last reading, through `explain` if there was one.
+    pub fn explain(&self, explain: impl FnOnce(f64) -> String) -> String {
+        let name = self.signal.name();
+        match self.last {
+            Sensed::Value(value) => format!("{name} {}", explain(value)),
+            Sensed::Hold => format!("{name} is missing from some replicas, so the count holds"),
+            Sensed::Nothing => format!("{name} has no sample"),
+        }
+    }
+
+    #[inline]
+    pub fn read(&mut self, seen: &Observation<'_>) -> Sensed {
+        self.last = match (seen.reading(self.signal), self.missing) {
+            (Some(reading), Missing::Hold) if reading.reporting < 1.0 => Sensed::Hold,
+            (Some(reading), Missing::Zero) => self.smooth(seen.now, reading.value * reading.reporting),
+            (Some(reading), _) if reading.reporting > 0.0 => self.smooth(seen.now, reading.value),
+            _ => Sensed::Nothing,
+        };
+        self.last
+    }
+
+    fn smooth(&mut self, now: Time, value: f64) -> Sensed {
+        let Some(span) = self.average else { return Sensed::Value(value) };
+        while self.recent.pop_front_if(|&mut (at, _)| now - at >= span).is_some() {}
+        self.recent.push_back((now, value));
+        Sensed::Value(self.recent.iter().map(|&(_, value)| value).sum::<f64>() / self.recent.len() as f64)
+    }
+}

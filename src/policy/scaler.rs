@@ -1,0 +1,54 @@
+//! Our own scaling loop: rules, then dampers, then bounds.
+
+use super::Controller;
+use super::actions::{Actions, Decision};
+use super::dampers::Dampers;
+use super::observation::Observation;
+use super::rule::{Role, Rule};
+use crate::scenario::metrics::Signal;
+use crate::units::{Span, Time};
+
+#[derive(Clone)]
+pub(crate) struct Scaler {
+    pub interval: Span,
+    pub rules: Vec<Rule>,
+    pub dampers: Dampers,
+}
+
+impl Controller for Scaler {
+    fn signals(&self) -> Vec<Signal> {
+        self.rules.iter().flat_map(Rule::signals).collect()
+    }
+
+    fn wake(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> Time {
+        if seen.now == Time::ZERO {
+            self.dampers.start(seen.now, seen.desired);
+        }
+        let decision = match self.recommend(seen) {
+            Some(recommended) => self.dampers.apply(recommended, seen),
+            None => Decision::abstain(seen.desired),
+        };
+        if actions.scale(decision) != seen.desired {
+            self.dampers.note_change(seen.now);
+        }
+        actions.explain(|| self.rules.iter().map(|rule| rule.explain(seen)).collect::<Vec<_>>().join("; "));
+        seen.now + self.interval
+    }
+}
+
+impl Scaler {
+    /// The highest recommendation wins, unless a schedule overrides it.
+    fn recommend(&mut self, seen: &Observation<'_>) -> Option<u32> {
+        let (mut floor, mut exact, mut ceiling) = (None, None, u32::MAX);
+        for rule in &mut self.rules {
+            let Some(replicas) = rule.recommend(seen) else { continue };
+            match rule.role() {
+                Role::Floor => floor = floor.max(Some(replicas)),
+                Role::Exact => exact = exact.max(Some(replicas)),
+                Role::Ceiling => ceiling = ceiling.min(replicas),
+            }
+        }
+        let over_ceiling = (seen.desired > ceiling).then_some(ceiling);
+        exact.or(floor).map(|replicas| replicas.min(ceiling)).or(over_ceiling)
+    }
+}

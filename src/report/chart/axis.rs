@@ -1,0 +1,103 @@
+//! Axes, with ticks at round values.
+
+use std::ops::Range;
+
+use jiff::tz::TimeZone;
+use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint, Ranged};
+
+use crate::scenario::Scenario;
+use crate::units::{Span, Time, grouped};
+
+#[derive(Clone)]
+pub(super) struct Axis {
+    pub label: String,
+    pub range: Range<f64>,
+    pub ticks: Vec<(f64, String)>,
+}
+
+impl Axis {
+    /// From zero to a little above `most`, with ticks no closer than `finest`.
+    pub fn up_to(most: f64, finest: f64, label: &str) -> Self {
+        let top = (most * 1.08).max(finest);
+        let decade = 10.0_f64.powf((top / 4.0).log10().floor());
+        let stride = [1.0, 2.0, 5.0].map(|times| times * decade).into_iter().find(|stride| top / stride < 4.5);
+        let stride = stride.unwrap_or(10.0 * decade).max(finest);
+        let ticks = (0..).map(|tick| f64::from(tick) * stride).take_while(|&at| at <= top);
+        let short = |at: f64| if stride >= 1e5 { format!("{}M", grouped(at / 1e6)) } else { grouped(at) };
+        let ticks = ticks.map(|at| (at, if at > 0.0 { short(at) } else { "0".into() })).collect();
+        Self { label: label.into(), range: 0.0..top, ticks }
+    }
+
+    /// A stretch of a run, in seconds: by the calendar if the scenario has dates.
+    pub fn time(scenario: &Scenario, stretch: Range<Time>) -> Self {
+        const DAY: i64 = 86_400;
+        const STRIDES: [i64; 22] = [
+            1,
+            2,
+            5,
+            10,
+            30,
+            60,
+            120,
+            300,
+            600,
+            900,
+            1800,
+            3600,
+            7200,
+            10_800,
+            21_600,
+            43_200,
+            DAY,
+            2 * DAY,
+            7 * DAY,
+            14 * DAY,
+            56 * DAY,
+            364 * DAY,
+        ];
+        let length = (stretch.end - stretch.start).seconds();
+        let most_ticks = if scenario.dated { 8.5 } else { 12.5 };
+        let stride = STRIDES.into_iter().find(|&stride| length / (stride as f64) < most_ticks).unwrap_or(364 * DAY);
+        let into_day =
+            if scenario.dated { scenario.calendar.start.as_nanosecond().rem_euclid(86_400_000_000_000) } else { 0 };
+        let first = stretch.start.round_up(Time::ZERO - Span::of_nanos(into_day as i64), Span::of_seconds(stride));
+        let times = (0..).map(|tick| first + Span::of_seconds(stride * tick)).take_while(|&at| at <= stretch.end);
+
+        let (unit, unit_name, format) = match stride {
+            ..60 => (1.0, "seconds", "%H:%M:%S"),
+            60..3600 => (60.0, "minutes", "%H:%M"),
+            3600..DAY => (3600.0, "hours", "%-d %b %H:%M"),
+            DAY..4_000_000 => (86_400.0, "days", "%a %-d %b"),
+            _ => (86_400.0, "days", "%-d %b %Y"),
+        };
+        let date = |at, format| TimeZone::UTC.to_datetime(scenario.calendar.timestamp(at)).strftime(format).to_string();
+        let name = |at: Time| if scenario.dated { date(at, format) } else { grouped(at.seconds() / unit) };
+        let label = match scenario.dated {
+            true => format!("UTC, from {}", date(stretch.start, "%-d %B %Y")),
+            false => format!("time ({unit_name})"),
+        };
+        let ticks = times.map(|at| (at.seconds(), name(at))).collect();
+        Self { label, range: stretch.start.seconds()..stretch.end.seconds(), ticks }
+    }
+
+    pub fn tick_name(&self, at: f64) -> String {
+        self.ticks.iter().find(|(tick, _)| *tick == at).map_or(String::new(), |(_, name)| name.clone())
+    }
+}
+
+impl Ranged for Axis {
+    type FormatOption = DefaultFormatting;
+    type ValueType = f64;
+
+    fn map(&self, value: &f64, (low, high): (i32, i32)) -> i32 {
+        low + (f64::from(high - low) * (value - self.range.start) / (self.range.end - self.range.start)).round() as i32
+    }
+
+    fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
+        self.ticks.iter().map(|&(at, _)| at).filter(|_| !hint.weight().allow_light_points()).collect()
+    }
+
+    fn range(&self) -> Range<f64> {
+        self.range.clone()
+    }
+}

@@ -1,0 +1,67 @@
+//! What a file was understood to say.
+
+use super::sheet::{Cell, Sheet};
+use super::text::printable;
+use crate::input::Read;
+use crate::input::inspect::Understood;
+use crate::input::notes::Note;
+
+/// Times are in seconds and rates per second.
+pub(crate) struct Facts {
+    named: Vec<(&'static str, Cell)>,
+    defaults: Vec<(String, String)>,
+}
+
+pub(crate) fn of(read: &Read<Understood>) -> Facts {
+    let named = match &read.value {
+        Understood::Trace(trace) => vec![
+            ("kind", "trace".into()),
+            ("start", trace.start.map(|start| start.to_string()).as_deref().into()),
+            ("step", trace.step.seconds().into()),
+            ("duration", trace.span.seconds().into()),
+            ("total", trace.total.into()),
+            ("mean", (trace.total / trace.span.seconds()).into()),
+            ("peak", trace.peak.into()),
+            ("missing", Cell::Whole(trace.missing)),
+        ],
+        Understood::Policy(policy) => {
+            let signals: Vec<_> = policy.signals().iter().map(|signal| signal.name()).collect();
+            vec![
+                ("kind", "policy".into()),
+                ("min", policy.bounds.min.into()),
+                ("max", policy.bounds.max.into()),
+                ("interval", policy.interval.seconds().into()),
+                ("signals", Cell::Text(signals.join(", "))),
+            ]
+        }
+        Understood::Scenario(scenario) => vec![
+            ("kind", "scenario".into()),
+            ("duration", scenario.end.seconds().into()),
+            ("capacity", scenario.workload.capacity.into()),
+            ("service_time", scenario.workload.service_seconds().into()),
+            ("cold_start", scenario.cold_start.typical().seconds().into()),
+        ],
+    };
+    let defaults = read.notes.iter().filter_map(Note::as_default).map(|(key, value)| (key.into(), value.into()));
+    Facts { named, defaults: defaults.collect() }
+}
+
+impl Facts {
+    pub fn list(&self) -> String {
+        let named =
+            self.named.iter().filter(|(_, cell)| *cell != Cell::Empty).map(|(name, cell)| format!("{name:<13} {cell}"));
+        let defaults = self.defaults.iter().map(|(key, value)| format!("{:<13} {key} = {value}", "default"));
+        named.chain(defaults).map(|line| printable(&line) + "\n").collect()
+    }
+
+    pub fn sheet(self) -> Sheet {
+        let (columns, row) = self.named.into_iter().map(|(name, cell)| (name.to_owned(), cell)).unzip();
+        Sheet { columns, rows: vec![row] }
+    }
+
+    pub fn json(self) -> String {
+        let named = self.named.into_iter().map(|(name, cell)| (name, cell.json()));
+        let object: serde_json::Value = named.chain([("defaults", self.defaults.into_iter().collect())]).collect();
+        format!("{object:#}\n")
+    }
+}

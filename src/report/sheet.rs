@@ -1,0 +1,116 @@
+//! Rows for programs to read: CSV and JSON.
+
+use std::fmt;
+use std::io::{self, Write};
+
+use crate::units::significant;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Cell {
+    Text(String),
+    Whole(u64),
+    Number(f64),
+    Empty,
+}
+
+impl From<&str> for Cell {
+    fn from(text: &str) -> Self {
+        Self::Text(text.to_owned())
+    }
+}
+
+impl From<f64> for Cell {
+    /// Twelve digits are more than any result has, and hide the rounding of long sums.
+    fn from(number: f64) -> Self {
+        if number.fract() == 0.0 && (0.0..1e15).contains(&number) {
+            Self::Whole(number as u64)
+        } else {
+            Self::Number(significant(number, 12))
+        }
+    }
+}
+
+impl From<u32> for Cell {
+    fn from(count: u32) -> Self {
+        Self::Whole(count.into())
+    }
+}
+
+impl<T: Into<Self>> From<Option<T>> for Cell {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Empty, Into::into)
+    }
+}
+
+impl fmt::Display for Cell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text) => text.fmt(f),
+            Self::Whole(whole) => whole.fmt(f),
+            Self::Number(number) if number.abs() < 1e-9 => write!(f, "{number:e}"),
+            Self::Number(number) => number.fmt(f),
+            Self::Empty => Ok(()),
+        }
+    }
+}
+
+impl Cell {
+    fn csv(&self) -> String {
+        match self {
+            // A spreadsheet would run it as a formula.
+            Self::Text(text)
+                if text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']) =>
+            {
+                format!("'{text}")
+            }
+            _ => self.to_string(),
+        }
+    }
+
+    pub fn json(self) -> serde_json::Value {
+        match self {
+            Self::Text(text) => text.into(),
+            Self::Whole(whole) => whole.into(),
+            Self::Number(number) => number.into(),
+            Self::Empty => serde_json::Value::Null,
+        }
+    }
+}
+
+/// Writes a row at a time, so that a long table need not be held.
+pub(crate) struct CsvWriter<W: Write>(csv::Writer<W>);
+
+impl<W: Write> CsvWriter<W> {
+    pub fn new(out: W, columns: &[impl AsRef<str>]) -> io::Result<Self> {
+        let mut writer = Self(csv::Writer::from_writer(out));
+        writer.row(&Vec::from_iter(columns.iter().map(|name| Cell::from(name.as_ref()))))?;
+        Ok(writer)
+    }
+
+    pub fn row(&mut self, cells: &[Cell]) -> io::Result<()> {
+        Ok(self.0.write_record(cells.iter().map(Cell::csv))?)
+    }
+
+    pub fn finish(self) -> io::Result<W> {
+        self.0.into_inner().map_err(csv::IntoInnerError::into_error)
+    }
+}
+
+pub(crate) struct Sheet {
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<Cell>>,
+}
+
+impl Sheet {
+    pub fn csv(&self) -> io::Result<Vec<u8>> {
+        let mut writer = CsvWriter::new(Vec::new(), &self.columns)?;
+        self.rows.iter().try_for_each(|row| writer.row(row))?;
+        writer.finish()
+    }
+
+    /// An array with an object for each row.
+    pub fn json(self) -> String {
+        let object = |row: Vec<Cell>| self.columns.iter().cloned().zip(row.into_iter().map(Cell::json)).collect();
+        format!("{:#}\n", serde_json::Value::Array(self.rows.into_iter().map(object).collect()))
+    }
+}

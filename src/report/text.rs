@@ -1,0 +1,73 @@
+//! Figures as people read them, and users' text kept as text.
+
+use crate::measure::Unit;
+use crate::study::estimate::Estimate;
+use crate::units::{grouped, significant};
+
+/// Without the control characters that would steer a terminal or break XML.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), " ")
+}
+
+pub(super) fn markdown(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in printable(text).chars() {
+        match character {
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            '&' => escaped.push_str("&amp;"),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '#' | '~' | '$' | '@' => escaped.extend(['\\', character]),
+            _ => escaped.push(character),
+        }
+    }
+    escaped
+}
+
+/// A value in the unit that suits its size.
+pub(super) fn amount(value: f64, unit: Unit) -> String {
+    estimate(Estimate { mean: value, half_width: None }, unit)
+}
+
+/// `0.31 ±0.02%`. An interval too narrow to touch the digits shown is left out.
+pub(super) fn estimate(Estimate { mean, half_width }: Estimate, unit: Unit) -> String {
+    let (factor, suffix) = match (unit, mean.abs()) {
+        (Unit::Share, ..1e-7) if mean > 0.0 => return "<0.00001%".into(),
+        (Unit::Share, _) => (100.0, "%"),
+        (Unit::Seconds, 1e-9..0.9995) => (1000.0, " ms"),
+        (Unit::Seconds, ..999.5) => (1.0, " s"),
+        (Unit::Seconds, ..10_800.0) => (1.0 / 60.0, " min"),
+        (Unit::Seconds, _) => (1.0 / 3600.0, " h"),
+        (Unit::Count | Unit::Hours, _) => (1.0, ""),
+    };
+    let mean = mean * factor;
+    if mean.abs() < 1e-6 {
+        return format!("0{suffix}");
+    }
+    let decimals = (2.0 - significant(mean.abs(), 3).log10().floor()).max(0.0) as usize;
+    let decimals = if unit == Unit::Count { decimals.min(1) } else { decimals };
+    let digits = |value: f64| match decimals {
+        0 => grouped(value.round()),
+        _ => format!("{value:.decimals$}"),
+    };
+    match half_width.map(|half| digits(half * factor)).filter(|half| half.contains(|c| ('1'..='9').contains(&c))) {
+        Some(half) => format!("{} ±{half}{suffix}", digits(mean)),
+        None if decimals == 0 => digits(mean) + suffix,
+        None => format!("{}{suffix}", digits(mean).trim_end_matches('0').trim_end_matches('.')),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_figure_keeps_three_digits_and_its_interval_the_same_places() {
+        let shown = |mean, half, unit| estimate(Estimate { mean, half_width: Some(half) }, unit);
+        assert_eq!(shown(0.003_141, 0.000_2, Unit::Share), "0.314 ±0.020%");
+        assert_eq!(shown(0.368, 1e-6, Unit::Seconds), "368 ms");
+        assert_eq!(shown(16_403.7, 12.2, Unit::Hours), "16,404 ±12");
+        assert_eq!(shown(10.0, 0.0, Unit::Hours), "10");
+        assert_eq!(shown(1e-12, 0.0, Unit::Share), "<0.00001%");
+        assert_eq!(shown(0.0, 0.0, Unit::Share), "0%");
+    }
+}

@@ -1,0 +1,72 @@
+//! What lies between asking for a replica and having its full capacity.
+
+use crate::random::Stream;
+use crate::units::Span;
+
+#[derive(Clone, Debug)]
+pub(crate) struct ColdStart {
+    /// The replica is ready when the last stage ends.
+    pub stages: Vec<Delay>,
+    pub warmup: Option<Warmup>,
+}
+
+impl ColdStart {
+    pub fn is_random(&self) -> bool {
+        self.stages.iter().any(|stage| stage.log_sd > 0.0)
+    }
+
+    pub fn draw(&self, stream: &mut Stream) -> Span {
+        self.stages.iter().fold(Span::ZERO, |sum, stage| (sum + stage.draw(stream)).min(Span::LONGEST))
+    }
+
+    /// The sum of the stages' medians.
+    pub fn typical(&self) -> Span {
+        self.stages.iter().fold(Span::ZERO, |sum, stage| (sum + stage.median).min(Span::LONGEST))
+    }
+}
+
+/// A lognormal length of time, or a fixed one when it has no spread.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Delay {
+    median: Span,
+    log_sd: f64,
+}
+
+impl Delay {
+    pub fn fixed(time: Span) -> Self {
+        Self { median: time, log_sd: 0.0 }
+    }
+
+    pub fn spread(median: Span, p95: Span) -> Self {
+        const NORMAL_P95: f64 = 1.644_853_626_951_472_2;
+        Self { median, log_sd: libm::log(p95.seconds() / median.seconds()) / NORMAL_P95 }
+    }
+
+    fn draw(self, stream: &mut Stream) -> Span {
+        if self.log_sd == 0.0 {
+            return self.median;
+        }
+        Span::nearest(self.median.seconds() * libm::exp(self.log_sd * stream.normal()))
+    }
+}
+
+/// Capacity climbs from a share of the full figure, in equal steps that follow a straight line.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Warmup {
+    pub time: Span,
+    pub from: f64,
+}
+
+impl Warmup {
+    pub const STEPS: u8 = 8;
+
+    pub fn step_time(self) -> Span {
+        self.time / i64::from(Self::STEPS)
+    }
+
+    /// The share of full capacity with so many steps still to go, the present one included.
+    pub fn speed(self, steps_left: u8) -> f64 {
+        let to_go = (f64::from(steps_left) - 0.5).max(0.0) / f64::from(Self::STEPS);
+        1.0 - (1.0 - self.from) * to_go
+    }
+}

@@ -1,0 +1,214 @@
+//! Walks a scenario's load forward in time, giving its exact mean over any step.
+
+use std::collections::VecDeque;
+use std::f64::consts::{PI, TAU};
+
+use super::load::{Bursts, Daily, Noise, Part, Shape, Sine, Square};
+use super::points::Line;
+use super::{Calendar, Scenario};
+use crate::random::{Source, Stream, lognormal_factor};
+use crate::units::{Span, Time};
+
+/// One seed's load. Its memory does not grow with the length of the run.
+pub(crate) struct Curve<'a> {
+    parts: Vec<Walk<'a>>,
+    calendar: Calendar,
+    /// The sum of the parts that are flat until `until`, which is usually all of them.
+    flat: f64,
+    sloped: bool,
+    until: Time,
+}
+
+impl<'a> Curve<'a> {
+    pub fn new(scenario: &'a Scenario, seed: u64) -> Self {
+        let parts = scenario.load.iter().enumerate();
+        let parts = parts.map(|(index, part)| Walk::new(part, index, seed)).collect();
+        Self { parts, calendar: scenario.calendar, flat: 0.0, sloped: false, until: Time::ZERO }
+    }
+
+    /// The rate at t = 0.
+    pub fn first_rate(&mut self) -> f64 {
+        self.reach(Time::ZERO);
+        self.mean(Time::ZERO, Time::ZERO)
+    }
+
+    /// Moves to `now`, and returns how far a step from there may go: to the next jump, or less
+    /// where the load bends.
+    #[inline]
+    pub fn reach(&mut self, now: Time) -> Time {
+        if now >= self.until {
+            self.move_to(now);
+        }
+        self.until
+    }
+
+    /// The mean rate over a step that stays within [`Curve::reach`].
+    #[inline]
+    pub fn mean(&self, from: Time, until: Time) -> f64 {
+        if !self.sloped {
+            return self.flat;
+        }
+        self.parts.iter().map(|part| part.piece.mean(from, until) * part.factor).sum()
+    }
+
+    fn move_to(&mut self, now: Time) {
+        (self.flat, self.sloped, self.until) = (0.0, false, Time::NEVER);
+        for part in &mut self.parts {
+            self.until = self.until.min(part.move_to(now, self.calendar));
+            match part.piece {
+                Piece::Line(line) if line.per_second == 0.0 => self.flat += line.value * part.factor,
+                _ => self.sloped = true,
+            }
+        }
+    }
+}
+
+/// A stretch of one part with no jump or corner in it.
+#[derive(Clone, Copy)]
+enum Piece {
+    Line(Line),
+    Wave { sine: Sine, until: Time },
+}
+
+impl Piece {
+    fn flat(rate: f64, until: Time) -> Self {
+        Self::Line(Line::flat(rate, until))
+    }
+
+    fn until(&self) -> Time {
+        match *self {
+            Self::Line(Line { until, .. }) | Self::Wave { until, .. } => until,
+        }
+    }
+
+    /// The end of the longest step from `now` over which a constant rate is a fair stand-in.
+    fn reach(&self, now: Time) -> Time {
+        let (origin, stride) = match self {
+            Self::Line(line) if line.per_second == 0.0 => return line.until,
+            Self::Line(line) => (line.from, (line.until - line.from) / 4),
+            Self::Wave { sine, .. } => (Time::ZERO, sine.period / 48),
+        };
+        let stride = stride.max(Span::of_millis(1));
+        (now.round_down(origin, stride) + stride).min(self.until())
+    }
+
+    fn mean(&self, from: Time, until: Time) -> f64 {
+        match self {
+            Self::Line(line) => line.mean(from, until),
+            Self::Wave { sine, .. } => {
+                let turns = |span: Span| span.seconds() / sine.period.seconds();
+                let half_angle = PI * turns(until - from);
+                let middle = TAU * turns(from - from.round_down(sine.peak, sine.period)) + half_angle;
+                let flattening = if half_angle > 0.0 { libm::sin(half_angle) / half_angle } else { 1.0 };
+                sine.low + (sine.high - sine.low) * (1.0 + flattening * libm::cos(middle)) / 2.0
+            }
+        }
+    }
+}
+
+/// Where one part has got to.
+struct Walk<'a> {
+    shape: &'a Shape,
+    piece: Piece,
+    points_passed: usize,
+    bursts: BurstWalk,
+    noise: Option<NoiseWalk>,
+    factor: f64,
+}
+
+impl<'a> Walk<'a> {
+    fn new(part: &'a Part, index: usize, seed: u64) -> Self {
+        Self {
+            shape: &part.shape,
+            piece: Piece::flat(0.0, Time::ZERO),
+            points_passed: 0,
+            bursts: BurstWalk::new(Stream::new(seed, Source::Bursts(index))),
+            noise: part.noise.map(|noise| NoiseWalk::new(noise, Stream::new(seed, Source::LoadNoise(index)))),
+            factor: 1.0,
+        }
+    }
+
+    fn move_to(&mut self, now: Time, calendar: Calendar) -> Time {
+        if now >= self.piece.until() {
+            self.piece = match self.shape {
+                Shape::Points(points) => Piece::Line(points.line_at(now, &mut self.points_passed)),
+                Shape::Sine(sine) => Piece::Wave { sine: *sine, until: Time::NEVER },
+                Shape::Daily(daily) => day_at(daily, now, calendar),
+                Shape::Square(square) => level_at(square, now),
+                Shape::Bursts(bursts) => self.bursts.piece_at(bursts, now),
+            };
+        }
+        let reach = self.piece.reach(now);
+        let Some(noise) = &mut self.noise else { return reach };
+        self.factor = noise.factor_at(now);
+        reach.min(noise.until)
+    }
+}
+
+fn level_at(square: &Square, now: Time) -> Piece {
+    let falls = now.round_down(Time::ZERO, square.period) + square.period;
+    let rises = falls - square.high_for;
+    if now < rises { Piece::flat(square.low, rises) } else { Piece::flat(square.high, falls) }
+}
+
+fn day_at(daily: &Daily, now: Time, calendar: Calendar) -> Piece {
+    let period = Span::of_seconds(86_400);
+    let today = daily.time_zone.to_datetime(calendar.timestamp(now)).date();
+    let instant = |local| daily.time_zone.to_timestamp(local).ok().map(|at| calendar.time(at));
+    let midnight = today.tomorrow().ok().and_then(|tomorrow| instant(tomorrow.into()));
+    let factor = daily.weekly[today.weekday().to_monday_zero_offset() as usize];
+    let peak = instant(today.to_datetime(daily.peak)).unwrap_or(now);
+    let sine = Sine { low: daily.low * factor, high: daily.high * factor, period, peak };
+    // Where the clocks go back across midnight, that midnight is already behind us.
+    Piece::Wave { sine, until: midnight.filter(|&at| at > now).unwrap_or(now + period / 24) }
+}
+
+struct BurstWalk {
+    stream: Stream,
+    next_start: Option<Time>,
+    ends: VecDeque<Time>,
+}
+
+impl BurstWalk {
+    fn new(stream: Stream) -> Self {
+        Self { stream, next_start: None, ends: VecDeque::new() }
+    }
+
+    fn piece_at(&mut self, bursts: &Bursts, now: Time) -> Piece {
+        let mut gap = || Span::nearest(bursts.every.seconds() * self.stream.exponential());
+        let mut start = self.next_start.unwrap_or_else(|| Time::ZERO + gap());
+        while start <= now {
+            self.ends.push_back(start + bursts.lasts);
+            start += gap();
+        }
+        self.next_start = Some(start);
+        while self.ends.pop_front_if(|end| *end <= now).is_some() {}
+        let until = self.ends.front().map_or(start, |&end| end.min(start));
+        Piece::flat(bursts.rate * self.ends.len() as f64, until)
+    }
+}
+
+/// A first-order autoregression, redrawn four times per correlation time.
+struct NoiseWalk {
+    noise: Noise,
+    stream: Stream,
+    level: f64,
+    until: Time,
+}
+
+impl NoiseWalk {
+    const DRAWS_PER_TIME: i64 = 4;
+
+    fn new(noise: Noise, mut stream: Stream) -> Self {
+        Self { noise, level: stream.normal(), stream, until: Time::ZERO }
+    }
+
+    fn factor_at(&mut self, now: Time) -> f64 {
+        let kept = libm::exp(-1.0 / Self::DRAWS_PER_TIME as f64);
+        while self.until <= now {
+            self.level = kept * self.level + (1.0 - kept * kept).sqrt() * self.stream.normal();
+            self.until += self.noise.time / Self::DRAWS_PER_TIME;
+        }
+        lognormal_factor(self.level, self.noise.sd)
+    }
+}

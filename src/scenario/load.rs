@@ -1,0 +1,73 @@
+//! The shapes that load can take, in requests per second. A scenario's parts add up.
+
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+
+use super::points::Points;
+use crate::units::{Span, Time};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Part {
+    pub shape: Shape,
+    pub noise: Option<Noise>,
+}
+
+impl Part {
+    pub fn is_random(&self) -> bool {
+        self.noise.is_some() || matches!(self.shape, Shape::Bursts(_))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Shape {
+    /// Constants, steps, ramps, spikes and traces all come down to this.
+    Points(Arc<Points>),
+    Sine(Sine),
+    Daily(Daily),
+    Square(Square),
+    Bursts(Bursts),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sine {
+    pub low: f64,
+    pub high: f64,
+    pub period: Span,
+    pub peak: Time,
+}
+
+/// A sine that follows the wall clock, scaled by the day of the week.
+#[derive(Clone, Debug)]
+pub(crate) struct Daily {
+    pub low: f64,
+    pub high: f64,
+    pub peak: jiff::civil::Time,
+    /// Monday first.
+    pub weekly: [f64; 7],
+    pub time_zone: TimeZone,
+}
+
+/// Each period is low first, and high for its last `high_for`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Square {
+    pub low: f64,
+    pub high: f64,
+    pub period: Span,
+    pub high_for: Span,
+}
+
+/// Bursts that start at random, `every` apart on average. Those that overlap add up.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Bursts {
+    pub rate: f64,
+    pub every: Span,
+    pub lasts: Span,
+}
+
+/// A wandering factor with mean 1 that forgets its past over `time`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Noise {
+    pub sd: f64,
+    pub time: Span,
+}

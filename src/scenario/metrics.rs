@@ -1,0 +1,79 @@
+//! What a policy can be told about the fleet, and how late.
+
+use std::ops::Index;
+
+use crate::units::Span;
+
+/// A quantity that a policy can scale on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Signal {
+    /// CPU usage over the CPU request. It may pass 1.
+    Cpu,
+    /// Memory usage over the memory request.
+    Memory,
+    /// The share of capacity in use.
+    Busy,
+    /// Mean seconds from arrival to answer.
+    Latency,
+    /// The age in seconds of the oldest waiting item.
+    Lag,
+    /// Arrivals per second, in total.
+    Rate,
+    /// Requests in service or waiting, in total.
+    Concurrency,
+    /// Requests waiting, in total: what Kafka calls lag.
+    Backlog,
+}
+
+impl Signal {
+    pub(crate) const NAMED: [(&str, Self); 8] = [
+        ("cpu", Self::Cpu),
+        ("memory", Self::Memory),
+        ("busy", Self::Busy),
+        ("latency", Self::Latency),
+        ("lag", Self::Lag),
+        ("rate", Self::Rate),
+        ("concurrency", Self::Concurrency),
+        ("backlog", Self::Backlog),
+    ];
+    pub(crate) const COUNT: usize = Self::NAMED.len();
+
+    pub(crate) fn name(self) -> &'static str {
+        Self::NAMED[self as usize].0
+    }
+
+    /// Whether it has a value at an instant, and not only over a stretch of time.
+    pub(crate) fn is_gauge(self) -> bool {
+        matches!(self, Self::Memory | Self::Lag | Self::Concurrency | Self::Backlog)
+    }
+
+    /// Whether the figure is a sum over the fleet, and so does not fall as replicas are added.
+    pub(crate) fn is_total(self) -> bool {
+        matches!(self, Self::Rate | Self::Concurrency | Self::Backlog)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Metrics {
+    pub sampling: [Sampling; Signal::COUNT],
+    /// Whether `flow` gives samples the noise that a finite number of requests would.
+    pub noise: bool,
+}
+
+impl Index<Signal> for Metrics {
+    type Output = Sampling;
+    fn index(&self, signal: Signal) -> &Sampling {
+        &self.sampling[signal as usize]
+    }
+}
+
+/// Samples are taken at `offset + k * interval`. Each is the mean over the `window` before it, or
+/// the value of that instant if the window is zero, and can be seen `delay` later.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sampling {
+    pub interval: Span,
+    pub window: Span,
+    pub offset: Span,
+    pub delay: Span,
+}

@@ -1,0 +1,80 @@
+//! The world that a policy runs in, as validated data. Nothing here knows of policies or files.
+
+pub(crate) mod cold_start;
+pub(crate) mod curve;
+pub(crate) mod fault;
+pub(crate) mod load;
+pub(crate) mod metrics;
+pub(crate) mod points;
+pub(crate) mod state;
+pub(crate) mod workload;
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+
+use crate::units::{Span, Time};
+use cold_start::ColdStart;
+use fault::{Backoff, Fault};
+use load::Part;
+use metrics::Metrics;
+use workload::Workload;
+
+/// The world: load, workload, cold start, metrics and faults. Read one with [`Scenario::load`].
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    pub(crate) end: Time,
+    /// Earlier time is simulated but not measured.
+    pub(crate) measure_from: Time,
+    pub(crate) calendar: Calendar,
+    /// Whether the calendar came from the user or a trace, and so means something to a reader.
+    pub(crate) dated: bool,
+    pub(crate) load: Vec<Part>,
+    /// The longest step of any trace in the load.
+    pub(crate) trace_step: Option<Span>,
+    pub(crate) workload: Workload,
+    pub(crate) cold_start: ColdStart,
+    pub(crate) metrics: Metrics,
+    /// How the platform retries a create that failed.
+    pub(crate) retry: Backoff,
+    pub(crate) faults: Vec<Fault>,
+    /// The policies to compare when the user names none.
+    pub(crate) policies: Vec<PathBuf>,
+}
+
+impl Scenario {
+    /// What it is called in results.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether two seeds can give different runs.
+    pub(crate) fn is_random(&self) -> bool {
+        self.load.iter().any(Part::is_random)
+            || (self.metrics.noise && self.workload.is_random())
+            || self.cold_start.is_random()
+            || self.faults.iter().any(Fault::is_random)
+    }
+}
+
+/// Ties simulated time to the calendar.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Calendar {
+    pub start: Timestamp,
+}
+
+impl Calendar {
+    pub fn timestamp(self, time: Time) -> Timestamp {
+        let nanos = self.start.as_nanosecond() + i128::from(time.since_start().nanos());
+        Timestamp::from_nanosecond(nanos).unwrap_or(Timestamp::MAX)
+    }
+
+    /// The simulated time of a calendar instant, held to the range that a run can reach.
+    pub fn time(self, timestamp: Timestamp) -> Time {
+        let reach = i128::from(Span::LONGEST.nanos()) * 2;
+        let nanos = (timestamp.as_nanosecond() - self.start.as_nanosecond()).clamp(-reach, reach);
+        Time::ZERO + Span::of_nanos(nanos as i64)
+    }
+}

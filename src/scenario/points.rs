@@ -1,0 +1,68 @@
+//! A value over time, given as points.
+
+use crate::units::Time;
+
+/// What a value does between two points.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Between {
+    Hold,
+    Linear,
+}
+
+impl Between {
+    pub const NAMED: [(&str, Self); 2] = [("hold", Self::Hold), ("linear", Self::Linear)];
+}
+
+/// Points in order of time; two at one instant make a jump. The first value also holds before its
+/// point, and the last one after.
+#[derive(Clone, Debug)]
+pub(crate) struct Points {
+    pub points: Vec<(Time, f64)>,
+    pub between: Between,
+}
+
+/// A stretch over which a value moves in a straight line.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Line {
+    pub from: Time,
+    pub until: Time,
+    pub value: f64,
+    pub per_second: f64,
+}
+
+impl Line {
+    pub fn flat(value: f64, until: Time) -> Self {
+        Self { from: Time::ZERO, until, value, per_second: 0.0 }
+    }
+
+    pub fn mean(&self, from: Time, until: Time) -> f64 {
+        if self.per_second == 0.0 {
+            return self.value;
+        }
+        let middle = (from - self.from).seconds() + (until - from).seconds() / 2.0;
+        (self.value + self.per_second * middle).max(0.0)
+    }
+}
+
+impl Points {
+    pub fn constant(value: f64) -> Self {
+        Self { points: vec![(Time::ZERO, value)], between: Between::Hold }
+    }
+
+    /// The line in force at `now`. `passed` counts the points behind it, which lets a caller that
+    /// only moves forward do without a search.
+    pub fn line_at(&self, now: Time, passed: &mut usize) -> Line {
+        while self.points.get(*passed).is_some_and(|&(at, _)| at <= now) {
+            *passed += 1;
+        }
+        let before = passed.checked_sub(1).map(|index| self.points[index]);
+        match (before, self.points.get(*passed).copied()) {
+            (Some((from, value)), Some((until, next))) if self.between == Between::Linear => {
+                Line { from, until, value, per_second: (next - value) / (until - from).seconds() }
+            }
+            (Some((_, value)), Some((until, _))) | (None, Some((until, value))) => Line::flat(value, until),
+            (Some((_, value)), None) => Line::flat(value, Time::NEVER),
+            (None, None) => Line::flat(0.0, Time::NEVER),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! What one replica can do, and how work reaches it.
+
+use super::points::Points;
+use super::state::State;
+use crate::units::{Span, round_up};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Workload {
+    pub kind: Kind,
+    /// Warm at t = 0. Unset, the fleet starts 70% busy.
+    pub replicas: Option<u32>,
+    /// Requests per second that one warm replica serves flat out.
+    pub capacity: f64,
+    /// Requests that one replica serves at once.
+    pub concurrency: u32,
+    pub arrivals: Arrivals,
+    /// Standard deviation of the service time over its mean. The times follow a gamma distribution.
+    pub service_cv: f64,
+    /// How much work a request is, over time: a factor on its service time and on its CPU.
+    pub cost: Points,
+    pub skew: Option<Skew>,
+    /// How long a removed replica is still paid for.
+    pub drain: Span,
+    pub cpu: Cpu,
+    pub memory: Memory,
+}
+
+impl Workload {
+    /// Mean seconds that a request holds its slot on a warm replica.
+    pub fn service_seconds(&self) -> f64 {
+        f64::from(self.concurrency) / self.capacity
+    }
+
+    pub fn is_random(&self) -> bool {
+        self.arrivals == Arrivals::Poisson || self.service_cv > 0.0
+    }
+
+    pub fn state(&self) -> Option<&State> {
+        match &self.kind {
+            Kind::Pool(pool) => pool.state.as_ref(),
+            Kind::Service(_) => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Kind {
+    Service(Service),
+    Pool(Pool),
+}
+
+/// Replicas behind a balancer. Each has its own queue, and sheds what that cannot hold.
+#[derive(Clone, Debug)]
+pub(crate) struct Service {
+    /// Waiting places per replica.
+    pub queue: u32,
+    /// A request unanswered by then has failed, though the replica still works on it.
+    pub timeout: Span,
+    pub balancer: Balancer,
+}
+
+/// Workers on one backlog, oldest item first.
+#[derive(Clone, Debug)]
+pub(crate) struct Pool {
+    /// A stream job has state, and pauses to change width.
+    pub state: Option<State>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Balancer {
+    RoundRobin,
+    Random,
+    LeastBusy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Arrivals {
+    Poisson,
+    Even,
+}
+
+impl Arrivals {
+    /// The squared coefficient of variation of the time between arrivals.
+    pub fn scv(self) -> f64 {
+        match self {
+            Self::Poisson => 1.0,
+            Self::Even => 0.0,
+        }
+    }
+}
+
+/// Uneven routing: a hot share of the replicas takes a larger share of the load.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Skew {
+    pub replicas: f64,
+    pub load: f64,
+}
+
+impl Skew {
+    /// How many of a fleet are hot. None are where rounding up would leave them cooler than the rest.
+    pub fn hot(self, fleet: u32) -> u32 {
+        let hot = round_up(self.replicas * f64::from(fleet)).max(1);
+        if f64::from(hot) < self.load * f64::from(fleet) { hot } else { 0 }
+    }
+}
+
+/// Cores per replica.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cpu {
+    pub request: f64,
+    pub idle: f64,
+    /// Core-seconds.
+    pub per_request: f64,
+    pub limit: Option<f64>,
+    pub startup: Option<Burn>,
+}
+
+/// Extra cores used from the moment a replica is created, ready or not.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Burn {
+    pub extra: f64,
+    pub time: Span,
+}
+
+impl Cpu {
+    /// Cores used with no requests to serve.
+    pub fn baseline(&self, burning: bool) -> f64 {
+        let burn = self.startup.filter(|_| burning).map_or(0.0, |burn| burn.extra);
+        (self.idle + burn).min(self.limit.unwrap_or(f64::INFINITY))
+    }
+
+    /// The most requests per second that the limit leaves room for.
+    pub fn most_requests(&self, burning: bool) -> f64 {
+        match self.limit {
+            Some(limit) if self.per_request > 0.0 => (limit - self.baseline(burning)) / self.per_request,
+            _ => f64::INFINITY,
+        }
+    }
+}
+
+/// Bytes per replica.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Memory {
+    pub request: f64,
+    pub idle: f64,
+    /// For each request in flight on the replica.
+    pub per_request: f64,
+}

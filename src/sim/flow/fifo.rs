@@ -1,0 +1,77 @@
+//! A backlog as a fluid that remembers when each part of it arrived.
+
+use std::collections::VecDeque;
+
+use crate::units::Time;
+
+/// Beyond this many runs of arrivals, neighbours are merged, so that memory stays bounded.
+const MOST_RUNS: usize = 4096;
+
+/// Items that arrived at an even pace. Times are in seconds.
+#[derive(Clone, Copy)]
+struct Arrivals {
+    from: f64,
+    until: f64,
+    items: f64,
+}
+
+#[derive(Default)]
+pub(super) struct Fifo {
+    runs: VecDeque<Arrivals>,
+    items: f64,
+}
+
+impl Fifo {
+    pub fn items(&self) -> f64 {
+        self.items
+    }
+
+    /// The age of the oldest item, in seconds.
+    pub fn lag(&self, now: Time) -> f64 {
+        self.runs.front().map_or(0.0, |oldest| (now.seconds() - oldest.from).max(0.0))
+    }
+
+    pub fn push(&mut self, from: Time, until: Time, items: f64) {
+        if items <= 0.0 {
+            return;
+        }
+        self.items += items;
+        self.runs.push_back(Arrivals { from: from.seconds(), until: until.seconds(), items });
+        if self.runs.len() > MOST_RUNS {
+            self.coarsen();
+        }
+    }
+
+    /// Removes up to so many of the oldest items, and returns how many there were.
+    pub fn take(&mut self, wanted: f64) -> f64 {
+        // A remainder that is only rounding error would otherwise grow old at the head.
+        if wanted >= self.items * (1.0 - 1e-12) {
+            self.runs.clear();
+            return std::mem::take(&mut self.items);
+        }
+        let mut left = wanted;
+        while let Some(run) = self.runs.pop_front_if(|oldest| oldest.items <= left) {
+            left -= run.items;
+        }
+        if let Some(oldest) = self.runs.front_mut() {
+            oldest.from += (oldest.until - oldest.from) * left / oldest.items;
+            oldest.items -= left;
+        }
+        self.items -= wanted;
+        wanted
+    }
+
+    /// Merges neighbours that together span little of the whole.
+    fn coarsen(&mut self) {
+        let longest = 4.0 * (self.runs[self.runs.len() - 1].until - self.runs[0].from) / MOST_RUNS as f64;
+        let mut runs = Vec::from(std::mem::take(&mut self.runs));
+        runs.dedup_by(|later, earlier| {
+            let merges = later.until - earlier.from <= longest;
+            if merges {
+                (earlier.until, earlier.items) = (later.until, earlier.items + later.items);
+            }
+            merges
+        });
+        self.runs = runs.into();
+    }
+}

@@ -1,0 +1,175 @@
+//! The latency distribution. Steps only add weights; the distribution is built once, at the end.
+
+use statrs::function::gamma::gamma_ur;
+
+use super::bins::Bins;
+use crate::measure::record::Latency;
+
+/// The time in the system of a request that expects a known wait.
+///
+/// The services ahead of it and its own are gamma times. Their sum is taken to be a shifted gamma
+/// with the same first three moments, which is exact with one slot or with no wait.
+#[derive(Clone, Copy)]
+pub(super) struct Sojourn {
+    shift: f64,
+    shape: f64,
+    scale: f64,
+}
+
+impl Sojourn {
+    /// `wait` is in mean service times, behind `slots` servers. The result is in the unit of `service`.
+    pub fn new(wait: f64, slots: f64, service_scv: f64, service: f64) -> Self {
+        let variance = service_scv * (1.0 + wait / slots);
+        let scale = service_scv * (1.0 + wait / (slots * slots)) / (1.0 + wait / slots);
+        let shape = if scale > 0.0 { variance / (scale * scale) } else { 0.0 };
+        Self { shift: (1.0 + wait - shape * scale).max(0.0) * service, shape, scale: scale * service }
+    }
+
+    fn mean(&self) -> f64 {
+        self.shift + self.shape * self.scale
+    }
+
+    /// A time that fewer than one in 10^12 take longer than.
+    pub fn longest(&self) -> f64 {
+        self.mean() + self.scale * (7.5 * self.shape.sqrt() + 28.0)
+    }
+
+    /// The share that takes longer than `time`.
+    pub fn beyond(&self, time: f64) -> f64 {
+        if time >= self.longest() * (1.0 - 1e-12) {
+            0.0
+        } else if time <= self.shift {
+            1.0
+        } else {
+            gamma_ur(self.shape, (time - self.shift) / self.scale)
+        }
+    }
+
+    /// The mean, with those that take longer than `time` counted as zero.
+    fn mean_within(&self, time: f64) -> f64 {
+        let size_biased = Self { shape: self.shape + 1.0, ..*self };
+        self.shift * (1.0 - self.beyond(time)) + self.shape * self.scale * (1.0 - size_biased.beyond(time))
+    }
+}
+
+/// Requests served at about one speed. Waits are in mean service times.
+pub(super) struct Sheet {
+    speed_class: u64,
+    requests: f64,
+    service_seconds: f64,
+    undelayed: f64,
+    waits: Bins,
+    /// Requests that met a steady queue, by a figure from which its owner can rebuild their waits.
+    queues: Bins,
+}
+
+impl Sheet {
+    #[inline]
+    pub fn add_steady(&mut self, requests: f64, service: f64, delayed: f64, queue: f64) {
+        self.count(requests, service);
+        self.undelayed += requests * (1.0 - delayed);
+        self.queues.add(queue, requests * delayed);
+    }
+
+    pub fn add_wait(&mut self, requests: f64, service: f64, wait: f64) {
+        self.count(requests, service);
+        self.waits.add(wait, requests);
+    }
+
+    #[inline]
+    fn count(&mut self, requests: f64, service: f64) {
+        self.requests += requests;
+        self.service_seconds += requests * service;
+    }
+}
+
+#[derive(Default)]
+pub(super) struct LatencyBook(Vec<Sheet>);
+
+impl LatencyBook {
+    /// The sheet for a mean service time in seconds. There are eight to a doubling.
+    #[inline]
+    pub fn sheet(&mut self, service: f64) -> &mut Sheet {
+        let speed_class = service.to_bits() >> (f64::MANTISSA_DIGITS - 1 - 3);
+        match self.0.iter().position(|sheet| sheet.speed_class == speed_class) {
+            Some(index) => &mut self.0[index],
+            None => self.open_sheet(speed_class),
+        }
+    }
+
+    #[cold]
+    fn open_sheet(&mut self, speed_class: u64) -> &mut Sheet {
+        let (waits, queues) = (Bins::new(), Bins::new());
+        self.0.push_mut(Sheet { speed_class, requests: 0.0, service_seconds: 0.0, undelayed: 0.0, waits, queues })
+    }
+
+    /// Empties the book into the latency of the requests answered within `timeout` seconds. `unfold`
+    /// turns a steady queue's figure and weight into waits.
+    pub fn take(
+        &mut self,
+        slots: f64,
+        service_scv: f64,
+        timeout: f64,
+        unfold: impl Fn(f64, f64, &mut Bins),
+    ) -> Option<Latency> {
+        let mut mixture = Vec::new();
+        for mut sheet in self.0.drain(..).filter(|sheet| sheet.requests > 0.0) {
+            sheet.waits.add(0.0, sheet.undelayed);
+            for (queue, weight) in sheet.queues.filled() {
+                unfold(queue, weight, &mut sheet.waits);
+            }
+            let service = sheet.service_seconds / sheet.requests;
+            let parts = sheet.waits.filled();
+            mixture.extend(parts.map(|(wait, weight)| (Sojourn::new(wait, slots, service_scv, service), weight)));
+        }
+        Mixture(mixture).summary(timeout)
+    }
+}
+
+/// Sojourns with their weights.
+struct Mixture(Vec<(Sojourn, f64)>);
+
+impl Mixture {
+    fn summary(mut self, timeout: f64) -> Option<Latency> {
+        let served = self.sum(|sojourn| 1.0 - sojourn.beyond(timeout));
+        if served < 1e-9 {
+            return None;
+        }
+        let mean = self.sum(|sojourn| sojourn.mean_within(timeout)) / served;
+        self.0.retain(|&(sojourn, weight)| weight > 1e-8 * served && sojourn.shift <= timeout * (1.0 + 1e-9));
+        let late = self.sum(|sojourn| sojourn.beyond(timeout));
+        let longest = self.0.iter().map(|(sojourn, _)| sojourn.longest()).fold(0.0, f64::max).min(timeout);
+        let exceeded_by = |share: f64| {
+            let slower = |time| (self.sum(|sojourn| sojourn.beyond(time)) - late) / served;
+            let time = crossing(longest, |time| libm::log(slower(time).max(1e-300) / share));
+            // A fixed service time makes the distribution a staircase, and the answer one of its steps.
+            let steps = self.0.iter().filter(|(sojourn, _)| sojourn.scale == 0.0).map(|(sojourn, _)| sojourn.shift);
+            steps.filter(|&step| step <= time * (1.0 + 1e-9)).reduce(f64::max).unwrap_or(time)
+        };
+        Some(Latency { mean, p50: exceeded_by(0.5), p99: exceeded_by(0.01) })
+    }
+
+    fn sum(&self, of: impl Fn(&Sojourn) -> f64) -> f64 {
+        self.0.iter().map(|(sojourn, weight)| weight * of(sojourn)).sum()
+    }
+}
+
+/// Where a falling function, positive at 0 and negative at `high`, crosses zero. It is never below
+/// the crossing. The log of a latency's tail is nearly straight, so false position needs few tries.
+fn crossing(high: f64, falling: impl Fn(f64) -> f64) -> f64 {
+    let (mut low, mut high) = ((0.0, falling(0.0)), (high, f64::NEG_INFINITY));
+    for attempt in 0..200 {
+        let straight = high.1 > -30.0 && attempt % 4 != 3;
+        let share = if straight { (low.1 / (low.1 - high.1)).clamp(0.001, 0.999) } else { 0.5 };
+        let time = low.0 + (high.0 - low.0) * share;
+        let value = falling(time);
+        if value.abs() < 1e-6 {
+            return time;
+        }
+        *(if value > 0.0 { &mut low } else { &mut high }) = (time, value);
+        if high.0 - low.0 < 1e-6 * high.0 {
+            break;
+        }
+    }
+    high.0
+}

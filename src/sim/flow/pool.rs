@@ -1,0 +1,285 @@
+//! Workers on one backlog, in the `flow` engine.
+//!
+//! The backlog is an exact fluid. The short queue that chance would add below capacity is kept
+//! beside it: it shows in signals and latency, and is no part of the count of items.
+
+use std::f64::consts::FRAC_2_PI;
+use std::rc::Rc;
+
+use super::fifo::Fifo;
+use super::latency::LatencyBook;
+use super::station::Station;
+use super::table::{Position, Table, rounded};
+use crate::measure::record::Latency;
+use crate::scenario::Scenario;
+use crate::scenario::curve::Curve;
+use crate::scenario::metrics::Signal;
+use crate::sim::noise::Scatter;
+use crate::sim::traffic::{Census, Class, Conditions, Step, Traffic};
+use crate::units::{Span, Time};
+
+pub(super) struct PoolFlow<'a> {
+    scenario: &'a Scenario,
+    curve: Curve<'a>,
+    census: Census,
+    /// The conditions that the next three fields are for. None once the fleet has changed.
+    tuned: Option<Conditions>,
+    /// Items that can be worked on at once. Zero during a pause.
+    slots: f64,
+    /// The mean service time in seconds.
+    service: f64,
+    table: Rc<Table>,
+    waiting: Fifo,
+    in_service: f64,
+    /// The mean number waiting by chance, and the share of arrivals that they delay.
+    by_chance: f64,
+    delayed: f64,
+    rate: f64,
+    latency: LatencyBook,
+}
+
+impl<'a> PoolFlow<'a> {
+    pub fn new(scenario: &'a Scenario, seed: u64) -> Self {
+        Self {
+            scenario,
+            curve: Curve::new(scenario, seed),
+            census: Census::default(),
+            tuned: None,
+            slots: 0.0,
+            service: scenario.workload.service_seconds(),
+            table: Table::of(station(scenario, 1)),
+            waiting: Fifo::default(),
+            in_service: 0.0,
+            by_chance: 0.0,
+            delayed: 0.0,
+            rate: 0.0,
+            latency: LatencyBook::default(),
+        }
+    }
+
+    fn tune(&mut self, conditions: Conditions) {
+        let workload = &self.scenario.workload;
+        let slots = self.census.count(|_| true).min(conditions.width) * workload.concurrency;
+        self.slots = slots.into();
+        self.service = workload.service_seconds() / self.census.speed(self.scenario, conditions, |_| true);
+        let station = station(self.scenario, slots.max(1));
+        if self.table.station != station {
+            self.table = Table::of(station);
+        }
+        self.tuned = Some(conditions);
+    }
+
+    /// Items per second with every slot in use.
+    fn throughput(&self) -> f64 {
+        self.slots / self.service
+    }
+
+    fn is_saturated(&self) -> bool {
+        self.waiting.items() > 0.0 || (self.in_service >= self.slots && self.rate >= self.throughput())
+    }
+
+    /// Seconds until the backlog clears, or until the last free slot is taken.
+    fn until_turn(&self) -> f64 {
+        let surplus = self.rate - self.throughput();
+        match self.is_saturated() {
+            true if surplus < 0.0 => self.waiting.items() / -surplus,
+            false if surplus > 0.0 => {
+                self.service * libm::log1p((self.slots - self.in_service) / (surplus * self.service))
+            }
+            _ => f64::INFINITY,
+        }
+    }
+
+    /// The steady number waiting by chance, and the share of arrivals delayed.
+    fn steady_chance(&self) -> (f64, f64) {
+        let load = self.rate / self.throughput();
+        let steady = self.table.at(Position::of(if self.rate > 0.0 { load.min(1.0) } else { 0.0 }));
+        (steady.waiting, steady.delayed)
+    }
+
+    /// Variance per second in the work that arrives and is done.
+    fn diffusion(&self) -> f64 {
+        self.rate * (self.table.station.arrival_scv + self.table.station.service_scv)
+    }
+
+    /// With free slots, items start as they arrive. Returns how many were finished.
+    fn keep_up(&mut self, from: Time, until: Time, seconds: f64) -> f64 {
+        let (arrivals, steady) = (self.rate * seconds, self.rate * self.service);
+        let memory = if seconds > 36.0 * self.service { 0.0 } else { libm::exp(-seconds / self.service) };
+        let in_service = steady + (self.in_service - steady) * memory;
+        let done = (self.in_service + arrivals - in_service).max(0.0);
+        self.in_service = in_service.min(self.slots);
+        self.waiting.push(from.max(until - Span::of_millis(1)), until, in_service - self.in_service);
+
+        // Near capacity the steady queue is huge, and only a long random walk would build it.
+        let (steady_queue, delayed) = self.steady_chance();
+        let grown = (self.by_chance.powi(2) + FRAC_2_PI * delayed * self.diffusion() * seconds).sqrt();
+        let drained = self.by_chance - (self.throughput() - self.rate) * seconds;
+        (self.by_chance, self.delayed) = (steady_queue.max(drained).min(grown), delayed);
+        let wait_if_delayed =
+            if arrivals * delayed > 0.0 { self.chance_wait() / (delayed * self.service) } else { 0.0 };
+        self.latency.sheet(self.service).add_steady(arrivals, self.service, delayed, wait_if_delayed);
+        done
+    }
+
+    /// With every slot in use, an item starts as one finishes. Returns how many did.
+    fn work_off(&mut self, from: Time, until: Time, seconds: f64) -> f64 {
+        const SLICES: u32 = 4;
+        let lag_before = self.waiting.lag(from);
+        self.waiting.push(from, until, self.rate * seconds);
+        let done = self.waiting.take(self.throughput() * seconds);
+        let lag_after = self.waiting.lag(until);
+        for slice in 0..SLICES {
+            let lag = lag_before + (lag_after - lag_before) * (f64::from(slice) + 0.5) / f64::from(SLICES);
+            self.start(done / f64::from(SLICES), lag);
+        }
+        done
+    }
+
+    /// Books items that start after waiting so many seconds in the backlog.
+    fn start(&mut self, items: f64, lag: f64) {
+        if items > 0.0 {
+            let wait = (lag + self.chance_wait()) / self.service;
+            self.latency.sheet(self.service).add_wait(items, self.service, wait);
+        }
+    }
+
+    /// The mean seconds that the queue of chance adds to a wait.
+    fn chance_wait(&self) -> f64 {
+        let pace = if self.is_saturated() { self.throughput() } else { self.rate };
+        if pace > 0.0 { self.by_chance / pace } else { 0.0 }
+    }
+
+    /// Fills free slots from the backlog. Returns the items beyond the slots, which finish elsewhere.
+    fn fill_slots(&mut self, now: Time) -> f64 {
+        if self.slots > self.in_service && self.waiting.items() > 0.0 {
+            let lag = self.waiting.lag(now);
+            let started = self.waiting.take(self.slots - self.in_service);
+            self.in_service += started;
+            self.start(started, lag.midpoint(self.waiting.lag(now)));
+        }
+        let paused = self.slots == 0.0 && self.census.count(|_| true) > 0;
+        let beyond = if paused { 0.0 } else { (self.in_service - self.slots).max(0.0) };
+        self.in_service -= beyond;
+        beyond
+    }
+
+    fn flow(&mut self, from: Time, until: Time, cost: f64, step: &mut Step) {
+        let seconds = (until - from).seconds();
+        let (waiting_before, lag_before) = (self.waiting.items(), self.waiting.lag(from));
+        let done =
+            if self.is_saturated() { self.work_off(from, until, seconds) } else { self.keep_up(from, until, seconds) };
+
+        *step = Step { until, seconds, ..Step::default() };
+        let (waiting, lag) = (self.waiting.items(), self.waiting.lag(until));
+        let mean_lag = lag_before.midpoint(lag) + self.chance_wait();
+        step.in_system = self.in_service + waiting + self.by_chance;
+        let flows = &mut step.flows;
+        (flows.offered, flows.served) = (self.rate * seconds, done);
+        (flows.backlog, flows.lag) = (waiting + self.by_chance, lag + self.chance_wait());
+        let usage = &mut step.usage;
+        usage.attempts = flows.offered;
+        usage.work = done * cost;
+        usage.busy = done * self.service / f64::from(self.scenario.workload.concurrency);
+        usage.waiting = (waiting_before.midpoint(waiting) + self.by_chance) * seconds;
+        usage.in_system = usage.waiting + done * self.service;
+        usage.lag = mean_lag * seconds;
+        (flows.answers, flows.latency) = (done, done * (mean_lag + self.service));
+    }
+}
+
+/// One queue without end before all the slots.
+fn station(scenario: &Scenario, slots: u32) -> Station {
+    let workload = &scenario.workload;
+    Station {
+        slots: if slots <= 32 { slots } else { rounded(slots) },
+        places: u32::MAX,
+        pooled: 1,
+        arrival_scv: workload.arrivals.scv(),
+        service_scv: workload.service_cv * workload.service_cv,
+    }
+}
+
+impl Traffic for PoolFlow<'_> {
+    fn reclass(&mut self, from: Option<Class>, to: Option<Class>) {
+        self.census.reclass(from, to);
+        self.tuned = None;
+    }
+
+    fn settle(&mut self, conditions: Conditions) -> Step {
+        self.tune(conditions);
+        self.rate = self.curve.first_rate();
+        self.in_service = (self.rate * self.service).min(self.slots);
+        // A job that starts behind starts with no backlog, so its past is taken to have just kept up.
+        let offered = self.rate;
+        self.rate = self.rate.min(self.throughput());
+        if self.rate < 0.95 * self.throughput() {
+            self.by_chance = self.steady_chance().0;
+        }
+        let mut step = Step::default();
+        self.flow(Time::ZERO - Span::of_seconds(1), Time::ZERO, conditions.cost, &mut step);
+        step.usage.attempts = offered;
+        step
+    }
+
+    fn advance(&mut self, from: Time, until: Time, conditions: Conditions, step: &mut Step) {
+        if self.tuned != Some(conditions) {
+            self.tune(conditions);
+        }
+        let finished_elsewhere = self.fill_slots(from);
+        let mut until = until.min(self.curve.reach(from));
+        self.rate = self.curve.mean(from, until);
+        let turn = self.until_turn();
+        if turn < (until - from).seconds() {
+            until = until.min(from + Span::nearest(turn.max(1e-3)) + Span::TICK);
+            self.rate = self.curve.mean(from, until);
+        }
+        self.flow(from, until, conditions.cost, step);
+        step.flows.served += finished_elsewhere;
+    }
+
+    fn pending(&self) -> f64 {
+        self.in_service + self.waiting.items()
+    }
+
+    fn scatter(&self, signal: Signal) -> Option<Scatter> {
+        let station = &self.table.station;
+        let most = f64::INFINITY;
+        if self.rate == 0.0 || (self.is_saturated() && signal != Signal::Rate) {
+            return None;
+        }
+        let variability = self.diffusion() / (self.rate * self.rate);
+        let service_memory = self.service * station.residual();
+        let scatter = match signal {
+            Signal::Rate => Scatter { intensity: station.arrival_scv / self.rate, memory: 0.0, most },
+            Signal::Cpu | Signal::Busy => {
+                let memory = service_memory / (1.001 - self.delayed).min(1.0);
+                Scatter { intensity: variability, memory, most: (self.throughput() / self.rate).max(1.0) }
+            }
+            _ if self.by_chance < 1e-9 && matches!(signal, Signal::Backlog | Signal::Lag) => return None,
+            _ => {
+                // While there is a queue, its length wanders like a reflected Brownian motion.
+                let length = self.by_chance / self.delayed.max(1e-12) + 1.0;
+                let queue_memory = 4.0 * length * length / self.diffusion().max(1e-300);
+                let queue = 2.0 * queue_memory * self.by_chance * (2.0 * length - 1.0 - self.by_chance).max(0.0);
+                let serving = if matches!(signal, Signal::Backlog | Signal::Lag) { 0.0 } else { self.in_service };
+                let (of_service, mean) = (variability * serving * serving, serving + self.by_chance);
+                let memory = (queue * queue_memory + of_service * service_memory) / (queue + of_service);
+                Scatter { intensity: (queue + of_service) / (mean * mean), memory, most }
+            }
+        };
+        Some(scatter).filter(|scatter| scatter.intensity > 0.0 && scatter.intensity.is_finite())
+    }
+
+    fn take_latency(&mut self) -> Option<Latency> {
+        // A delayed item's wait is exponential, taken in slices of a quarter of its mean.
+        const SLICE: f64 = 0.25;
+        let kept = libm::exp(-SLICE);
+        let mean_of_first = 1.0 - SLICE * kept / (1.0 - kept);
+        self.latency.take(f64::INFINITY, self.table.station.service_scv, f64::INFINITY, |mean, weight, waits| {
+            for slice in 0..64 {
+                waits.add(mean * (mean_of_first + SLICE * f64::from(slice)), weight * (1.0 - kept) * kept.powi(slice));
+            }
+        })
+    }
+}

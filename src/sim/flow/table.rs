@@ -1,0 +1,162 @@
+//! A station's steady state over every load, worked out only where a run goes.
+
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+
+use super::station::{Station, Steady};
+
+/// Loads are spaced evenly in the log of their distance from capacity, where a queue changes fastest.
+/// That makes a load's position a slice of the bits of that distance.
+const CELLS_PER_OCTAVE_LOG2: u32 = 7;
+const SHIFT: u32 = f64::MANTISSA_DIGITS - 1 - CELLS_PER_OCTAVE_LOG2;
+const OCTAVES_BELOW: usize = 20;
+const OCTAVES_ABOVE: usize = OCTAVES_BELOW + 5;
+pub(super) const NEAREST_TO_CAPACITY: f64 = 1.0 / (1 << OCTAVES_BELOW) as f64;
+/// The last cell below capacity.
+const BELOW: usize = OCTAVES_BELOW << CELLS_PER_OCTAVE_LOG2;
+pub(super) const LAST: usize = BELOW + 1 + (OCTAVES_ABOVE << CELLS_PER_OCTAVE_LOG2);
+
+pub(super) struct Table {
+    pub station: Station,
+    cells: Box<[OnceCell<Steady>]>,
+}
+
+/// A load between two neighbouring cells.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Position {
+    pub cell: usize,
+    pub toward_next: f64,
+}
+
+impl Position {
+    /// Loads beyond the table, over thirty times capacity, take its last cell.
+    #[inline]
+    pub fn of(load: f64) -> Self {
+        let distance = (load - 1.0).abs();
+        if distance <= NEAREST_TO_CAPACITY {
+            // Up to an exact fit, with a rounding error forgiven, a queue has no reason to fill.
+            let past = (load - 1.0 - 1e-9) / NEAREST_TO_CAPACITY;
+            return Self { cell: BELOW, toward_next: past.max(0.0) };
+        }
+        let bits = distance.to_bits() - NEAREST_TO_CAPACITY.to_bits();
+        let steps = (bits >> SHIFT) as usize;
+        let outward = (bits & ((1 << SHIFT) - 1)) as i64 as f64 / (1u64 << SHIFT) as f64;
+        match load < 1.0 {
+            true if steps < BELOW => Self { cell: BELOW - 1 - steps, toward_next: 1.0 - outward },
+            true => Self::default(),
+            false if BELOW + 1 + steps < LAST => Self { cell: BELOW + 1 + steps, toward_next: outward },
+            false => Self { cell: LAST - 1, toward_next: 1.0 },
+        }
+    }
+}
+
+#[inline]
+fn load_at(cell: usize) -> f64 {
+    let distance = |steps: usize| f64::from_bits(NEAREST_TO_CAPACITY.to_bits() + ((steps as u64) << SHIFT));
+    if cell <= BELOW { 1.0 - distance(BELOW - cell) } else { 1.0 + distance(cell - BELOW - 1) }
+}
+
+impl Table {
+    /// A cell depends on nothing but its station, so sharing tables between runs changes no result.
+    pub fn of(station: Station) -> Rc<Self> {
+        const MOST_KEPT: usize = 96;
+        thread_local!(static KEPT: RefCell<Vec<Rc<Table>>> = const { RefCell::new(Vec::new()) });
+        KEPT.with_borrow_mut(|kept| {
+            if let Some(table) = kept.iter().find(|table| table.station == station) {
+                return Rc::clone(table);
+            }
+            if kept.len() == MOST_KEPT {
+                kept.remove(0);
+            }
+            Rc::clone(kept.push_mut(Rc::new(Self { station, cells: vec![OnceCell::new(); LAST + 1].into() })))
+        })
+    }
+
+    #[inline]
+    pub fn cell(&self, cell: usize) -> &Steady {
+        self.cells[cell].get_or_init(|| self.station.steady(load_at(cell)))
+    }
+
+    #[inline]
+    pub fn at(&self, position: Position) -> Steady {
+        let (low, high) = (self.cell(position.cell), self.cell(position.cell + 1));
+        let between = |low: f64, high: f64| low + (high - low) * position.toward_next;
+        Steady {
+            loss: between(low.loss, high.loss),
+            busy: between(low.busy, high.busy),
+            waiting: between(low.waiting, high.waiting),
+            delayed: between(low.delayed, high.delayed),
+            log_ratio: between(low.log_ratio, high.log_ratio),
+        }
+    }
+
+    /// How much a quantity grows with the log of the load.
+    #[inline]
+    pub fn response(&self, position: Position, quantity: impl Fn(&Steady) -> f64) -> f64 {
+        let (low, high) = (load_at(position.cell), load_at(position.cell + 1));
+        let rise = quantity(self.cell(position.cell + 1)) - quantity(self.cell(position.cell));
+        rise * (low + (high - low) * position.toward_next) / (high - low)
+    }
+
+    /// Where a quantity that never falls with load reaches `target`, searching outward from `near`.
+    pub fn solve(&self, near: Position, target: f64, quantity: impl Fn(&Steady) -> f64) -> Position {
+        let at = |cell| quantity(self.cell(cell));
+        let (mut low, mut high, mut stride) = (near.cell, near.cell + 1, 1);
+        while low > 0 && at(low) > target {
+            (low, high, stride) = (low.saturating_sub(stride), low, stride * 4);
+        }
+        while high < LAST && at(high) < target {
+            (low, high, stride) = (high, (high + stride).min(LAST), stride * 4);
+        }
+        while high - low > 1 {
+            let middle = low.midpoint(high);
+            if at(middle) > target { high = middle } else { low = middle }
+        }
+        let rise = at(high) - at(low);
+        Position { cell: low, toward_next: if rise > 0.0 { ((target - at(low)) / rise).clamp(0.0, 1.0) } else { 0.0 } }
+    }
+}
+
+/// Rounds a count to three significant bits, so that fleets of nearly one size share a table.
+pub(super) fn rounded(count: u32) -> u32 {
+    let unit = 1 << (u32::BITS - count.leading_zeros()).saturating_sub(3);
+    count.saturating_add(unit / 2) / unit * unit
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_position_lies_at_its_load() {
+        for load in [0.0, 0.003, 0.5, 0.7, 0.999_99, 1.000_01, 1.5, 30.0] {
+            let Position { cell, toward_next } = Position::of(load);
+            let found = load_at(cell) + (load_at(cell + 1) - load_at(cell)) * toward_next;
+            assert!((found - load).abs() < 1e-12, "{load} came back as {found}");
+        }
+    }
+
+    /// `solve` relies on this, and so does every result.
+    #[test]
+    fn every_cell_is_finite_and_loss_never_falls_with_load() {
+        for (slots, places, pooled) in [(1, 0, 1), (1, 64, 1024), (8, 32, 1), (500, 100_000, 1)] {
+            for (arrival_scv, service_scv) in [(1.0, 1.0), (0.0, 0.0), (0.0, 1.0), (1e-4, 0.0), (0.1, 9.0), (1.0, 0.25)]
+            {
+                let table = Table::of(Station { slots, places, pooled, arrival_scv, service_scv });
+                let mut last = *table.cell(0);
+                for cell in (1..=LAST).step_by(7) {
+                    let steady = *table.cell(cell);
+                    let sum = steady.loss + steady.busy + steady.waiting + steady.delayed + steady.log_ratio;
+                    let context = || format!("{:?} at {}: {last:?} then {steady:?}", table.station, load_at(cell));
+                    assert!(sum.is_finite() && steady.busy <= 1.0 + 1e-9, "{}", context());
+                    assert!(
+                        steady.loss >= last.loss * (1.0 - 1e-3) - 1e-15 && steady.busy >= last.busy - 1e-3,
+                        "{}",
+                        context()
+                    );
+                    last = steady;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! The metrics pipeline for one signal: averaged over a window, sampled on a period, delivered late.
+
+use std::collections::VecDeque;
+
+use super::fleet::Fleet;
+use super::noise::Noise;
+use super::traffic::Step;
+use crate::policy::observation::Reading;
+use crate::random::{Source, Stream};
+use crate::scenario::Scenario;
+use crate::scenario::fault::{self, FaultKind};
+use crate::scenario::metrics::{Sampling, Signal};
+use crate::units::{Time, round_up};
+
+/// A signal is `(fixed + traffic) / weight`, and only the part that comes from traffic is noisy.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    fixed: f64,
+    traffic: f64,
+    weight: f64,
+}
+
+impl Sums {
+    fn add(&mut self, other: Self, times: f64) {
+        self.fixed += other.fixed * times;
+        self.traffic += other.traffic * times;
+        self.weight += other.weight * times;
+    }
+}
+
+pub(super) struct Meter<'a> {
+    scenario: &'a Scenario,
+    pub signal: Signal,
+    sampling: Sampling,
+    next_sample: Time,
+    next_window: Time,
+    /// Since the start of the newest window.
+    newest: Sums,
+    /// For each older window that is still open, from its start to the start of the next.
+    older: VecDeque<Sums>,
+    noise: Option<Noise>,
+    /// Samples on their way, with the time at which each arrives.
+    in_transit: VecDeque<(Time, Option<Reading>)>,
+}
+
+impl<'a> Meter<'a> {
+    /// A meter that has been watching `steady`, one second of the first load, for ever.
+    pub fn new(scenario: &'a Scenario, signal: Signal, seed: u64, fleet: &Fleet<'_>, steady: &Step) -> Self {
+        let sampling = scenario.metrics[signal];
+        let first = (Time::ZERO - sampling.delay).round_down(Time::ZERO + sampling.offset, sampling.interval);
+        let noise = || Noise::new(sampling, Stream::new(seed, Source::SampleNoise(signal as usize)));
+        let mut meter = Self {
+            scenario,
+            signal,
+            sampling,
+            next_sample: first,
+            next_window: if sampling.window.is_zero() { Time::NEVER } else { first - sampling.window },
+            newest: Sums::default(),
+            older: VecDeque::new(),
+            noise: scenario.metrics.noise.then(noise),
+            in_transit: VecDeque::new(),
+        };
+        let mut now = meter.next_event();
+        while now < Time::ZERO {
+            meter.tick(now, fleet, steady);
+            let until = meter.next_event().min(Time::ZERO);
+            meter.newest.add(meter.over(steady, fleet), (until - now).seconds());
+            now = until;
+        }
+        meter
+    }
+
+    pub fn next_event(&self) -> Time {
+        self.next_sample.min(self.next_window)
+    }
+
+    #[inline]
+    pub fn record(&mut self, step: &Step, fleet: &Fleet<'_>) {
+        self.newest.add(self.over(step, fleet), 1.0);
+    }
+
+    /// Takes the sample and opens the window that are due now, if any.
+    #[inline]
+    pub fn tick(&mut self, now: Time, fleet: &Fleet<'_>, last: &Step) {
+        if now == self.next_sample {
+            let sums = if self.sampling.window.is_zero() { self.gauge(last, fleet) } else { self.close_window() };
+            let reading = self.read(now, sums, fleet);
+            self.in_transit.push_back((now + self.sampling.delay, reading));
+            self.next_sample += self.sampling.interval;
+        }
+        if now == self.next_window {
+            let sums = std::mem::take(&mut self.newest);
+            if self.next_sample - self.sampling.window < now {
+                self.older.push_back(sums);
+            }
+            self.next_window += self.sampling.interval;
+        }
+    }
+
+    /// Replaces `reading` with the latest sample to have arrived, if there is a new one.
+    #[inline]
+    pub fn deliver(&mut self, now: Time, reading: &mut Option<Reading>) {
+        while let Some((_, sample)) = self.in_transit.pop_front_if(|(arrives, _)| *arrives <= now) {
+            *reading = sample;
+        }
+    }
+
+    fn close_window(&mut self) -> Sums {
+        let mut sums = self.newest;
+        if !self.older.is_empty() {
+            self.older.iter().for_each(|&part| sums.add(part, 1.0));
+            self.older.pop_front();
+        }
+        sums
+    }
+
+    fn read(&mut self, now: Time, sums: Sums, fleet: &Fleet<'_>) -> Option<Reading> {
+        let factor = self.noise.as_mut().map_or(1.0, |noise| noise.next(fleet.traffic.scatter(self.signal)));
+        let reporting = self.reporting(now, fleet.count.ready);
+        let value = if reporting > 0.0 { (sums.fixed + sums.traffic * factor) / sums.weight } else { 0.0 };
+        (sums.weight > 0.0).then_some(Reading { value, reporting })
+    }
+
+    /// The share of the ready replicas that no fault has silenced.
+    fn reporting(&self, now: Time, ready: u32) -> f64 {
+        let silenced = fault::active(&self.scenario.faults, now).filter_map(|fault| match fault {
+            FaultKind::MetricsGap { share, signals } if signals.contains(&self.signal) => Some(*share),
+            _ => None,
+        });
+        let replicas = f64::from(ready.max(1));
+        silenced.reduce(f64::max).map_or(1.0, |share| 1.0 - f64::from(round_up(share * replicas)) / replicas)
+    }
+
+    /// The signal's sums over one step.
+    #[inline]
+    fn over(&self, step: &Step, fleet: &Fleet<'_>) -> Sums {
+        let (workload, usage) = (&self.scenario.workload, &step.usage);
+        let ready_time = f64::from(fleet.count.ready) * step.seconds;
+        let plain = |traffic, weight| Sums { fixed: 0.0, traffic, weight };
+        match self.signal {
+            Signal::Cpu => {
+                let (cpu, burning_time) = (&workload.cpu, f64::from(fleet.count.burning) * step.seconds);
+                Sums {
+                    fixed: cpu.baseline(false) * (ready_time - burning_time) + cpu.baseline(true) * burning_time,
+                    traffic: cpu.per_request * usage.work,
+                    weight: cpu.request * ready_time,
+                }
+            }
+            Signal::Memory => self.memory(usage.in_system, ready_time),
+            Signal::Busy => plain(usage.busy, ready_time),
+            Signal::Latency => plain(step.flows.latency, step.flows.answers),
+            Signal::Lag => plain(usage.lag, step.seconds),
+            Signal::Rate => plain(usage.attempts, step.seconds),
+            Signal::Concurrency => plain(usage.in_system, step.seconds),
+            Signal::Backlog => plain(usage.waiting, step.seconds),
+        }
+    }
+
+    /// The signal at the end of a step.
+    fn gauge(&self, step: &Step, fleet: &Fleet<'_>) -> Sums {
+        let plain = |traffic| Sums { fixed: 0.0, traffic, weight: 1.0 };
+        match self.signal {
+            Signal::Memory => self.memory(step.in_system, fleet.count.ready.into()),
+            Signal::Lag => plain(step.flows.lag),
+            Signal::Concurrency => plain(step.in_system),
+            Signal::Backlog => plain(step.flows.backlog),
+            Signal::Cpu | Signal::Busy | Signal::Latency | Signal::Rate => self.over(step, fleet),
+        }
+    }
+
+    fn memory(&self, in_system: f64, replicas: f64) -> Sums {
+        let memory = &self.scenario.workload.memory;
+        Sums {
+            fixed: memory.idle * replicas,
+            traffic: memory.per_request * in_system,
+            weight: memory.request * replicas,
+        }
+    }
+}

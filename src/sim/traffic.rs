@@ -1,0 +1,121 @@
+//! The seam between the event loop and a model of traffic.
+
+use super::noise::Scatter;
+use crate::measure::record::{Flows, Latency};
+use crate::scenario::Scenario;
+use crate::scenario::metrics::Signal;
+use crate::units::Time;
+
+pub(super) trait Traffic {
+    /// A replica enters service, leaves it, or changes class. Requests in flight on one that leaves
+    /// are allowed to finish.
+    fn reclass(&mut self, from: Option<Class>, to: Option<Class>);
+
+    /// Fills the system as if the first load had always been there, and returns one second of that.
+    fn settle(&mut self, conditions: Conditions) -> Step;
+
+    /// Moves on from `from`. It stops short of `until` if the load jumps or a backlog clears.
+    fn advance(&mut self, from: Time, until: Time, conditions: Conditions, step: &mut Step);
+
+    /// Requests that have been neither served nor failed.
+    fn pending(&self) -> f64;
+
+    /// The noise that a model without individual requests leaves out of a signal.
+    fn scatter(&self, signal: Signal) -> Option<Scatter>;
+
+    /// The latency of the work served since this was last called.
+    fn take_latency(&mut self) -> Option<Latency>;
+}
+
+/// All that traffic can tell about a replica in service.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Class {
+    /// Steps of the warm-up still to go.
+    pub warming: u8,
+    /// Whether it is still using its start-up CPU.
+    pub burning: bool,
+    pub hot: bool,
+}
+
+impl Class {
+    /// How fast it serves, as a share of the scenario's `capacity`.
+    pub fn speed(self, scenario: &Scenario, conditions: Conditions) -> f64 {
+        let workload = &scenario.workload;
+        let warmth = scenario.cold_start.warmup.map_or(1.0, |warmup| warmup.speed(self.warming));
+        let cpu_allows = workload.cpu.most_requests(self.burning) / workload.capacity;
+        // A replica with no CPU to spare crawls, which spares every formula a division by zero.
+        (warmth.min(cpu_allows) / conditions.cost).max(1e-6)
+    }
+}
+
+/// What holds for the whole fleet during a step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Conditions {
+    /// How much work a request is, against the scenario's figures.
+    pub cost: f64,
+    /// The most replicas that take work: a stream job's width, and none while it pauses.
+    pub width: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Step {
+    pub until: Time,
+    pub seconds: f64,
+    pub flows: Flows,
+    pub usage: Usage,
+    /// Requests in service or waiting at the end.
+    pub in_system: f64,
+}
+
+/// What the metrics are made of, summed over a step.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Usage {
+    /// Requests that arrived.
+    pub attempts: f64,
+    /// Work done, in requests of the scenario's own cost.
+    pub work: f64,
+    /// Replica-seconds of capacity in use.
+    pub busy: f64,
+    /// Request-seconds in service or waiting.
+    pub in_system: f64,
+    /// Request-seconds waiting.
+    pub waiting: f64,
+    /// The integral of the lag.
+    pub lag: f64,
+}
+
+/// How many replicas of each class are in service.
+#[derive(Default)]
+pub(super) struct Census(Vec<(Class, u32)>);
+
+impl Census {
+    pub fn reclass(&mut self, from: Option<Class>, to: Option<Class>) {
+        if let Some(class) = to {
+            match self.0.iter_mut().find(|(known, _)| *known == class) {
+                Some((_, count)) => *count += 1,
+                None => self.0.push((class, 1)),
+            }
+        }
+        if let Some(index) = self.0.iter().position(|&(class, _)| Some(class) == from) {
+            self.0[index].1 -= 1;
+            if self.0[index].1 == 0 {
+                self.0.remove(index);
+            }
+        }
+    }
+
+    /// The number of replicas in the chosen classes.
+    pub fn count(&self, chosen: impl Fn(Class) -> bool) -> u32 {
+        self.0.iter().filter(|(class, _)| chosen(*class)).map(|(_, count)| count).sum()
+    }
+
+    /// The mean speed of the replicas in the chosen classes, or 1 if there are none.
+    pub fn speed(&self, scenario: &Scenario, conditions: Conditions, chosen: impl Fn(Class) -> bool) -> f64 {
+        let (mut replicas, mut sum) = (0.0, 0.0);
+        for &(class, count) in self.0.iter().filter(|(class, _)| chosen(*class)) {
+            replicas += f64::from(count);
+            sum += f64::from(count) * class.speed(scenario, conditions);
+        }
+        if replicas > 0.0 { sum / replicas } else { 1.0 }
+    }
+}

@@ -1,0 +1,46 @@
+//! A mean over seeds, and how far to trust it.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Estimate {
+    pub mean: f64,
+    /// Half the width of the 95% confidence interval. One value gives none.
+    pub half_width: Option<f64>,
+}
+
+impl Estimate {
+    pub fn of(values: impl Iterator<Item = f64> + Clone) -> Option<Self> {
+        // Measuring from the first value makes the mean of equal values exact, and their spread zero.
+        let first = values.clone().next()?;
+        let count = values.clone().count() as f64;
+        let mean = first + values.clone().map(|value| value - first).sum::<f64>() / count;
+        let squares: f64 = values.map(|value| (value - mean) * (value - mean)).sum();
+        let half_width = (count > 1.0).then(|| match squares {
+            0.0 => 0.0,
+            _ => student_975(count - 1.0) * (squares / (count - 1.0) / count).sqrt(),
+        });
+        Some(Self { mean, half_width })
+    }
+}
+
+/// Six digits, since the last ones depend on the system's maths library.
+fn student_975(freedom: f64) -> f64 {
+    let quantile = StudentsT::new(0.0, 1.0, freedom).map_or(f64::NAN, |student| student.inverse_cdf(0.975));
+    (quantile * 1e5).round() / 1e5
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_interval_is_students() {
+        // The standard error of 1..=5 is sqrt(2.5 / 5), and tables give t = 2.776 for four degrees.
+        let estimate = Estimate::of([1.0, 2.0, 3.0, 4.0, 5.0].into_iter()).unwrap();
+        assert_eq!(estimate.mean, 3.0);
+        assert!((estimate.half_width.unwrap() - 2.776 * 0.5_f64.sqrt()).abs() < 1e-3);
+        assert_eq!(Estimate::of([0.1].into_iter()), Some(Estimate { mean: 0.1, half_width: None }));
+        assert_eq!(Estimate::of([0.1; 3].into_iter()), Some(Estimate { mean: 0.1, half_width: Some(0.0) }));
+    }
+}

@@ -1,0 +1,235 @@
+//! Simulated time. It is an integer, so that two events at one instant are at exactly one instant.
+
+use std::fmt;
+use std::ops::{Add, AddAssign, Div, Mul, Sub};
+
+const NANOS_PER_SECOND: i64 = 1_000_000_000;
+
+/// An instant, counted from the start of the run. The metrics' prehistory lies before zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Time(i64);
+
+/// A length of simulated time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Span(i64);
+
+impl Time {
+    /// The start of the run.
+    pub const ZERO: Self = Self(0);
+    /// Later than any run ends, with room left to add any span that a file can hold.
+    pub(crate) const NEVER: Self = Self(i64::MAX / 2);
+    /// Earlier than anything in a run.
+    pub(crate) const LONG_AGO: Self = Self(-Span::LONGEST.0 * 2);
+
+    /// Seconds since the start of the run.
+    pub fn seconds(self) -> f64 {
+        self.since_start().seconds()
+    }
+
+    pub(crate) fn since_start(self) -> Span {
+        Span(self.0)
+    }
+
+    /// The latest of `origin + k * period`, for whole `k`, that is not after this instant.
+    pub(crate) fn round_down(self, origin: Self, period: Span) -> Self {
+        Self(self.0 - (self.0 - origin.0).rem_euclid(period.0))
+    }
+
+    /// The earliest of `origin + k * period`, for whole `k`, that is not before this instant.
+    pub(crate) fn round_up(self, origin: Self, period: Span) -> Self {
+        Self(self.0 + (origin.0 - self.0).rem_euclid(period.0))
+    }
+}
+
+impl Span {
+    /// No time at all.
+    pub const ZERO: Self = Self(0);
+    /// The smallest step of the clock.
+    pub(crate) const TICK: Self = Self(1);
+    /// The most that a file may ask for: ten years.
+    pub(crate) const LONGEST: Self = Self::of_seconds(3653 * 86_400);
+
+    /// A span of whole seconds.
+    pub const fn of_seconds(seconds: i64) -> Self {
+        Self(seconds * NANOS_PER_SECOND)
+    }
+
+    pub(crate) const fn of_millis(millis: i64) -> Self {
+        Self(millis * 1_000_000)
+    }
+
+    pub(crate) const fn of_nanos(nanos: i64) -> Self {
+        Self(nanos)
+    }
+
+    /// The nearest span to a length that is not negative. Anything over twenty years is cut to that.
+    pub(crate) fn nearest(seconds: f64) -> Self {
+        Self(((seconds * 1e9 + 0.5) as i64).min(Self::LONGEST.0 * 2))
+    }
+
+    /// The length in seconds.
+    pub fn seconds(self) -> f64 {
+        // Multiplying by 1e-9 would be quicker, but would not give 15.0 for fifteen seconds.
+        self.0 as f64 / 1e9
+    }
+
+    pub(crate) fn nanos(self) -> i64 {
+        self.0
+    }
+
+    pub(crate) fn is_zero(self) -> bool {
+        self.0 == 0
+    }
+}
+
+impl Add<Span> for Time {
+    type Output = Self;
+    fn add(self, span: Span) -> Self {
+        Self(self.0 + span.0)
+    }
+}
+
+impl AddAssign<Span> for Time {
+    fn add_assign(&mut self, span: Span) {
+        self.0 += span.0;
+    }
+}
+
+impl Sub<Span> for Time {
+    type Output = Self;
+    fn sub(self, span: Span) -> Self {
+        Self(self.0 - span.0)
+    }
+}
+
+impl Sub for Time {
+    type Output = Span;
+    fn sub(self, earlier: Self) -> Span {
+        Span(self.0 - earlier.0)
+    }
+}
+
+impl Add for Span {
+    type Output = Self;
+    fn add(self, other: Self) -> Self {
+        Self(self.0 + other.0)
+    }
+}
+
+impl Sub for Span {
+    type Output = Self;
+    fn sub(self, other: Self) -> Self {
+        Self(self.0 - other.0)
+    }
+}
+
+impl Mul<i64> for Span {
+    type Output = Self;
+    fn mul(self, times: i64) -> Self {
+        Self(self.0 * times)
+    }
+}
+
+impl Div<i64> for Span {
+    type Output = Self;
+    fn div(self, parts: i64) -> Self {
+        Self(self.0 / parts)
+    }
+}
+
+/// Written as a file would spell it: `90ms`, `2m50s`, `14d`.
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0 < 0 {
+            return write!(f, "-{}", Self(-self.0));
+        }
+        if (1..NANOS_PER_SECOND).contains(&self.0) {
+            return write!(f, "{}ms", self.0 as f64 / 1e6);
+        }
+        let mut rest = self.0;
+        for (seconds, unit) in [(86_400, "d"), (3600, "h"), (60, "m")] {
+            let length = seconds * NANOS_PER_SECOND;
+            if rest >= length {
+                write!(f, "{}{unit}", rest / length)?;
+                rest %= length;
+            }
+        }
+        if rest > 0 || self.0 == 0 {
+            write!(f, "{}s", Self(rest).seconds())?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.since_start().fmt(f)
+    }
+}
+
+/// Rounds a count up, forgiving the 1e-9 by which floating point can miss an exact fit.
+pub(crate) fn round_up(count: f64) -> u32 {
+    // The cast saturates, and `f64::ceil` is a library call on baseline x86-64.
+    let forgiven = count - 1e-9;
+    let whole = forgiven as u32;
+    whole.saturating_add(u32::from(f64::from(whole) < forgiven))
+}
+
+/// Rounds a count down, with the same forgiveness as [`round_up`].
+pub(crate) fn round_down(count: f64) -> u32 {
+    (count + 1e-9) as u32
+}
+
+pub(crate) fn gcd(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
+
+/// A figure for people to read: four significant digits, or all of its whole part, with thousands marked.
+pub(crate) fn grouped(value: f64) -> String {
+    if value.abs() < 999.95 {
+        return significant(value, 4).to_string();
+    }
+    let mut text = format!("{value:.0}");
+    for comma in (1..text.trim_start_matches('-').len()).rev().filter(|digits| digits % 3 == 0) {
+        text.insert(text.len() - comma, ',');
+    }
+    text
+}
+
+/// Rounds to so many significant digits.
+pub(crate) fn significant(value: f64, digits: usize) -> f64 {
+    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spans_print_as_files_spell_them() {
+        let spelled = [0, 90, 170_000, 3_600_500, 1_209_600_000].map(|ms| Span::of_millis(ms).to_string());
+        assert_eq!(spelled, ["0s", "90ms", "2m50s", "1h0.5s", "14d"]);
+    }
+
+    #[test]
+    fn instants_round_to_a_grid_on_both_sides_of_zero() {
+        let at = |seconds| Time::ZERO + Span::of_seconds(seconds);
+        let period = Span::of_seconds(15);
+        assert_eq!(at(0).round_down(at(13), period), at(-2));
+        assert_eq!(at(0).round_up(at(13), period), at(13));
+        assert_eq!(at(28).round_up(at(13), period), at(28));
+    }
+
+    #[test]
+    fn figures_are_grouped_by_thousands() {
+        let shown = [0.0, 0.012_345_6, 594.75, 999.99, -123_456.0, 477_028_312.0].map(grouped);
+        assert_eq!(shown, ["0", "0.01235", "594.8", "1,000", "-123,456", "477,028,312"]);
+    }
+
+    #[test]
+    fn an_exact_fit_is_exact() {
+        assert_eq!(round_up(25.0 * 0.28), 7);
+        assert_eq!([0.0, 7.001, -3.0, 1e30].map(round_up), [0, 8, 0, u32::MAX]);
+        assert_eq!(round_down(100.0 * 0.29), 29);
+    }
+}
