@@ -151,6 +151,7 @@ fn level_at(square: &Square, now: Time) -> Piece {
     if now < rises { Piece::flat(square.low, rises) } else { Piece::flat(square.high, falls) }
 }
 
+#[inline(never)]
 fn day_at(daily: &Daily, now: Time, calendar: Calendar) -> Piece {
     let period = Span::of_seconds(86_400);
     let today = daily.time_zone.to_datetime(calendar.timestamp(now)).date();

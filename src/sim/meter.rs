@@ -39,13 +39,21 @@ pub(super) struct Meter<'a> {
     /// For each older window that is still open, from its start to the start of the next.
     older: VecDeque<Sums>,
     noise: Option<Noise>,
+    noise_is_tuned: bool,
     /// Samples on their way, with the time at which each arrives.
     in_transit: VecDeque<(Time, Option<Reading>)>,
 }
 
 impl<'a> Meter<'a> {
     /// A meter that has been watching `steady`, one second of the first load, for ever.
-    pub fn new(scenario: &'a Scenario, signal: Signal, seed: u64, fleet: &Fleet<'_>, steady: &Step) -> Self {
+    pub fn new(
+        scenario: &'a Scenario,
+        signal: Signal,
+        seed: u64,
+        fleet: &Fleet<'_>,
+        steady: &Step,
+        delivered: &mut Option<Reading>,
+    ) -> Self {
         let sampling = scenario.metrics[signal];
         let first = (Time::ZERO - sampling.delay).round_down(Time::ZERO + sampling.offset, sampling.interval);
         let noise = || Noise::new(sampling, Stream::new(seed, Source::SampleNoise(signal as usize)));
@@ -58,11 +66,12 @@ impl<'a> Meter<'a> {
             newest: Sums::default(),
             older: VecDeque::new(),
             noise: scenario.metrics.noise.then(noise),
+            noise_is_tuned: false,
             in_transit: VecDeque::new(),
         };
         let mut now = meter.next_event();
         while now < Time::ZERO {
-            meter.tick(now, fleet, steady);
+            meter.tick(now, fleet, steady, delivered);
             let until = meter.next_event().min(Time::ZERO);
             meter.newest.add(meter.over(steady, fleet), (until - now).seconds());
             now = until;
@@ -77,15 +86,20 @@ impl<'a> Meter<'a> {
     #[inline]
     pub fn record(&mut self, step: &Step, fleet: &Fleet<'_>) {
         self.newest.add(self.over(step, fleet), 1.0);
+        self.noise_is_tuned &= step.same_scatter;
     }
 
-    /// Takes the sample and opens the window that are due now, if any.
-    #[inline]
-    pub fn tick(&mut self, now: Time, fleet: &Fleet<'_>, last: &Step) {
+    /// Takes the sample and opens the window that are due now, if any, and delivers what has arrived.
+    #[inline(always)]
+    pub fn tick(&mut self, now: Time, fleet: &Fleet<'_>, last: &Step, delivered: &mut Option<Reading>) {
         if now == self.next_sample {
             let sums = if self.sampling.window.is_zero() { self.gauge(last, fleet) } else { self.close_window() };
             let reading = self.read(now, sums, fleet);
-            self.in_transit.push_back((now + self.sampling.delay, reading));
+            if self.sampling.delay.is_zero() {
+                *delivered = reading;
+            } else {
+                self.in_transit.push_back((now + self.sampling.delay, reading));
+            }
             self.next_sample += self.sampling.interval;
         }
         if now == self.next_window {
@@ -95,16 +109,12 @@ impl<'a> Meter<'a> {
             }
             self.next_window += self.sampling.interval;
         }
-    }
-
-    /// Replaces `reading` with the latest sample to have arrived, if there is a new one.
-    #[inline]
-    pub fn deliver(&mut self, now: Time, reading: &mut Option<Reading>) {
         while let Some((_, sample)) = self.in_transit.pop_front_if(|(arrives, _)| *arrives <= now) {
-            *reading = sample;
+            *delivered = sample;
         }
     }
 
+    #[inline]
     fn close_window(&mut self) -> Sums {
         let mut sums = self.newest;
         if !self.older.is_empty() {
@@ -114,9 +124,15 @@ impl<'a> Meter<'a> {
         sums
     }
 
+    #[inline(always)]
     fn read(&mut self, now: Time, sums: Sums, fleet: &Fleet<'_>) -> Option<Reading> {
-        let factor = self.noise.as_mut().map_or(1.0, |noise| noise.next(fleet.traffic.scatter(self.signal)));
-        let reporting = self.reporting(now, fleet.count.ready);
+        let factor = self.noise.as_mut().map_or(1.0, |noise| {
+            if !std::mem::replace(&mut self.noise_is_tuned, true) {
+                noise.tune(fleet.traffic.scatter(self.signal));
+            }
+            noise.next()
+        });
+        let reporting = if self.scenario.faults.is_empty() { 1.0 } else { self.reporting(now, fleet.count.ready) };
         let value = if reporting > 0.0 { (sums.fixed + sums.traffic * factor) / sums.weight } else { 0.0 };
         (sums.weight > 0.0).then_some(Reading { value, reporting })
     }

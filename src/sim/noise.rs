@@ -27,6 +27,18 @@ pub(super) struct Noise {
     level: f64,
     /// The factors of the slices before the latest.
     earlier: VecDeque<f64>,
+    /// None while the signal has no noise.
+    shape: Option<Shape>,
+}
+
+/// A [`Scatter`] as one slice sees it.
+#[derive(Clone, Copy)]
+struct Shape {
+    sd: f64,
+    /// The weights of the last level and of a new draw in the next level.
+    kept: f64,
+    fresh: f64,
+    most: f64,
 }
 
 impl Noise {
@@ -34,20 +46,32 @@ impl Noise {
         let (window, interval) = (sampling.window.seconds(), sampling.interval.seconds());
         let slices = (window / interval).round().max(1.0);
         let earlier = vec![1.0; slices as usize - 1].into();
-        Self { level: stream.normal(), stream, slice: window / slices, interval, earlier }
+        Self { level: stream.normal(), stream, slice: window / slices, interval, earlier, shape: None }
+    }
+
+    #[inline]
+    pub fn tune(&mut self, scatter: Option<Scatter>) {
+        self.shape = scatter.map(|scatter| {
+            let (variance, kept) = self.over_slice(scatter);
+            Shape { sd: variance.sqrt(), kept, fresh: (1.0 - kept * kept).sqrt(), most: scatter.most }
+        });
     }
 
     /// The factor for the next sample. It draws even when there is no scatter, to keep runs in step.
     #[inline]
-    pub fn next(&mut self, scatter: Option<Scatter>) -> f64 {
+    pub fn next(&mut self) -> f64 {
         let draw = self.stream.normal();
-        let latest = scatter.map_or(1.0, |scatter| {
-            let (variance, correlation) = self.over_slice(scatter);
-            self.level = correlation * self.level + (1.0 - correlation * correlation).sqrt() * draw;
-            let sd = variance.sqrt();
+        let latest = self.shape.map_or(1.0, |Shape { sd, kept, fresh, most }| {
+            self.level = kept * self.level + fresh * draw;
             // A wide normal would often go below zero, and clamping that would raise the mean.
             let factor = if sd < 0.3 { 1.0 + sd * self.level } else { lognormal_factor(self.level, sd) };
-            factor.min(scatter.most).max(0.0)
+            if factor > most {
+                most
+            } else if factor > 0.0 {
+                factor
+            } else {
+                0.0
+            }
         });
         if self.earlier.is_empty() {
             return latest;

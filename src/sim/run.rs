@@ -52,14 +52,17 @@ impl<'a> Run<'a> {
         let cost = workload.cost.line_at(Time::ZERO, &mut 0);
         let step = fleet.traffic.settle(Conditions { cost: cost.mean(Time::ZERO, Time::ZERO), width: u32::MAX });
         let counts = Counts { desired: replicas, ready: replicas, billed: replicas, ..Counts::default() };
+        let mut readings = Readings::default();
+        let meter = |signal| Meter::new(scenario, signal, seed, &fleet, &step, &mut readings[signal as usize]);
+        let meters = policy.signals().into_iter().map(meter).collect();
         Self {
             scenario,
             policy,
             now: Time::ZERO,
             control_plane: ControlPlane::new(scenario, seed),
             rescaler,
-            meters: policy.signals().into_iter().map(|s| Meter::new(scenario, s, seed, &fleet, &step)).collect(),
-            readings: Readings::default(),
+            meters,
+            readings,
             loops: policy.loops.iter().map(|prototype| (Time::ZERO, prototype.start())).collect(),
             counts,
             changed: Time::LONG_AGO,
@@ -130,8 +133,7 @@ impl<'a> Run<'a> {
     fn sample(&mut self) -> Time {
         let mut next = Time::NEVER;
         for meter in &mut self.meters {
-            meter.tick(self.now, &self.fleet, &self.step);
-            meter.deliver(self.now, &mut self.readings[meter.signal as usize]);
+            meter.tick(self.now, &self.fleet, &self.step, &mut self.readings[meter.signal as usize]);
             next = next.min(meter.next_event());
         }
         next

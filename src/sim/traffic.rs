@@ -65,6 +65,8 @@ pub(super) struct Step {
     pub usage: Usage,
     /// Requests in service or waiting at the end.
     pub in_system: f64,
+    /// Whether every [`Traffic::scatter`] is known to be what it was after the step before.
+    pub same_scatter: bool,
 }
 
 /// What the metrics are made of, summed over a step.

@@ -13,7 +13,7 @@ impl Outcome {
     pub fn caveats(&self) -> Vec<Caveat> {
         let policy = &self.case.policy;
         let share = self.mean(Measure::TimeAtMax).unwrap_or(0.0);
-        let pinned = share >= 0.05 && policy.bounds.min < policy.bounds.max && !policy.signals().is_empty();
+        let pinned = share >= 0.1 && policy.bounds.min < policy.bounds.max && !policy.signals().is_empty();
         Vec::from_iter(pinned.then_some(Caveat::PinnedAtMaximum { share, max: policy.bounds.max }))
     }
 }

@@ -6,6 +6,7 @@ use super::Micros;
 use super::figure::Figure;
 use super::options::Options;
 use crate::input::dates::{DateOrder, parse_clock, parse_stamp};
+use crate::input::error::Error;
 
 /// How a file tells the time. Its first row decides.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,6 +57,17 @@ pub(super) fn names_a_time(heading: &str) -> bool {
     const NAMES: [&str; 10] = ["t", "ts", "time", "timestamp", "date", "epoch", "unix", "elapsed", "offset", "zeit"];
     let first = words(heading).find(|word| !word.is_empty()).unwrap_or_default();
     NAMES.contains(&first.as_str()) || (unit_in(heading.trim()).is_some() && !heading.contains(['_', ' ', '/']))
+}
+
+/// Whether a lone step back in times with no zone may be the clocks going back.
+pub(super) fn is_clock_change(back: Micros) -> bool {
+    (900_000_000..=3_600_000_000).contains(&back)
+}
+
+pub(super) fn clock_change(options: &Options, offset: u64) -> Error {
+    options
+        .error_at(offset, "the time steps back here, as it does when the clocks change")
+        .remedy("name the zone, such as `time_zone = \"Europe/Berlin\"`, or \"UTC\" if the rows are just out of order")
 }
 
 /// Reads the times of one file, in the order of its rows.

@@ -62,10 +62,10 @@ pub(super) fn heading_says(heading: &str) -> Option<Values> {
     if heading.contains('*') {
         return None;
     }
-    if heading.ends_with(".as_count()") || heading == "requestcount" {
+    if heading.contains(".as_count()") || heading == "requestcount" {
         return Some(Values::PerBucket);
     }
-    if heading.ends_with(".as_rate()") || (heading.contains("rate(") && heading.ends_with(')')) {
+    if heading.contains(".as_rate()") || (heading.contains("rate(") && heading.ends_with(')')) {
         return Some(Values::PerSecond);
     }
     // Labels are the user's own words: `{path="/s"}` is no unit.

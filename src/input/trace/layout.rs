@@ -172,6 +172,7 @@ impl Layout {
         };
         let (heading_row, first_row) = head.find_table();
         let mut headings = heading_row.map_or(Vec::new(), |row| head.rows[row].clone());
+        headings.retain(|heading| head.delimiter != b' ' || heading != "#");
         headings.iter_mut().take(1).for_each(|first| *first = first.trim_start_matches(['#', ' ']).to_owned());
         let rows: Vec<_> = head.rows[first_row..].iter().filter(|row| !is_remark(row)).collect();
         let width = if headings.is_empty() { rows.first().map_or(0, |row| row.len()) } else { headings.len() };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::clock::{Clock, Dial};
+use super::clock::{Clock, Dial, clock_change, is_clock_change};
 use super::layout::Layout;
 use super::options::{Options, Values};
 use super::stairs::Stairs;
@@ -46,11 +46,9 @@ pub(super) fn read(layout: &Layout, options: &Options, order: DateOrder) -> Resu
         })?;
         if let [(offset, leap)] = bins.leaps[..]
             && clock.zoneless
-            && leap <= 3600 * SECOND
+            && is_clock_change(leap)
         {
-            return Err(options.error_at(offset, "the time steps back here, as it does when the clocks change").remedy(
-                "name the log's zone, such as `time_zone = \"Europe/Berlin\"`, or \"UTC\" if the rows are just out of order",
-            ));
+            return Err(clock_change(options, offset));
         }
         Ok((bins, footer))
     };

@@ -75,8 +75,8 @@ impl Traces {
         let trace = match known.iter().find(|(other, _)| *other == options) {
             Some((_, trace)) => Arc::clone(trace),
             None => {
-                let at_file = part.need("file", "")?;
-                let trace = Arc::new(Trace::read(&options).map_err(|error| error.or_at(&at_file.node.place))?);
+                let place = &part.need("file", "")?.node.place;
+                let trace = Arc::new(Trace::read(&options).map_err(|error| error.or_at(place))?);
                 if known.len() == MOST_KEPT {
                     known.remove(0);
                 }

@@ -1,6 +1,6 @@
 //! What only a whole file can tell about its values: their decimal mark, unit, series and step.
 
-use super::clock::Dial;
+use super::clock::{Dial, clock_change, is_clock_change};
 use super::figure::{Decimal, Figure};
 use super::options::{Options, Values};
 use super::rates::Builder;
@@ -156,6 +156,14 @@ impl Samples {
     /// One column as series in order of time. Labels separate them only where times repeat.
     fn separate(&self, mut samples: Vec<Sample>, options: &Options) -> Result<Vec<Vec<Sample>>> {
         let repeat = |samples: &[Sample]| samples.windows(2).find(|pair| pair[0].at == pair[1].at).map(|pair| pair[1]);
+        let mut back = samples.windows(2).filter(|pair| pair[0].series == pair[1].series && pair[1].at < pair[0].at);
+        if let (Some(pair), None) = (back.next(), back.next())
+            && self.zoneless
+            && samples.len() > 2
+            && is_clock_change(pair[0].at - pair[1].at)
+        {
+            return Err(clock_change(options, pair[1].offset));
+        }
         samples.sort_unstable_by_key(|sample| (sample.at, sample.offset));
         if repeat(&samples).is_none() {
             return Ok(Vec::from_iter((!samples.is_empty()).then_some(samples)));

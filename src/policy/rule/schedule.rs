@@ -55,14 +55,18 @@ impl Schedule {
     }
 
     pub fn recommend(&mut self, seen: &Observation<'_>) -> Option<u32> {
-        let Observation { now, calendar, .. } = *seen;
-        if now >= self.next_entry {
-            let past = self.entries.iter().filter_map(|(when, count)| Some((when.last(now, calendar)?, *count)));
-            self.current = past.max_by_key(|&(at, _)| at).and_then(|(_, count)| count);
-            self.next_entry =
-                self.entries.iter().map(|(when, _)| when.next(now, calendar)).fold(Time::NEVER, Time::min);
+        if seen.now >= self.next_entry {
+            self.move_to(seen.now, seen.calendar);
         }
         self.current
+    }
+
+    /// Out of line, or its calendar arithmetic is hoisted into every decision of every policy.
+    #[inline(never)]
+    fn move_to(&mut self, now: Time, calendar: Calendar) {
+        let past = self.entries.iter().filter_map(|(when, count)| Some((when.last(now, calendar)?, *count)));
+        self.current = past.max_by_key(|&(at, _)| at).and_then(|(_, count)| count);
+        self.next_entry = self.entries.iter().map(|(when, _)| when.next(now, calendar)).fold(Time::NEVER, Time::min);
     }
 
     pub fn explain(&self) -> String {

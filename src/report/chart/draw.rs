@@ -14,7 +14,7 @@ use crate::report::text::printable;
 const WIDTH: u32 = 1100;
 const TITLE_HEIGHT: u32 = 40;
 const LINE_HEIGHT: u32 = 20;
-const LEFT: u32 = 76;
+const LEFT: u32 = 84;
 const RIGHT: u32 = 36;
 const X_LABELS_HEIGHT: u32 = 42;
 /// Small text is uneven at one pixel to the point.
@@ -102,7 +102,7 @@ impl Canvas {
         area.draw_text(&shortened(&panel.title, 80), &font(17 * self.zoom), self.at(LEFT, 2))?;
         for (series, label, (x, y)) in legend(panel) {
             let thickness = if series.mark == Mark::Area { 5 } else { 1 };
-            let corners = [self.at(x, y + 10 - thickness), self.at(x + 18, y + 11 + thickness)];
+            let corners = [self.at(x, y + 9 - thickness), self.at(x + 18, y + 9 + thickness)];
             area.draw(&Rectangle::new(corners, self.style(series).filled()))?;
             area.draw_text(&label, &font(15 * self.zoom), self.at(x + 23, y + 4))?;
         }
@@ -120,7 +120,8 @@ impl Canvas {
             .margin_top(heading_height(panel) * self.zoom)
             .margin_bottom(8 * self.zoom)
             .margin_right(RIGHT * self.zoom)
-            .y_label_area_size(LEFT * self.zoom)
+            .margin_left(8 * self.zoom)
+            .y_label_area_size((LEFT - 8) * self.zoom)
             .x_label_area_size(if labelled { X_LABELS_HEIGHT * self.zoom } else { 0 })
             .build_cartesian_2d(x.clone(), panel.y.clone())?;
         chart

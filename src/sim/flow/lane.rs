@@ -47,10 +47,13 @@ pub(super) struct Lane {
     tuning: Tuning,
     /// Requests per second, over all its replicas.
     pub capacity: f64,
+    seconds_per_job: f64,
     table: Rc<Table>,
     /// The load whose steady state the last step resembled, and that state.
     position: Position,
     pub steady: Steady,
+    /// The rate, if those two are its steady state. It seldom changes from one step to the next.
+    steady_rate: Option<f64>,
     /// How far chance can have moved a replica's queue from the mean, as a variance.
     blur: f64,
     /// Whether the queue is part-way to filling or emptying, and so is in no steady state.
@@ -68,9 +71,11 @@ impl Lane {
             live: 0.0,
             tuning: Tuning { station, share: 0.0, service: 0.0, cost: 1.0 },
             capacity: 0.0,
+            seconds_per_job: 0.0,
             table: Table::of(station),
             position: Position::default(),
             steady: Steady::default(),
+            steady_rate: None,
             blur: 0.0,
             in_transit: false,
             late: Vec::new(),
@@ -80,6 +85,7 @@ impl Lane {
     pub fn tune(&mut self, tuning: Tuning, shared: &Shared) {
         let before = std::mem::replace(&mut self.tuning, tuning);
         self.capacity = self.servers() / tuning.service;
+        (self.seconds_per_job, self.steady_rate) = (1.0 / self.capacity, None);
         if self.table.station != tuning.station {
             self.table = Table::of(tuning.station);
         }
@@ -102,8 +108,11 @@ impl Lane {
     pub fn advance(&mut self, rate: f64, shared: &mut Shared, step: &mut Step) {
         let (seconds, rate, before) = (step.seconds, rate * self.tuning.share, self.jobs);
         let arrivals = rate * seconds;
-        self.position = Position::of(rate / self.capacity);
-        self.steady = self.table.at(self.position);
+        if self.steady_rate != Some(rate) {
+            self.position = Position::of(rate * self.seconds_per_job);
+            self.steady = self.table.at(self.position);
+            (self.steady_rate, step.same_scatter) = (Some(rate), false);
+        }
         self.jobs = self.jobs_at(&self.steady);
 
         // Nearly always the queue is so close to steady, and has so much slack, that it just gets there.
@@ -114,6 +123,7 @@ impl Lane {
             admitted = arrivals * (1.0 - self.steady.loss);
             (late, mean_waiting) = (self.admit_steady(admitted, shared), self.steady.waiting);
         } else {
+            (self.steady_rate, step.same_scatter) = (None, false);
             admitted = self.relax(before, rate, seconds);
             (late, mean_waiting) = self.admit_unsteady(before, admitted, rate, seconds, shared);
         }
@@ -124,8 +134,7 @@ impl Lane {
         step.flows.served += live - self.live;
         step.flows.failed += arrivals - admitted + late;
 
-        let replicas = f64::from(self.replicas);
-        let seconds_per_job = 1.0 / self.capacity;
+        let (replicas, seconds_per_job) = (f64::from(self.replicas), self.seconds_per_job);
         let (waiting, service_time) = (mean_waiting * replicas * seconds, done * self.tuning.service);
         step.in_system += self.jobs;
         step.flows.backlog += self.steady.waiting * replicas;
@@ -184,6 +193,7 @@ impl Lane {
 
     /// One implicit step: finds the load whose steady state holds, serves and sheds just what was
     /// there and what arrived. Returns how many were admitted.
+    #[cold]
     fn relax(&mut self, before: f64, rate: f64, seconds: f64) -> f64 {
         let arrivals = rate * seconds;
         let kept = |steady: &Steady| self.jobs_at(steady) + self.capacity * steady.busy * seconds;
@@ -198,14 +208,19 @@ impl Lane {
     }
 
     /// Books requests that met the steady queue, and returns how many will time out.
-    #[inline]
+    #[inline(always)]
     fn admit_steady(&self, requests: f64, shared: &mut Shared) -> f64 {
         let (Steady { delayed, log_ratio, .. }, service) = (self.steady, self.tuning.service);
         shared.latency.sheet(service).add_steady(requests, service, delayed, log_ratio);
-        let Some((undelayed, by_run)) = self.late.split_first() else { return 0.0 };
-        let mut late = (1.0 - delayed) * undelayed;
-        shared.levels.spread(log_ratio, |run, _, share| late += delayed * share * by_run[run]);
-        requests * late.min(1.0)
+        if self.late.is_empty() { 0.0 } else { requests * self.steady_late(&shared.levels) }
+    }
+
+    /// The share of the requests meeting the steady queue that time out.
+    fn steady_late(&self, levels: &Levels) -> f64 {
+        let Steady { delayed, log_ratio, .. } = self.steady;
+        let mut late = (1.0 - delayed) * self.late[0];
+        levels.spread(log_ratio, |run, _, share| late += delayed * share * self.late[1 + run]);
+        late.min(1.0)
     }
 
     /// Books the requests of a step in which the queue moved. Returns how many will time out, and the
@@ -213,6 +228,7 @@ impl Lane {
     ///
     /// A steady queue with the same mean is a fair picture only once chance has had time to spread the
     /// real one as widely. Until then every request waits about as long as the backlog says.
+    #[cold]
     fn admit_unsteady(
         &mut self,
         before: f64,

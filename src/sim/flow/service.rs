@@ -60,6 +60,7 @@ impl<'a> ServiceFlow<'a> {
         }
     }
 
+    #[inline(never)]
     fn tune(&mut self, conditions: Conditions) {
         let workload = &self.scenario.workload;
         self.lanes.retain(|lane| lane.replicas > 0);
@@ -79,9 +80,9 @@ impl<'a> ServiceFlow<'a> {
         self.tuned = Some(conditions);
     }
 
-    #[inline]
+    #[inline(always)]
     fn flow(&mut self, until: Time, seconds: f64, step: &mut Step) {
-        *step = Step { until, seconds, ..Step::default() };
+        *step = Step { until, seconds, same_scatter: !self.lanes.is_empty(), ..Step::default() };
         step.flows.offered = self.rate * seconds;
         step.usage.attempts = step.flows.offered;
         step.flows.served = std::mem::take(&mut self.finishing);

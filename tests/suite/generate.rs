@@ -1,0 +1,108 @@
+//! Random scenarios and policies, from a seed.
+
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
+
+pub struct Dice(ChaCha8Rng);
+
+impl Dice {
+    pub fn new(seed: u64) -> Self {
+        Self(ChaCha8Rng::seed_from_u64(seed))
+    }
+
+    pub fn upto(&mut self, most: u32) -> u32 {
+        self.0.random_range(0..=most)
+    }
+
+    pub fn pick<T: Clone>(&mut self, options: &[T]) -> T {
+        options[self.0.random_range(0..options.len())].clone()
+    }
+
+    /// Fills a template. `<a|b>` is one of its parts, `#9` a whole number up to 9, and a line that starts
+    /// with `?` is left out half of the time.
+    pub fn fill(&mut self, template: &str) -> String {
+        let mut text = String::new();
+        for line in template.lines().map(str::trim) {
+            if !line.starts_with('?') || self.upto(1) == 0 {
+                text += line.trim_start_matches('?');
+                text.push('\n');
+            }
+        }
+        while let Some(close) = text.find('>') {
+            let open = text[..close].rfind('<').unwrap();
+            let choice = self.pick(&Vec::from_iter(text[open + 1..close].split('|'))).to_owned();
+            text.replace_range(open..=close, &choice);
+        }
+        while let Some(hash) = text.find('#') {
+            let digits = text[hash + 1..].bytes().take_while(u8::is_ascii_digit).count();
+            let number = self.upto(text[hash + 1..][..digits].parse().unwrap());
+            text.replace_range(hash..=hash + digits, &number.to_string());
+        }
+        text
+    }
+
+    pub fn scenario(&mut self) -> String {
+        let kind = self.pick(&[SERVICE, SERVICE, STREAM]);
+        self.fill(&[WORLD, FAULTS, WORKLOAD, kind].concat())
+    }
+
+    /// Its bounds are the first two lines.
+    pub fn policy(&mut self) -> String {
+        self.fill(POLICY)
+    }
+}
+
+const WORLD: &str = "duration = '<10m|37m|1h>'
+    ?measure_from = '#300s'
+    load = [
+    { shape = 'steps', points = [['0s', <0|#900>], ['2m#59s', #2000], ['7m#59s', <0|#900>]] },
+    ?{ shape = 'sine', low = 0, high = #900, period = '1#999s', noise = { sd = 0.#5 } },
+    ?{ shape = 'bursts', rate = #3000, every = '4m', lasts = '1#99s' },
+    ?{ shape = 'ramp', from = #500, to = #500, over = '#900s' },
+    ]
+    cold_start.stages = [{ time = <'0s'|'#200s'|{ median = '30s', p95 = '90s' }> }]
+    ?cold_start.warmup = { time = '#200s', from = 0.#9 }
+    metrics = { interval = '<5|15|60>s', window = '#120s', offset = '#20s', delay = '#60s' }
+";
+
+const WORKLOAD: &str = "[workload]
+    capacity = <10|100|100|1000>
+    ?replicas = #30
+    ?concurrency = <1|3|40>
+    ?arrivals = 'even'
+    ?service_cv = <0|0.5|3>
+    ?cost = [['1m', 1], ['9m', <0.5|4>]]
+    ?skew = { replicas = 0.#3, load = 0.<4|9> }
+    ?drain = '#90s'
+    ?cpu = { idle = 0.#5, limit = <0.6|2>, startup = { extra = 0.#9, time = '#200s' } }
+    ?memory = { idle = '100MiB', per_request = '#50MiB' }
+";
+
+const SERVICE: &str = "?queue = <0|#9|#5000>
+    ?timeout = '<50ms|1s|5m>'
+    ?balancer = '<random|least-busy>'
+";
+
+const STREAM: &str = "kind = 'stream'
+    state = { size = '#50GiB', bandwidth = '1GiB/s', overhead = '#20s' }
+";
+
+const FAULTS: &str = "fault = [
+    ?{ kind = 'create-failure', from = '#300s', lasts = '4m', share = <1|0.5> },
+    ?{ kind = 'metrics-gap', from = '#300s', lasts = '4m', share = <1|0.3> },
+    ]
+";
+
+const POLICY: &str = "min = #3
+    max = <3|12|200>
+    ?interval = '<7|30|120>s'
+    rule = [
+    { kind = 'proportional', signal = '<cpu|busy|memory|latency|lag>', target = 0.<1|5|8>, multiply = '<ready|asked>' },
+    ?{ kind = 'proportional', signal = '<rate|backlog|concurrency>', target = <5|60>, missing = '<zero|ignore>' },
+    ?{ kind = 'threshold', signal = 'cpu', up = { above = 0.7, add = 3 }, down = { below = 0.4 }, average = '#90s' },
+    ?{ kind = 'schedule', steps = [['2m', #20], ['6m', 'off']], as = '<floor|exact|ceiling>' },
+    ]
+    ?down = { window = '#300s', max_step = 1#9 }
+    ?up = { cooldown = '#100s', max_factor = 2 }
+    ?limits = { dwell = '#100s', max_changes = { count = 5, per = '5m' } }
+";

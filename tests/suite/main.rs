@@ -1,0 +1,15 @@
+//! Tests through the library and the command line, on files such as a user would write.
+
+mod bad_input;
+mod closed_forms;
+mod generate;
+mod lab;
+mod lessons;
+mod loads;
+mod metrics;
+mod outputs;
+mod policies;
+mod properties;
+mod reference;
+mod theory;
+mod traces;

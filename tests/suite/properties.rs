@@ -1,0 +1,70 @@
+//! What holds for every scenario and policy. A failure prints the files that caused it.
+
+use scalesim::{Engine, Measure, Measures, Policy, Scenario};
+
+use crate::generate::Dice;
+use crate::lab::Lab;
+
+/// Set SCALESIM_CASES to search further.
+pub fn cases(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("SCALESIM_CASES").map_or(usual, |cases| cases.parse().unwrap())
+}
+
+pub fn simulate(lab: &Lab, scenario: &str, policy: &str, engine: Engine, seed: u64) -> Measures {
+    lab.write("s.toml", scenario).write("p.toml", policy);
+    let scenario = Scenario::load(lab.path("s.toml")).unwrap_or_else(|error| panic!("{error}"));
+    let policy = Policy::load(lab.path("p.toml")).unwrap_or_else(|error| panic!("{error}"));
+    scalesim::run(&scenario, &policy, engine, seed)
+}
+
+#[test]
+fn requests_are_conserved_counts_are_bounded_and_nothing_is_nan() {
+    let lab = Lab::new();
+    for seed in cases(400) {
+        let mut dice = Dice::new(seed);
+        let (scenario, policy) = (dice.scenario(), dice.policy());
+        let run = simulate(&lab, &scenario, &policy, Engine::Flow, seed);
+        let context = format!("seed {seed}\n{scenario}\n{policy}\n{run:?}");
+        let of = |measure| run[measure].unwrap();
+
+        assert!(
+            Measure::ALL.iter().filter_map(|&m| run[m]).all(|value| value.is_finite() && value >= 0.0),
+            "{context}"
+        );
+        let accounted = of(Measure::Served) + of(Measure::Failed) + of(Measure::Pending);
+        assert!((of(Measure::Offered) - accounted).abs() <= 1e-9 * accounted + 1e-6, "{context}");
+        let bound = |line| policy.lines().nth(line).unwrap()[6..].parse::<f64>().unwrap();
+        assert!(bound(0) <= of(Measure::FinalReplicas) && of(Measure::PeakReplicas) <= bound(1), "{context}");
+        assert!(of(Measure::Reversals) <= of(Measure::Changes), "{context}");
+        assert!(run[Measure::LatencyP50] <= run[Measure::LatencyP99].map(|p99| p99 * 1.000_01), "{context}");
+    }
+}
+
+#[test]
+fn output_is_the_same_bytes_on_any_number_of_threads() {
+    let (lab, mut dice) = (Lab::new(), Dice::new(7));
+    for name in ["a", "b", "c"] {
+        lab.write(&format!("{name}.toml"), dice.scenario()).write(&format!("p{name}.toml"), dice.policy());
+    }
+    let outputs = ["1", "2", "7"].map(|jobs| {
+        let files = ["run", "a.toml", "b.toml", "c.toml", "-p", "pa.toml", "-p", "pb.toml", "-p", "pc.toml"];
+        let table = lab.run(&[&files[..], &["--seeds", "4", "--jobs", jobs, "--out", jobs]].concat()).stdout;
+        let files = ["runs.csv", "summary.csv", "timelines/b/pc.csv", "decisions/c/pa.csv", "charts/a.svg"];
+        (table, files.map(|file| lab.read(&format!("{jobs}/{file}"))))
+    });
+    assert!(outputs[0] == outputs[1] && outputs[0] == outputs[2]);
+}
+
+#[test]
+fn rival_policies_meet_the_same_traffic_and_watching_changes_nothing() {
+    for seed in 0..6 {
+        let (lab, mut dice) = (Lab::new(), Dice::new(seed));
+        let (scenario, policy, rival) = (dice.scenario(), dice.policy(), dice.policy());
+        let offered = lab.simulate(&scenario, &rival, &["--seeds", "1", "--no-report"])["offered"];
+        let unwatched = lab.simulate(&scenario, &policy, &["--seeds", "1", "--no-report"]);
+        let runs = lab.read("out/runs.csv");
+        lab.simulate(&scenario, &policy, &["--seeds", "1"]);
+        assert_eq!(lab.read("out/runs.csv"), runs);
+        crate::lab::assert_near(unwatched["offered"], offered, 1e-9);
+    }
+}
