@@ -72,5 +72,5 @@ pub use units::{Span, Time};
 /// # Panics
 /// If a [`Controller`] names a wake-up that does not lie ahead.
 pub fn run(scenario: &Scenario, policy: &Policy, engine: Engine, seed: u64) -> Measures {
-    sim::simulate(scenario, policy, engine, seed, None)
+    study::run(scenario, policy, engine, seed, None)
 }

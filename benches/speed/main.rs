@@ -24,7 +24,7 @@ fn cost(mut work: impl FnMut(u64)) -> f64 {
 }
 
 fn run_cost(scenario: &Scenario, policy: &Policy, engine: Engine) -> f64 {
-    cost(|seed| drop(black_box(scalesim::run(scenario, policy, engine, seed))))
+    cost(|seed| _ = black_box(scalesim::run(scenario, policy, engine, seed)))
 }
 
 /// The most memory that this process has held, where the system says.

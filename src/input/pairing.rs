@@ -4,6 +4,7 @@ use super::error::{Error, Result};
 use super::notes::Note;
 use crate::policy::Policy;
 use crate::scenario::Scenario;
+use crate::scenario::state::Runtime;
 use crate::units::Span;
 
 /// The most rounds of any one periodic thing in a run: fifteen years' worth at five seconds.
@@ -14,6 +15,12 @@ pub(crate) fn check(scenario: &Scenario, policy: &Policy) -> Result<Vec<Note>> {
     let signals = policy.signals();
     let samplings = signals.iter().map(|&signal| scenario.metrics[signal]);
     let shortest = samplings.clone().map(|sampling| sampling.interval).fold(policy.interval, Span::min);
+    let shortest = match scenario.workload.state().map(|state| state.runtime) {
+        Some(Runtime::MicroBatch { batch: period } | Runtime::Restart { checkpoint: Some(period) }) => {
+            shortest.min(period)
+        }
+        _ => shortest,
+    };
     limit_rounds(scenario.end.since_start(), shortest)
         .map_err(|error| error.remedy(format!("lengthen an `interval` of {} or {}", policy.name, scenario.name)))?;
 

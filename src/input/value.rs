@@ -8,13 +8,13 @@ use jiff::tz::TimeZone;
 use super::error::{Error, Result, suggest};
 use super::node::{Data, Node};
 use super::notes::Notes;
+use crate::scenario::MOST_REPLICAS;
 use crate::units::{Span, Time};
 
 /// No real quantity is larger, and products of a few such numbers stay finite.
 pub(super) const LARGEST: f64 = 1e18;
 /// Requests per second.
 pub(super) const HIGHEST_RATE: f64 = 1e12;
-pub(crate) const MOST_REPLICAS: u32 = 100_000;
 /// The shortest time between two rounds of anything that repeats.
 const SHORTEST_PERIOD: Span = Span::of_millis(100);
 
@@ -133,8 +133,9 @@ impl<'a> Value<'a> {
 
     pub fn bytes_per_second(&self) -> Result<f64> {
         let Some(text) = self.as_text() else { return self.positive() };
-        let rate = text.trim().strip_suffix("/s").and_then(parse_bytes).filter(|&rate| rate >= 1.0);
-        rate.ok_or_else(|| self.expected("bytes per second, and more than none", "\"500MiB/s\""))
+        let rate = |(size, unit): (&str, &str)| Some(parse_bytes(size)? / parse_span(&format!("1{unit}"))?.seconds());
+        let rate = text.split_once('/').and_then(rate).filter(|&rate| rate >= 1e-6);
+        rate.ok_or_else(|| self.expected("a size per unit of time, and more than none", "\"500MiB/s\" or \"2GiB/h\""))
     }
 
     /// A duration of zero or more.

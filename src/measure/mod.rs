@@ -1,5 +1,7 @@
 //! Folds what happened in a run into measures, in constant memory.
 
+mod arrears;
+pub(crate) mod ledger;
 mod oscillation;
 pub(crate) mod record;
 pub(crate) mod tally;
@@ -90,6 +92,20 @@ measures! {
     Pauses, "pauses", Count;
     /// The time that it stood still.
     PauseSeconds, "pause_seconds", Seconds;
+    /// The time from the end of each pause until its backlog had cleared.
+    CatchUpSeconds, "catch_up_seconds", Seconds;
+    /// The time for which a pool's lag was over its budget.
+    OverBudgetSeconds, "over_budget_seconds", Seconds;
+    /// At the end, how long it is since a pool's backlog was last clear.
+    BehindSeconds, "behind_seconds", Seconds;
+    /// The smallest fixed number of workers that meets the lag budget, or else this run's worst lag.
+    FixedWidth, "fixed_width", Count;
+    /// The machine-hours of that fixed width, less this run's.
+    HoursSaved, "hours_saved", Hours;
+    /// Requests that were cut short by their replica's going.
+    Interrupted, "interrupted", Count;
+    /// Service time that came to nothing: cut short, done again, or spent on a caller who had given up.
+    LostWork, "lost_work", Seconds;
     /// Creates that gave no replica.
     CreatesFailed, "creates_failed", Count;
 }

@@ -13,6 +13,8 @@ pub(crate) struct Flows {
     pub backlog: f64,
     /// The age in seconds of the oldest of them.
     pub lag: f64,
+    /// The seconds from the start of the step for which a pool's backlog had not cleared.
+    pub behind: f64,
     /// Requests that were answered, in time or not, and the sum of their latencies in seconds.
     pub answers: f64,
     pub latency: f64,
@@ -28,7 +30,20 @@ pub(crate) struct Counts {
     pub ready: u32,
     /// Every replica that is paid for.
     pub billed: u32,
+    pub machines: u32,
+    /// A stream job's width, or the one that its pause leads to.
+    pub width: u32,
     pub paused: bool,
+}
+
+/// What a traffic model adds up for itself.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Totals {
+    pub latency: Option<Latency>,
+    /// Items that were cut short by their replica's going.
+    pub interrupted: f64,
+    /// Seconds of service that came to nothing.
+    pub lost_work: f64,
 }
 
 /// The latency of served work, in seconds.
@@ -41,6 +56,9 @@ pub(crate) struct Latency {
 
 /// Follows a run in detail. Being watched never changes a run.
 pub(crate) trait Watcher {
+    /// The fleet before the first decision, and one second of the traffic before t = 0.
+    fn start(&mut self, counts: Counts, steady: &Flows);
+
     fn step(&mut self, from: Time, until: Time, counts: Counts, flows: &Flows);
 
     /// `counts` is the fleet as the decision found it.

@@ -1,8 +1,11 @@
 //! Running totals over the measured part of a run.
 
+use super::arrears::Arrears;
 use super::oscillation::Oscillation;
-use super::record::{Counts, Flows, Latency};
+use super::record::{Counts, Flows, Totals};
 use super::{Measure, Measures};
+use crate::policy::Policy;
+use crate::scenario::Scenario;
 use crate::units::Time;
 
 pub(crate) struct Tally {
@@ -18,43 +21,60 @@ pub(crate) struct Tally {
     counts: Counts,
     counts_since: Time,
     replica_seconds: f64,
+    machine_seconds: f64,
     seconds_at_max: f64,
     pause_seconds: f64,
     min_ready: u32,
     peak_ready: u32,
     peak_desired: u32,
     oscillation: Oscillation,
-    pub pauses: u64,
+    arrears: Option<Arrears>,
+    pauses: u64,
+    replayed: f64,
     pub creates_failed: u64,
 }
 
 impl Tally {
-    pub fn starting(now: Time, counts: Counts, pending: f64, max_replicas: u32) -> Self {
+    /// `last` is the step that ended `now`.
+    pub fn starting(
+        scenario: &Scenario,
+        policy: &Policy,
+        now: Time,
+        counts: Counts,
+        last: &Flows,
+        pending: f64,
+    ) -> Self {
         Self {
             from: now,
-            max_replicas,
+            max_replicas: policy.bounds.max,
             carried: pending,
             offered: 0.0,
             served: 0.0,
             failed: 0.0,
-            max_lag: 0.0,
-            max_backlog: 0.0,
+            max_lag: last.lag,
+            max_backlog: last.backlog,
             counts,
             counts_since: now,
             replica_seconds: 0.0,
+            machine_seconds: 0.0,
             seconds_at_max: 0.0,
             pause_seconds: 0.0,
             min_ready: u32::MAX,
             peak_ready: 0,
             peak_desired: 0,
             oscillation: Oscillation::default(),
+            arrears: scenario.workload.pool().map(|pool| Arrears::new(pool, last.lag)),
             pauses: 0,
+            replayed: 0.0,
             creates_failed: 0,
         }
     }
 
     #[inline]
-    pub fn flows(&mut self, flows: &Flows) {
+    pub fn flows(&mut self, seconds: f64, flows: &Flows) {
+        if let Some(arrears) = &mut self.arrears {
+            arrears.step(seconds, self.counts.paused, flows);
+        }
         let mut counted = 1.0;
         if self.carried > 0.0 {
             // The oldest work leaves first.
@@ -77,6 +97,7 @@ impl Tally {
         }
         let seconds = (now - std::mem::replace(&mut self.counts_since, now)).seconds();
         self.replica_seconds += f64::from(past.billed) * seconds;
+        self.machine_seconds += f64::from(past.machines) * seconds;
         self.seconds_at_max += if past.desired >= self.max_replicas { seconds } else { 0.0 };
         self.pause_seconds += if past.paused { seconds } else { 0.0 };
         self.min_ready = self.min_ready.min(past.ready);
@@ -88,8 +109,14 @@ impl Tally {
         self.oscillation.change(now, from, to);
     }
 
+    /// A pause begins, and throws away so many seconds of work.
+    pub fn pause(&mut self, lost_work: f64) {
+        self.pauses += 1;
+        self.replayed += lost_work;
+    }
+
     /// `pending` is the traffic model's own count of unfinished work, so that a leak would show.
-    pub fn finish(mut self, end: Time, pending: f64, latency: Option<Latency>) -> Measures {
+    pub fn finish(mut self, end: Time, pending: f64, totals: Totals) -> Measures {
         self.counts(end, self.counts);
         let pending = (pending - self.carried).max(0.0);
         let share = |part: f64| if self.offered > 0.0 { (part / self.offered).min(1.0) } else { 0.0 };
@@ -104,7 +131,7 @@ impl Tally {
             (Measure::MaxLag, self.max_lag),
             (Measure::MaxBacklog, self.max_backlog),
             (Measure::ReplicaHours, self.replica_seconds / 3600.0),
-            (Measure::MachineHours, self.replica_seconds / 3600.0),
+            (Measure::MachineHours, self.machine_seconds / 3600.0),
             (Measure::Changes, self.oscillation.changes as f64),
             (Measure::Reversals, self.oscillation.reversals as f64),
             (Measure::Swing, self.oscillation.swing()),
@@ -115,14 +142,19 @@ impl Tally {
             (Measure::TimeAtMax, self.seconds_at_max / (end - self.from).seconds()),
             (Measure::Pauses, self.pauses as f64),
             (Measure::PauseSeconds, self.pause_seconds),
+            (Measure::Interrupted, totals.interrupted),
+            (Measure::LostWork, totals.lost_work + self.replayed),
             (Measure::CreatesFailed, self.creates_failed as f64),
         ] {
             measures[measure] = Some(value);
         }
         measures[Measure::Period] = self.oscillation.period();
-        measures[Measure::LatencyMean] = latency.map(|latency| latency.mean);
-        measures[Measure::LatencyP50] = latency.map(|latency| latency.p50);
-        measures[Measure::LatencyP99] = latency.map(|latency| latency.p99);
+        measures[Measure::LatencyMean] = totals.latency.map(|latency| latency.mean);
+        measures[Measure::LatencyP50] = totals.latency.map(|latency| latency.p50);
+        measures[Measure::LatencyP99] = totals.latency.map(|latency| latency.p99);
+        if let Some(arrears) = self.arrears {
+            arrears.finish(&mut measures);
+        }
         measures
     }
 }

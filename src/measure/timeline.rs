@@ -62,6 +62,10 @@ impl Timeline {
         &self.rows
     }
 
+    pub fn start(&mut self, steady: &Flows) {
+        self.previous = *steady;
+    }
+
     pub fn step(&mut self, from: Time, until: Time, counts: Counts, flows: &Flows) {
         let seconds = (until - from).seconds();
         let mut rates = Row { counts, peak_desired: counts.desired, min_ready: counts.ready, ..Row::default() };
@@ -69,7 +73,7 @@ impl Timeline {
         rates.rates().into_iter().zip(totals).for_each(|(rate, total)| *rate = total / seconds);
         rates.peak_load = rates.load;
         match self.rows.last_mut() {
-            None => self.push(rates),
+            None => self.push(Row { backlog: self.previous.backlog, lag: self.previous.lag, ..rates }),
             Some(row) if self.awaiting_counts => row.counts = counts,
             Some(_) => {}
         }

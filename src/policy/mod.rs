@@ -44,6 +44,8 @@ pub struct Policy {
     pub(crate) loops: Vec<Arc<dyn Prototype>>,
     /// The time between scaling decisions.
     pub(crate) interval: Span,
+    /// Whether scale-in takes the replicas with the least to do, and not the youngest.
+    pub(crate) idle_first: bool,
 }
 
 impl Policy {
@@ -58,7 +60,19 @@ impl Policy {
     ) -> Self {
         assert!(!replicas.is_empty(), "a policy's minimum is above its maximum");
         let bounds = Bounds { min: *replicas.start(), max: *replicas.end() };
-        Self { name: name.into(), bounds, loops: vec![Arc::new(controller)], interval: Span::of_seconds(15) }
+        Self {
+            name: name.into(),
+            bounds,
+            loops: vec![Arc::new(controller)],
+            interval: Span::of_seconds(15),
+            idle_first: false,
+        }
+    }
+
+    /// No loop at all: the fleet keeps the size that it starts with.
+    pub(crate) fn fixed(replicas: u32) -> Self {
+        let bounds = Bounds { min: replicas, max: replicas };
+        Self { name: "fixed".into(), bounds, loops: Vec::new(), interval: Span::of_seconds(15), idle_first: false }
     }
 
     /// What it is called in results.

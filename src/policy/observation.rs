@@ -17,6 +17,9 @@ pub struct Observation<'a> {
     pub(crate) readings: &'a Readings,
 }
 
+/// A replica's number, which rises in the order of creation.
+pub(crate) type Id = u64;
+
 pub(crate) type Readings = [Option<Reading>; Signal::COUNT];
 
 /// One signal, over the whole fleet.

@@ -1,34 +1,60 @@
-//! The table that people read: one scenario's policies, side by side.
+//! The tables that people read: one scenario's policies, side by side.
 
 use comfy_table::{CellAlignment, Table, presets};
 
+use super::caveat::sentence;
 use super::text::{self, printable};
-use crate::measure::{Measure, Unit};
-use crate::scenario::Scenario;
-use crate::scenario::workload::Kind;
+use crate::measure::Measure;
 use crate::study::Outcome;
-use crate::study::caveat::Caveat;
+
+type Column = (&'static str, Measure);
+
+const MAIN: [Column; 7] = [
+    ("error rate", Measure::ErrorRate),
+    ("p99 latency", Measure::LatencyP99),
+    ("machine-hours", Measure::MachineHours),
+    ("changes", Measure::Changes),
+    ("reversals", Measure::Reversals),
+    ("swing", Measure::Swing),
+    ("period", Measure::Period),
+];
+
+const LEDGER: [Column; 8] = [
+    ("worst lag", Measure::MaxLag),
+    ("over budget", Measure::OverBudgetSeconds),
+    ("pauses", Measure::Pauses),
+    ("paused", Measure::PauseSeconds),
+    ("catching up", Measure::CatchUpSeconds),
+    ("lost work", Measure::LostWork),
+    ("fixed width", Measure::FixedWidth),
+    ("hours saved", Measure::HoursSaved),
+];
 
 pub(crate) struct Comparison {
     title: String,
     description: String,
     method: String,
+    grids: Vec<Grid>,
+    remarks: Vec<String>,
+}
+
+/// A table with a row for each policy.
+struct Grid {
     headings: Vec<&'static str>,
     rows: Vec<Vec<String>>,
-    remarks: Vec<String>,
 }
 
 impl Comparison {
     /// `outcomes` are those of one scenario.
     pub fn of(outcomes: &[Outcome]) -> Self {
         let case = &outcomes[0].case;
-        let columns = columns(&case.scenario);
-        let row = |outcome: &Outcome| {
-            let figure =
-                |measure: Measure| outcome.estimate(measure).map(|value| text::estimate(value, measure.unit()));
-            let figures = columns.iter().map(|&(_, measure)| figure(measure).unwrap_or("-".into()));
-            [outcome.case.policy.name.clone()].into_iter().chain(figures).collect()
-        };
+        let mut main = Vec::from(MAIN);
+        let mut further = Vec::new();
+        if case.scenario.workload.pool().is_some() {
+            main.insert(1, ("unserved", Measure::UnservedRate));
+            further.push(&LEDGER[..]);
+        }
+        let further = further.into_iter().filter_map(|columns| Grid::of_those_in_use("ledger", columns, outcomes));
         let remarks = outcomes.iter().flat_map(|outcome| {
             outcome.caveats().into_iter().map(|caveat| format!("{}: {}", outcome.case.policy.name, sentence(caveat)))
         });
@@ -41,32 +67,57 @@ impl Comparison {
             title: case.scenario.name.clone(),
             description: case.scenario.description.clone(),
             method: format!("{measured}, {} engine, {seeds}", case.engine.name()),
-            headings: ["policy"].into_iter().chain(columns.iter().map(|&(heading, _)| heading)).collect(),
-            rows: outcomes.iter().map(row).collect(),
+            grids: [Grid::of("policy", &main, outcomes)].into_iter().chain(further).collect(),
             remarks: remarks.collect(),
         }
     }
 
     pub fn terminal(&self) -> String {
-        let mut table = self.table(printable);
-        table.load_style(presets::NOTHING);
-        table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
         let mut lines = vec![printable(&format!("{} ({})", self.title, self.method))];
         lines.extend((!self.description.is_empty()).then(|| printable(&self.description)));
-        lines.extend([String::new(), table.trim_fmt()]);
+        lines.extend(self.grids.iter().flat_map(|grid| [String::new(), grid.terminal()]));
         lines.extend((!self.remarks.is_empty()).then(String::new));
         lines.extend(self.remarks.iter().map(|remark| printable(remark)));
         lines.join("\n") + "\n"
     }
 
     pub fn markdown(&self) -> String {
-        let mut table = self.table(text::markdown);
-        table.load_style(presets::ASCII_MARKDOWN);
         let mut parts = vec![format!("### {}", text::markdown(&self.title))];
         parts.push(text::markdown(format!("{} ({})", self.description, self.method).trim_start()));
-        parts.push(table.to_string());
+        parts.extend(self.grids.iter().map(Grid::markdown));
         parts.extend(self.remarks.iter().map(|remark| format!("- {}", text::markdown(remark))));
         parts.join("\n\n") + "\n"
+    }
+}
+
+impl Grid {
+    fn of(corner: &'static str, columns: &[Column], outcomes: &[Outcome]) -> Self {
+        let row = |outcome: &Outcome| {
+            let figure =
+                |measure: Measure| outcome.estimate(measure).map(|value| text::estimate(value, measure.unit()));
+            let figures = columns.iter().map(|&(_, measure)| figure(measure).unwrap_or("-".into()));
+            [outcome.case.policy.name.clone()].into_iter().chain(figures).collect()
+        };
+        let headings = [corner].into_iter().chain(columns.iter().map(|&(heading, _)| heading)).collect();
+        Self { headings, rows: outcomes.iter().map(row).collect() }
+    }
+
+    /// Leaves out the columns that are zero or empty for every policy.
+    fn of_those_in_use(corner: &'static str, columns: &[Column], outcomes: &[Outcome]) -> Option<Self> {
+        let in_use = |&(_, measure): &Column| outcomes.iter().any(|one| one.mean(measure).is_some_and(|m| m != 0.0));
+        let columns: Vec<_> = columns.iter().copied().filter(in_use).collect();
+        (!columns.is_empty()).then(|| Self::of(corner, &columns, outcomes))
+    }
+
+    fn terminal(&self) -> String {
+        let mut table = self.table(printable);
+        table.load_style(presets::NOTHING);
+        table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+        table.trim_fmt()
+    }
+
+    fn markdown(&self) -> String {
+        self.table(text::markdown).load_style(presets::ASCII_MARKDOWN).to_string()
     }
 
     fn table(&self, escape: fn(&str) -> String) -> Table {
@@ -74,28 +125,5 @@ impl Comparison {
         table.set_header(&self.headings).add_rows(self.rows.iter().map(|row| row.iter().map(|cell| escape(cell))));
         table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
         table
-    }
-}
-
-fn columns(scenario: &Scenario) -> Vec<(&'static str, Measure)> {
-    let mut columns = vec![("error rate", Measure::ErrorRate), ("p99 latency", Measure::LatencyP99)];
-    if let Kind::Pool(_) = scenario.workload.kind {
-        columns.extend([("worst lag", Measure::MaxLag), ("pending", Measure::Pending)]);
-    }
-    columns.extend([
-        ("machine-hours", Measure::MachineHours),
-        ("changes", Measure::Changes),
-        ("reversals", Measure::Reversals),
-        ("swing", Measure::Swing),
-        ("period", Measure::Period),
-    ]);
-    columns
-}
-
-fn sentence(caveat: Caveat) -> String {
-    match caveat {
-        Caveat::PinnedAtMaximum { share, max } => {
-            format!("at its maximum of {max} for {} of the time", text::amount(share, Unit::Share))
-        }
     }
 }

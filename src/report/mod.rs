@@ -1,5 +1,6 @@
 //! Results as tables, files and pictures. Nothing here works out a measure.
 
+mod caveat;
 mod chart;
 pub(crate) mod comparison;
 pub(crate) mod facts;

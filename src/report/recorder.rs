@@ -1,21 +1,20 @@
-//! Follows one run into its timeline and its log of decisions.
+//! Follows one run into its timeline and its logs.
 
 use std::io;
 
 use super::folder::{Draft, Folder};
-use super::sheet::{Cell, CsvWriter, Sheet};
+use super::sheet::{Cell, CsvWriter};
 use crate::measure::Measures;
+use crate::measure::ledger::{Entry, Ledger};
 use crate::measure::record::{Counts, Flows, Watcher};
 use crate::measure::timeline::{Row, Timeline};
 use crate::policy::actions::Decision;
 use crate::study::Case;
 use crate::units::Time;
 
-const DECISION_COLUMNS: [&str; 7] = ["t", "ready", "current", "recommended", "desired", "reason", "explanation"];
+type Columns<T> = &'static [(&'static str, fn(&T) -> Cell)];
 
-type Column = (&'static str, fn(&Row) -> Cell);
-
-const TIMELINE_COLUMNS: [Column; 13] = [
+const TIMELINE: Columns<Row> = &[
     ("t", |row| row.at.seconds().into()),
     ("load", |row| row.load.into()),
     ("served", |row| row.served.into()),
@@ -25,58 +24,121 @@ const TIMELINE_COLUMNS: [Column; 13] = [
     ("starting", |row| row.counts.starting.into()),
     ("ready", |row| row.counts.ready.into()),
     ("billed", |row| row.counts.billed.into()),
+    ("machines", |row| row.counts.machines.into()),
     ("demand", |row| row.demand.into()),
     ("latency", |row| row.latency().into()),
     ("lag", |row| row.lag.into()),
     ("paused", |row| u32::from(row.counts.paused).into()),
 ];
 
-/// Runs a case's first seed, and writes `timelines/` and `decisions/` for it.
-pub(crate) fn record(case: &Case, folder: &Folder) -> (Measures, io::Result<Timeline>) {
-    let names = |kind| [kind, case.scenario.name(), case.policy.name()];
-    let log = folder.draft(&names("decisions"), "csv").and_then(|draft| CsvWriter::new(draft, &DECISION_COLUMNS));
-    let mut recorder = Recorder { timeline: Timeline::new(case.scenario.end), log, last: None };
-    let measures = case.run(case.seeds.start, Some(&mut recorder));
+const DECISIONS: Columns<Decided> = &[
+    ("t", |row| row.at.seconds().into()),
+    ("ready", |row| row.counts.ready.into()),
+    ("current", |row| row.counts.desired.into()),
+    ("recommended", |row| row.decision.recommended.into()),
+    ("desired", |row| row.decision.desired.into()),
+    ("reason", |row| row.decision.reason.name().into()),
+    ("explanation", |row| row.explanation.as_str().into()),
+];
 
-    let Recorder { timeline, log, .. } = recorder;
-    let rows = timeline.rows().iter().map(|row| TIMELINE_COLUMNS.iter().map(|(_, cell)| cell(row)).collect());
-    let sheet = Sheet { columns: TIMELINE_COLUMNS.map(|(name, _)| name.into()).into(), rows: rows.collect() };
-    let written = log.and_then(|log| {
-        log.finish()?.publish()?;
-        folder.write(&names("timelines"), "csv", sheet.csv()?)
-    });
-    (measures, written.map(|()| timeline))
+const LEDGER: Columns<Entry> = &[
+    ("t", |entry| entry.at.seconds().into()),
+    ("from", |entry| entry.from.into()),
+    ("to", |entry| entry.to.into()),
+    ("pause_seconds", |entry| entry.pause.into()),
+    ("catch_up_seconds", |entry| entry.catch_up.into()),
+    ("max_lag", |entry| entry.worst_lag.into()),
+    ("held_seconds", |entry| entry.held.into()),
+    ("hours_saved", |entry| entry.hours_saved.into()),
+    ("hours_paused", |entry| entry.hours_paused.into()),
+];
+
+struct Decided {
+    at: Time,
+    counts: Counts,
+    decision: Decision,
+    explanation: String,
+}
+
+/// Runs a case's first seed, and writes its files.
+pub(crate) fn record(case: &Case, folder: &Folder) -> (Measures, io::Result<Timeline>) {
+    let workload = &case.scenario.workload;
+    let mut recorder = Recorder {
+        timeline: Timeline::new(case.scenario.end),
+        decisions: Log::new(folder, "decisions", case, DECISIONS),
+        last_decision: None,
+        ledger: workload
+            .state()
+            .map(|_| (Ledger::new(workload.per_machine), Log::new(folder, "ledgers", case, LEDGER))),
+    };
+    let measures = case.run(case.seeds.start, Some(&mut recorder));
+    (measures, recorder.finish(Log::new(folder, "timelines", case, TIMELINE)))
 }
 
 struct Recorder {
     timeline: Timeline,
-    /// The first failure to write is kept for the end of the run.
-    log: io::Result<CsvWriter<Draft>>,
-    last: Option<Decision>,
+    decisions: Log<Decided>,
+    last_decision: Option<Decision>,
+    ledger: Option<(Ledger, Log<Entry>)>,
+}
+
+impl Recorder {
+    fn finish(self, mut timeline: Log<Row>) -> io::Result<Timeline> {
+        self.decisions.finish()?;
+        if let Some((ledger, mut log)) = self.ledger {
+            log.add(&ledger.last());
+            log.finish()?;
+        }
+        timeline.add(self.timeline.rows());
+        timeline.finish().map(|()| self.timeline)
+    }
 }
 
 impl Watcher for Recorder {
+    fn start(&mut self, counts: Counts, steady: &Flows) {
+        self.timeline.start(steady);
+        if let Some((ledger, _)) = &mut self.ledger {
+            ledger.start(counts.width);
+        }
+    }
+
     fn step(&mut self, from: Time, until: Time, counts: Counts, flows: &Flows) {
         self.timeline.step(from, until, counts, flows);
+        if let Some((ledger, log)) = &mut self.ledger {
+            log.add(&ledger.step(from, until, counts, flows));
+        }
     }
 
     /// A decision that only repeats the one before gets no row.
-    fn decision(&mut self, now: Time, counts: Counts, decision: Decision, explanation: &str) {
-        let Ok(log) = &mut self.log else { return };
-        if self.last.replace(decision) == Some(decision) && decision.desired == counts.desired {
-            return;
+    fn decision(&mut self, at: Time, counts: Counts, decision: Decision, explanation: &str) {
+        if self.last_decision.replace(decision) != Some(decision) || decision.desired != counts.desired {
+            self.decisions.add([&Decided { at, counts, decision, explanation: explanation.into() }]);
         }
-        let row = [
-            now.seconds().into(),
-            counts.ready.into(),
-            counts.desired.into(),
-            decision.recommended.into(),
-            decision.desired.into(),
-            decision.reason.name().into(),
-            explanation.into(),
-        ];
-        if let Err(error) = log.row(&row) {
-            self.log = Err(error);
+    }
+}
+
+/// A CSV file that grows during a run. The first failure to write is kept for the end.
+struct Log<T: 'static> {
+    columns: Columns<T>,
+    writer: io::Result<CsvWriter<Draft>>,
+}
+
+impl<T> Log<T> {
+    fn new(folder: &Folder, kind: &str, case: &Case, columns: Columns<T>) -> Self {
+        let draft = folder.draft(&[kind, case.scenario.name(), case.policy.name()], "csv");
+        let names: Vec<_> = columns.iter().map(|(name, _)| name).collect();
+        Self { columns, writer: draft.and_then(|draft| CsvWriter::new(draft, &names)) }
+    }
+
+    fn add<'a>(&mut self, rows: impl IntoIterator<Item = &'a T>) {
+        let Ok(writer) = &mut self.writer else { return };
+        let cells = |row| Vec::from_iter(self.columns.iter().map(|(_, cell)| cell(row)));
+        if let Err(error) = rows.into_iter().try_for_each(|row| writer.row(&cells(row))) {
+            self.writer = Err(error);
         }
+    }
+
+    fn finish(self) -> io::Result<()> {
+        self.writer?.finish()?.publish()
     }
 }

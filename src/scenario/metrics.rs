@@ -24,10 +24,12 @@ pub enum Signal {
     Concurrency,
     /// Requests waiting, in total: what Kafka calls lag.
     Backlog,
+    /// Requests finished per second of a replica's busy time: what one could serve flat out.
+    Capacity,
 }
 
 impl Signal {
-    pub(crate) const NAMED: [(&str, Self); 8] = [
+    pub(crate) const NAMED: [(&str, Self); 9] = [
         ("cpu", Self::Cpu),
         ("memory", Self::Memory),
         ("busy", Self::Busy),
@@ -36,6 +38,7 @@ impl Signal {
         ("rate", Self::Rate),
         ("concurrency", Self::Concurrency),
         ("backlog", Self::Backlog),
+        ("capacity", Self::Capacity),
     ];
     pub(crate) const COUNT: usize = Self::NAMED.len();
 

@@ -20,6 +20,8 @@ use load::Part;
 use metrics::Metrics;
 use workload::Workload;
 
+pub(crate) const MOST_REPLICAS: u32 = 100_000;
+
 /// The world: load, workload, cold start, metrics and faults. Read one with [`Scenario::load`].
 #[derive(Clone, Debug)]
 pub struct Scenario {

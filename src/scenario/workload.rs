@@ -21,6 +21,10 @@ pub(crate) struct Workload {
     pub skew: Option<Skew>,
     /// How long a removed replica is still paid for.
     pub drain: Span,
+    /// What becomes of the work that is still on it after that.
+    pub removal: Fate,
+    /// Replicas that share one billed machine.
+    pub per_machine: u32,
     pub cpu: Cpu,
     pub memory: Memory,
 }
@@ -35,12 +39,34 @@ impl Workload {
         self.arrivals == Arrivals::Poisson || self.service_cv > 0.0
     }
 
+    pub fn pool(&self) -> Option<&Pool> {
+        if let Kind::Pool(pool) = &self.kind { Some(pool) } else { None }
+    }
+
     pub fn state(&self) -> Option<&State> {
-        match &self.kind {
-            Kind::Pool(pool) => pool.state.as_ref(),
-            Kind::Service(_) => None,
+        self.pool()?.state.as_ref()
+    }
+
+    /// How many workers' worth a pool gets from so many: its busiest worker sets the pace.
+    pub fn useful(&self, workers: u32) -> f64 {
+        let mut useful = f64::from(workers);
+        if let Some(partitions) = self.pool().and_then(|pool| pool.partitions).filter(|_| workers > 0) {
+            useful = f64::from(partitions) / f64::from(partitions.div_ceil(workers));
+        }
+        match self.skew.map(|skew| (skew.hot(workers), skew.load)) {
+            Some((hot @ 1.., load)) => useful.min(f64::from(hot) / load),
+            _ => useful,
         }
     }
+}
+
+/// What becomes of work in flight when its replica goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Finish,
+    /// It joins the back of the backlog after this long, and starts again.
+    Requeue(Span),
+    Fail,
 }
 
 #[derive(Clone, Debug)]
@@ -64,6 +90,12 @@ pub(crate) struct Service {
 pub(crate) struct Pool {
     /// A stream job has state, and pauses to change width.
     pub state: Option<State>,
+    /// Each is read by one worker at a time.
+    pub partitions: Option<u32>,
+    /// An item that has waited this long is dropped, and has failed.
+    pub deadline: Option<Span>,
+    /// The lag that the job's users can bear.
+    pub lag_budget: Option<Span>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,6 +9,7 @@ use crate::units::Time;
 
 pub(super) struct ControlPlane<'a> {
     scenario: &'a Scenario,
+    idle_first: bool,
     /// Rounds of creates in a row in which some failed.
     failed_rounds: u32,
     /// No create is tried before this.
@@ -17,8 +18,14 @@ pub(super) struct ControlPlane<'a> {
 }
 
 impl<'a> ControlPlane<'a> {
-    pub fn new(scenario: &'a Scenario, seed: u64) -> Self {
-        Self { scenario, failed_rounds: 0, backoff_until: Time::ZERO, luck: Stream::new(seed, Source::CreateFailure) }
+    pub fn new(scenario: &'a Scenario, idle_first: bool, seed: u64) -> Self {
+        Self {
+            scenario,
+            idle_first,
+            failed_rounds: 0,
+            backoff_until: Time::ZERO,
+            luck: Stream::new(seed, Source::CreateFailure),
+        }
     }
 
     pub fn next_event(&self, now: Time) -> Time {
@@ -27,7 +34,7 @@ impl<'a> ControlPlane<'a> {
 
     pub fn reconcile(&mut self, now: Time, size: u32, fleet: &mut Fleet<'_>, tally: &mut Tally) {
         for _ in size..fleet.size() {
-            fleet.remove_one(now);
+            fleet.remove_one(now, self.idle_first);
         }
         if fleet.size() == size {
             // The creates that failed are no longer wanted, and later ones start afresh.

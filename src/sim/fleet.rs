@@ -5,14 +5,12 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use super::traffic::{Class, Traffic};
+use super::traffic::{Class, Exit, Traffic};
+use crate::policy::observation::Id;
 use crate::random::{Source, Stream};
 use crate::scenario::Scenario;
 use crate::scenario::cold_start::Warmup;
-use crate::units::Time;
-
-/// Rises in the order of creation.
-type Id = u64;
+use crate::units::{Span, Time};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
@@ -114,16 +112,20 @@ impl<'a> Fleet<'a> {
     }
 
     /// Removes the youngest replica that is still starting, or else the youngest of all.
-    pub fn remove_one(&mut self, now: Time) {
+    pub fn remove_one(&mut self, now: Time, idle_first: bool) {
         let starting = self.count.starting > 0;
         let index = self.replicas.iter().rposition(|replica| !starting || replica.stage == Stage::Starting);
         let Some(replica) = index.and_then(|index| self.replicas.remove(index)) else { return };
         self.count.add(&replica, -1);
-        self.traffic.reclass(replica.serving(), None);
-        let drain = self.scenario.workload.drain;
-        if replica.stage != Stage::Starting && !drain.is_zero() {
+        let Some(class) = replica.serving() else { return };
+        let workload = &self.scenario.workload;
+        let exit = Exit { grace: workload.drain, fate: workload.removal, idlest: idle_first };
+        // Whole seconds, so that short items cost no event.
+        let finishing = Span::of_seconds(self.traffic.leave(now, replica.id, class, exit).seconds() as i64);
+        let stay = finishing.max(workload.drain);
+        if !stay.is_zero() {
             self.count.terminating += 1;
-            self.schedule(now + drain, Event::Terminated);
+            self.schedule(now + stay, Event::Terminated);
         }
     }
 
@@ -176,7 +178,7 @@ impl<'a> Fleet<'a> {
         self.next_id += 1;
         self.count.add(&replica, 1);
         if let Some(class) = replica.serving() {
-            self.traffic.reclass(None, Some(class));
+            self.traffic.reclass(replica.id, None, class);
         }
         self.replicas.push_back(replica);
         replica.id
@@ -191,8 +193,8 @@ impl<'a> Fleet<'a> {
         let after = self.replicas[index];
         self.count.add(&before, -1);
         self.count.add(&after, 1);
-        if before.serving() != after.serving() {
-            self.traffic.reclass(before.serving(), after.serving());
+        if let Some(class) = after.serving().filter(|_| before.serving() != after.serving()) {
+            self.traffic.reclass(id, before.serving(), class);
         }
         Some(after)
     }

@@ -169,6 +169,7 @@ impl<'a> Meter<'a> {
             Signal::Rate => plain(usage.attempts, step.seconds),
             Signal::Concurrency => plain(usage.in_system, step.seconds),
             Signal::Backlog => plain(usage.waiting, step.seconds),
+            Signal::Capacity => plain(step.flows.answers, usage.busy),
         }
     }
 
@@ -180,7 +181,7 @@ impl<'a> Meter<'a> {
             Signal::Lag => plain(step.flows.lag),
             Signal::Concurrency => plain(step.in_system),
             Signal::Backlog => plain(step.flows.backlog),
-            Signal::Cpu | Signal::Busy | Signal::Latency | Signal::Rate => self.over(step, fleet),
+            Signal::Cpu | Signal::Busy | Signal::Latency | Signal::Rate | Signal::Capacity => self.over(step, fleet),
         }
     }
 

@@ -1,26 +1,83 @@
 //! A stream job's width, which follows the desired count one pause at a time.
+//!
+//! New workers go through the cold start while the job runs on, and the pause begins when they are ready.
+//! A decision that is made during a pause takes effect after it.
 
-use crate::scenario::state::State;
-use crate::units::Time;
+use super::traffic::Step;
+use crate::scenario::MOST_REPLICAS;
+use crate::scenario::state::{Runtime, State};
+use crate::scenario::workload::Workload;
+use crate::units::{Span, Time};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Running,
+    Moving {
+        from: u32,
+        until: Time,
+    },
+    /// Doing again the work that the last checkpoint did not hold.
+    Replaying {
+        until: Time,
+    },
+}
 
 pub(super) struct Rescaler<'a> {
+    workload: &'a Workload,
     state: &'a State,
-    width: u32,
-    /// The width that the job is moving to, and when it resumes.
-    pause: Option<(u32, Time)>,
+    /// During a pause, the width that it leads to.
+    pub width: u32,
+    wanted: u32,
+    phase: Phase,
+    /// When the workers that are ready stop waiting for the rest.
+    patience_ends: Option<Time>,
+    /// When the running micro-batch began, and when it ends.
+    batch: (Time, Time),
+    next_checkpoint: Time,
+    /// Items processed since the last checkpoint.
+    unsaved: f64,
+}
+
+/// The start of a pause.
+pub(super) struct Pause {
+    /// Seconds of work that it throws away.
+    pub lost_work: f64,
 }
 
 impl<'a> Rescaler<'a> {
-    pub fn new(state: &'a State, width: u32) -> Self {
-        Self { state, width, pause: None }
+    pub fn new(workload: &'a Workload, state: &'a State, width: u32) -> Self {
+        let mut rescaler = Self {
+            workload,
+            state,
+            width,
+            wanted: width,
+            phase: Phase::Running,
+            patience_ends: None,
+            batch: (Time::ZERO, Time::ZERO),
+            next_checkpoint: Time::NEVER,
+            unsaved: 0.0,
+        };
+        rescaler.resume(Time::ZERO);
+        rescaler
     }
 
-    pub fn next_event(&self) -> Time {
-        self.pause.map_or(Time::NEVER, |(_, until)| until)
+    pub fn next_event(&self, now: Time) -> Time {
+        let next = match self.phase {
+            Phase::Moving { until, .. } | Phase::Replaying { until } => until,
+            Phase::Running => {
+                let times = [self.patience_ends.unwrap_or(now), self.batch.1, self.next_checkpoint];
+                times.into_iter().filter(|&at| at > now).min().unwrap_or(Time::NEVER)
+            }
+        };
+        next.min(self.state.outgrows(now))
     }
 
     pub fn is_paused(&self) -> bool {
-        self.pause.is_some()
+        self.phase != Phase::Running
+    }
+
+    pub fn is_settled(&self) -> bool {
+        !self.is_paused() && self.width == self.wanted
     }
 
     /// The workers that are taking items.
@@ -28,20 +85,85 @@ impl<'a> Rescaler<'a> {
         if self.is_paused() { 0 } else { self.width }
     }
 
-    /// The workers that hold state or are receiving it, and so cannot be removed.
+    /// The workers that it is waiting for, or that hold state and so cannot be removed.
     pub fn needs(&self) -> u32 {
-        self.pause.map_or(self.width, |(to, _)| to.max(self.width))
+        let leaving = if let Phase::Moving { from, .. } = self.phase { from } else { 0 };
+        self.wanted.max(self.width).max(leaving)
     }
 
-    /// Ends a pause that is due and starts one if the workers for it are ready. Says whether it did.
-    pub fn follow(&mut self, now: Time, desired: u32, ready: u32) -> bool {
-        if let Some((to, _)) = self.pause.take_if(|(_, until)| *until <= now) {
-            self.width = to;
+    /// Ends a pause that is due, and starts one if the workers for it are ready.
+    pub fn follow(&mut self, now: Time, desired: u32, ready: u32, pending: f64) -> Option<Pause> {
+        let narrowest = self.state.narrowest(now).min(MOST_REPLICAS);
+        self.wanted = desired.max(narrowest);
+        self.keep_time(now, pending);
+        if self.is_paused() {
+            return None;
         }
-        let starts = !self.is_paused() && desired != self.width && ready >= desired;
-        if starts {
-            self.pause = Some((desired, now + self.state.pause(self.width, desired)));
+        let lost_a_worker = ready < self.width;
+        let to = match self.wanted.min(ready) {
+            reachable if reachable >= narrowest => reachable,
+            _ if lost_a_worker => 0,
+            _ => self.width,
+        };
+        if to == self.width {
+            self.patience_ends = None;
+            return None;
         }
-        starts
+        let mid_batch = self.batch.0 < now && now < self.batch.1;
+        let waiting = to < self.wanted && now < *self.patience_ends.get_or_insert(now + self.state.patience);
+        if (waiting || mid_batch) && !lost_a_worker {
+            return None;
+        }
+        self.patience_ends = None;
+        let from = std::mem::replace(&mut self.width, to);
+        (to > 0).then(|| {
+            self.phase = Phase::Moving { from, until: now + self.state.pause(now, from, to) };
+            Pause { lost_work: self.unsaved * self.workload.service_seconds() }
+        })
+    }
+
+    /// Takes note of a step, and adds to it the effort of a replay.
+    pub fn record(&mut self, step: &mut Step) {
+        if let Phase::Replaying { .. } = self.phase {
+            let items = self.throughput() * step.seconds;
+            step.usage.work += items;
+            step.usage.busy += items / self.workload.capacity;
+            step.flows.answers += items;
+            step.flows.latency += items * step.flows.lag;
+        } else if self.next_checkpoint < Time::NEVER {
+            self.unsaved += step.flows.served;
+        }
+    }
+
+    fn keep_time(&mut self, now: Time, pending: f64) {
+        if matches!(self.phase, Phase::Moving { until, .. } if until <= now) {
+            self.phase = Phase::Replaying { until: now + self.time_for(self.unsaved) };
+        }
+        let replayed = matches!(self.phase, Phase::Replaying { until } if until <= now);
+        if replayed || (self.phase == Phase::Running && self.next_checkpoint <= now) {
+            self.resume(now);
+        }
+        if let Runtime::MicroBatch { batch } = self.state.runtime
+            && (replayed || self.batch.1 <= now)
+        {
+            // A batch takes all that is waiting, so a job that is behind has long ones.
+            self.batch = (now, (now.round_down(Time::ZERO, batch) + batch).max(now + self.time_for(pending)));
+        }
+    }
+
+    /// Runs on from a fresh checkpoint.
+    fn resume(&mut self, now: Time) {
+        (self.phase, self.unsaved) = (Phase::Running, 0.0);
+        if let Runtime::Restart { checkpoint: Some(interval) } = self.state.runtime {
+            self.next_checkpoint = now + interval;
+        }
+    }
+
+    fn throughput(&self) -> f64 {
+        self.workload.useful(self.width) * self.workload.capacity
+    }
+
+    fn time_for(&self, items: f64) -> Span {
+        if self.width == 0 { Span::ZERO } else { Span::nearest(items / self.throughput()) }
     }
 }

@@ -11,9 +11,9 @@ use crate::measure::tally::Tally;
 use crate::policy::actions::Actions;
 use crate::policy::observation::{Observation, Readings};
 use crate::policy::{Controller, Policy};
-use crate::scenario::Scenario;
 use crate::scenario::curve::Curve;
 use crate::scenario::points::Line;
+use crate::scenario::{MOST_REPLICAS, Scenario};
 use crate::units::{Span, Time, round_up};
 
 /// No step is longer, so that a policy with a long interval does not coarsen the traffic model.
@@ -47,11 +47,13 @@ impl<'a> Run<'a> {
         let replicas = workload.replicas.unwrap_or_else(|| {
             policy.bounds.clamp(round_up(Curve::new(scenario, seed).first_rate() / (0.7 * workload.capacity)))
         });
+        let replicas = replicas.max(workload.state().map_or(0, |state| state.narrowest(Time::ZERO).min(MOST_REPLICAS)));
         let mut fleet = Fleet::new(scenario, seed, traffic, replicas);
-        let rescaler = workload.state().map(|state| Rescaler::new(state, replicas));
+        let rescaler = workload.state().map(|state| Rescaler::new(workload, state, replicas));
         let cost = workload.cost.line_at(Time::ZERO, &mut 0);
         let step = fleet.traffic.settle(Conditions { cost: cost.mean(Time::ZERO, Time::ZERO), width: u32::MAX });
-        let counts = Counts { desired: replicas, ready: replicas, billed: replicas, ..Counts::default() };
+        let counts =
+            Counts { desired: replicas, ready: replicas, billed: replicas, width: replicas, ..Counts::default() };
         let mut readings = Readings::default();
         let meter = |signal| Meter::new(scenario, signal, seed, &fleet, &step, &mut readings[signal as usize]);
         let meters = policy.signals().into_iter().map(meter).collect();
@@ -59,7 +61,7 @@ impl<'a> Run<'a> {
             scenario,
             policy,
             now: Time::ZERO,
-            control_plane: ControlPlane::new(scenario, seed),
+            control_plane: ControlPlane::new(scenario, policy.idle_first, seed),
             rescaler,
             meters,
             readings,
@@ -71,17 +73,21 @@ impl<'a> Run<'a> {
             cost_points_passed: 0,
             next_change: Time::ZERO,
             step,
-            tally: Tally::starting(Time::ZERO, counts, 0.0, policy.bounds.max),
+            tally: Tally::starting(scenario, policy, Time::ZERO, counts, &step.flows, 0.0),
             fleet,
         }
     }
 
     pub fn finish(mut self, mut watcher: Option<&mut dyn Watcher>) -> Measures {
+        if let Some(watcher) = &mut watcher {
+            watcher.start(self.counts, &self.step.flows);
+        }
         self.run_until(self.scenario.measure_from, &mut watcher);
-        self.fleet.traffic.take_latency();
-        self.tally = Tally::starting(self.now, self.counts, self.fleet.traffic.pending(), self.policy.bounds.max);
+        self.fleet.traffic.take_totals();
+        let carried = self.fleet.traffic.pending();
+        self.tally = Tally::starting(self.scenario, self.policy, self.now, self.counts, &self.step.flows, carried);
         self.run_until(self.scenario.end, &mut watcher);
-        self.tally.finish(self.now, self.fleet.traffic.pending(), self.fleet.traffic.take_latency())
+        self.tally.finish(self.now, self.fleet.traffic.pending(), self.fleet.traffic.take_totals())
     }
 
     /// At one instant the order is: the world changes, metrics are sampled, loops decide.
@@ -109,23 +115,26 @@ impl<'a> Run<'a> {
         self.fleet.fire(now);
         let mut size = desired;
         if let Some(rescaler) = &mut self.rescaler {
-            self.tally.pauses += u64::from(rescaler.follow(now, desired, self.fleet.count.ready));
+            if let Some(pause) = rescaler.follow(now, desired, self.fleet.count.ready, self.fleet.traffic.pending()) {
+                self.tally.pause(pause.lost_work);
+            }
             size = size.max(rescaler.needs());
         }
         self.control_plane.reconcile(now, size, &mut self.fleet, &mut self.tally);
         self.fleet.spread_heat();
 
         let count = self.fleet.count;
-        let paused = self.rescaler.as_ref().is_some_and(Rescaler::is_paused);
+        let (width, paused) = self.rescaler.as_ref().map_or((count.ready, false), |job| (job.width, job.is_paused()));
         let billed = self.fleet.size() + count.terminating;
-        self.counts = Counts { desired, starting: count.starting, ready: count.ready, billed, paused };
+        let machines = billed.div_ceil(self.scenario.workload.per_machine);
+        self.counts = Counts { desired, starting: count.starting, ready: count.ready, billed, machines, width, paused };
         self.tally.counts(now, self.counts);
-        if count.ready == desired && !paused {
+        if count.ready >= desired && self.rescaler.as_ref().is_none_or(Rescaler::is_settled) {
             self.settled = self.settled.min(now);
         }
         self.next_change = (self.fleet.next_event().min(self.cost.until))
             .min(self.control_plane.next_event(now))
-            .min(self.rescaler.as_ref().map_or(Time::NEVER, Rescaler::next_event));
+            .min(self.rescaler.as_ref().map_or(Time::NEVER, |job| job.next_event(now)));
     }
 
     /// Returns when a meter is next due.
@@ -183,10 +192,13 @@ impl<'a> Run<'a> {
         let width = self.rescaler.as_ref().map_or(u32::MAX, Rescaler::working);
         let conditions = Conditions { cost: self.cost.mean(self.now, until), width };
         self.fleet.traffic.advance(self.now, until, conditions, &mut self.step);
+        if let Some(rescaler) = &mut self.rescaler {
+            rescaler.record(&mut self.step);
+        }
         for meter in &mut self.meters {
             meter.record(&self.step, &self.fleet);
         }
-        self.tally.flows(&self.step.flows);
+        self.tally.flows(self.step.seconds, &self.step.flows);
         if let Some(watcher) = watcher {
             let capacity = self.scenario.workload.capacity * Class::default().speed(self.scenario, conditions);
             self.step.flows.demand = self.step.flows.offered / capacity;

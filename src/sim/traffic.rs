@@ -1,15 +1,19 @@
 //! The seam between the event loop and a model of traffic.
 
 use super::noise::Scatter;
-use crate::measure::record::{Flows, Latency};
+use crate::measure::record::{Flows, Totals};
+use crate::policy::observation::Id;
 use crate::scenario::Scenario;
 use crate::scenario::metrics::Signal;
-use crate::units::Time;
+use crate::scenario::workload::Fate;
+use crate::units::{Span, Time};
 
 pub(super) trait Traffic {
-    /// A replica enters service, leaves it, or changes class. Requests in flight on one that leaves
-    /// are allowed to finish.
-    fn reclass(&mut self, from: Option<Class>, to: Option<Class>);
+    /// A replica enters service, or changes class.
+    fn reclass(&mut self, id: Id, from: Option<Class>, to: Class);
+
+    /// A replica leaves service. Returns how long it stays to finish a pool's items.
+    fn leave(&mut self, now: Time, id: Id, class: Class, exit: Exit) -> Span;
 
     /// Fills the system as if the first load had always been there, and returns one second of that.
     fn settle(&mut self, conditions: Conditions) -> Step;
@@ -23,8 +27,18 @@ pub(super) trait Traffic {
     /// The noise that a model without individual requests leaves out of a signal.
     fn scatter(&self, signal: Signal) -> Option<Scatter>;
 
-    /// The latency of the work served since this was last called.
-    fn take_latency(&mut self) -> Option<Latency>;
+    /// What has been added up since this was last called.
+    fn take_totals(&mut self) -> Totals;
+}
+
+/// How a replica leaves.
+#[derive(Clone, Copy)]
+pub(super) struct Exit {
+    /// Its work goes on for this long, and what is left then meets its fate.
+    pub grace: Span,
+    pub fate: Fate,
+    /// Whether it was chosen for having the least to do.
+    pub idlest: bool,
 }
 
 /// All that traffic can tell about a replica in service.

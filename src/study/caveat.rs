@@ -7,13 +7,49 @@ use crate::measure::Measure;
 pub(crate) enum Caveat {
     /// For this share of the time the maximum, and not the rules, set the count.
     PinnedAtMaximum { share: f64, max: u32 },
+    /// Even at its widest, a pool does less per second than arrives on average.
+    NeverCatchesUp { pending: f64, width: u32, throughput: f64, load: f64 },
+    /// A pool's backlog had not been clear for so many seconds when the run ended.
+    EndsBehind { pending: f64, seconds: f64 },
+    /// It saves machine-hours only against a fixed width that meets a lag budget which it misses.
+    SavesByBeingLate,
+    /// A stream job ends wider than it was asked to be, to hold its state.
+    HeldByState { workers: u32 },
 }
 
 impl Outcome {
     pub fn caveats(&self) -> Vec<Caveat> {
+        [self.pinned(), self.behind(), self.saves_by_being_late(), self.held_by_state()].into_iter().flatten().collect()
+    }
+
+    fn pinned(&self) -> Option<Caveat> {
         let policy = &self.case.policy;
-        let share = self.mean(Measure::TimeAtMax).unwrap_or(0.0);
+        let share = self.mean(Measure::TimeAtMax)?;
         let pinned = share >= 0.1 && policy.bounds.min < policy.bounds.max && !policy.signals().is_empty();
-        Vec::from_iter(pinned.then_some(Caveat::PinnedAtMaximum { share, max: policy.bounds.max }))
+        pinned.then_some(Caveat::PinnedAtMaximum { share, max: policy.bounds.max })
+    }
+
+    fn behind(&self) -> Option<Caveat> {
+        let scenario = &self.case.scenario;
+        let (seconds, pending) = (self.mean(Measure::BehindSeconds)?, self.mean(Measure::Pending)?);
+        let load = self.mean(Measure::Offered)? / (scenario.end - scenario.measure_from).seconds();
+        let width = self.mean(Measure::PeakReady)?.round() as u32;
+        let throughput = scenario.workload.useful(width) * scenario.workload.capacity;
+        if seconds > 0.0 && throughput < load * (1.0 - 1e-9) {
+            return Some(Caveat::NeverCatchesUp { pending, width, throughput, load });
+        }
+        // Less than a minute's input is the ordinary state of a busy pool.
+        (seconds > 0.0 && pending > load * (60.0 + scenario.workload.service_seconds()))
+            .then_some(Caveat::EndsBehind { pending, seconds })
+    }
+
+    fn saves_by_being_late(&self) -> Option<Caveat> {
+        let both = self.mean(Measure::HoursSaved)? > 0.0 && self.mean(Measure::OverBudgetSeconds)? > 0.0;
+        both.then_some(Caveat::SavesByBeingLate)
+    }
+
+    fn held_by_state(&self) -> Option<Caveat> {
+        let workers = self.case.scenario.workload.state()?.narrowest(self.case.scenario.end);
+        (self.mean(Measure::FinalReplicas)? < f64::from(workers)).then_some(Caveat::HeldByState { workers })
     }
 }

@@ -3,6 +3,7 @@
 
 pub(crate) mod caveat;
 pub(crate) mod estimate;
+mod fixed;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,6 +16,19 @@ use crate::policy::Policy;
 use crate::scenario::Scenario;
 use crate::sim::{Engine, simulate};
 use estimate::Estimate;
+
+/// One run, with the measures that take further runs to find.
+pub(crate) fn run(
+    scenario: &Scenario,
+    policy: &Policy,
+    engine: Engine,
+    seed: u64,
+    watcher: Option<&mut dyn Watcher>,
+) -> Measures {
+    let mut measures = simulate(scenario, policy, engine, seed, watcher);
+    fixed::compare(scenario, seed, &mut measures);
+    measures
+}
 
 /// How the runs of a study are made.
 #[derive(Clone, Copy, Debug)]
@@ -43,7 +57,7 @@ pub(crate) struct Case {
 
 impl Case {
     pub fn run(&self, seed: u64, watcher: Option<&mut dyn Watcher>) -> Measures {
-        simulate(&self.scenario, &self.policy, self.engine, seed, watcher)
+        run(&self.scenario, &self.policy, self.engine, seed, watcher)
     }
 
     pub fn runs(&self) -> u64 {

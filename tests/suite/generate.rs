@@ -42,8 +42,8 @@ impl Dice {
     }
 
     pub fn scenario(&mut self) -> String {
-        let kind = self.pick(&[SERVICE, SERVICE, STREAM]);
-        self.fill(&[WORLD, FAULTS, WORKLOAD, kind].concat())
+        let kind = self.pick(&[[SERVICE, ""], [SERVICE, ""], [POOL, QUEUE], [POOL, STREAM]]).concat();
+        self.fill(&[WORLD, FAULTS, WORKLOAD, &kind].concat())
     }
 
     /// Its bounds are the first two lines.
@@ -80,11 +80,30 @@ const WORKLOAD: &str = "[workload]
 
 const SERVICE: &str = "?queue = <0|#9|#5000>
     ?timeout = '<50ms|1s|5m>'
+    ?removal = 'fail'
     ?balancer = '<random|least-busy>'
 ";
 
+const POOL: &str = "?partitions = 1#40
+    ?timeout = '1#200s'
+    ?lag_budget = '#100s'
+    ?slots = 4
+";
+
+const QUEUE: &str = "kind = 'queue'
+    removal = <'finish'|'fail'|'requeue'\nrequeue_after = '#90s'>
+";
+
 const STREAM: &str = "kind = 'stream'
-    state = { size = '#50GiB', bandwidth = '1GiB/s', overhead = '#20s' }
+    [workload.state]
+    size = '#50GiB'
+    <bandwidth|bandwidth_per_worker> = '1GiB/s'
+    overhead = { up = '#20s', down = '#50s' }
+    rescale = <'migrate'|'restart'\ncheckpoint = '1#99s'|'micro-batch'>
+    ?ownership = '<key-groups|consistent>'
+    ?growth = '1#9GiB/h'
+    ?max_per_worker = '10GiB'
+    ?patience = '#60s'
 ";
 
 const FAULTS: &str = "fault = [
@@ -96,10 +115,12 @@ const FAULTS: &str = "fault = [
 const POLICY: &str = "min = #3
     max = <3|12|200>
     ?interval = '<7|30|120>s'
+    ?remove = 'idle-first'
     rule = [
     { kind = 'proportional', signal = '<cpu|busy|memory|latency|lag>', target = 0.<1|5|8>, multiply = '<ready|asked>' },
     ?{ kind = 'proportional', signal = '<rate|backlog|concurrency>', target = <5|60>, missing = '<zero|ignore>' },
     ?{ kind = 'threshold', signal = 'cpu', up = { above = 0.7, add = 3 }, down = { below = 0.4 }, average = '#90s' },
+    ?{ kind = 'catch-up', pause = '#60s' },
     ?{ kind = 'schedule', steps = [['2m', #20], ['6m', 'off']], as = '<floor|exact|ceiling>' },
     ]
     ?down = { window = '#300s', max_step = 1#9 }

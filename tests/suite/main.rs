@@ -9,6 +9,8 @@ mod loads;
 mod metrics;
 mod outputs;
 mod policies;
+mod pool_lessons;
+mod pools;
 mod properties;
 mod reference;
 mod theory;

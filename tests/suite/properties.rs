@@ -27,10 +27,10 @@ fn requests_are_conserved_counts_are_bounded_and_nothing_is_nan() {
         let context = format!("seed {seed}\n{scenario}\n{policy}\n{run:?}");
         let of = |measure| run[measure].unwrap();
 
-        assert!(
-            Measure::ALL.iter().filter_map(|&m| run[m]).all(|value| value.is_finite() && value >= 0.0),
-            "{context}"
-        );
+        for &measure in Measure::ALL {
+            let sound = |value: f64| value.is_finite() && (value >= 0.0 || measure == Measure::HoursSaved);
+            assert!(run[measure].is_none_or(sound), "{measure:?} of {context}");
+        }
         let accounted = of(Measure::Served) + of(Measure::Failed) + of(Measure::Pending);
         assert!((of(Measure::Offered) - accounted).abs() <= 1e-9 * accounted + 1e-6, "{context}");
         let bound = |line| policy.lines().nth(line).unwrap()[6..].parse::<f64>().unwrap();

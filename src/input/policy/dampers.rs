@@ -2,8 +2,9 @@
 
 use crate::input::error::Result;
 use crate::input::table::Table;
-use crate::input::value::{MOST_REPLICAS, Value};
+use crate::input::value::Value;
 use crate::policy::dampers::{ChangeCap, Dampers, Direction, Window};
+use crate::scenario::MOST_REPLICAS;
 
 pub(super) fn read(file: &Table<'_>) -> Result<Dampers> {
     let up = file.section("up", |table| direction(table, factor_up))?;

@@ -11,10 +11,10 @@ use super::error::Result;
 use super::node::Node;
 use super::setting::{Setting, Target};
 use super::table::Table;
-use super::value::MOST_REPLICAS;
 use super::{Read, file, read_with};
 use crate::policy::scaler::Scaler;
 use crate::policy::{Bounds, Policy};
+use crate::scenario::MOST_REPLICAS;
 
 /// A policy file that has been parsed, and can be read under any settings.
 pub(crate) struct PolicyFile {
@@ -39,8 +39,10 @@ impl PolicyFile {
         if rules.is_empty() {
             return Err(file.missing("rule", "add a `[[rule]]` table, such as `kind = \"fixed\"` with `replicas = 6`"));
         }
+        let idle_first =
+            file.or("remove", "youngest", |value| value.choice(&[("youngest", false), ("idle-first", true)]))?;
         let scaler = Scaler { interval, rules, dampers: dampers::read(file)? };
-        Ok(Policy { name: self.name.clone(), bounds, loops: vec![Arc::new(scaler)], interval })
+        Ok(Policy { name: self.name.clone(), bounds, loops: vec![Arc::new(scaler)], interval, idle_first })
     }
 }
 

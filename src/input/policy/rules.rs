@@ -3,22 +3,25 @@
 use super::schedule;
 use crate::input::error::Result;
 use crate::input::table::Table;
-use crate::input::value::{MOST_REPLICAS, Value, parse_number};
+use crate::input::value::{Value, parse_number};
 use crate::policy::rule::Rule;
+use crate::policy::rule::catch_up::CatchUp;
 use crate::policy::rule::proportional::{Law, Multiply, Proportional};
 use crate::policy::rule::sensor::{Missing, Sensor};
 use crate::policy::rule::threshold::{Levels, Threshold};
+use crate::scenario::MOST_REPLICAS;
 use crate::scenario::metrics::Signal;
 use crate::units::Span;
 
 /// Each is given the time between decisions.
 type RuleReader = fn(&Table<'_>, Span) -> Result<Rule>;
 
-const KINDS: [(&str, RuleReader); 4] = [
+const KINDS: [(&str, RuleReader); 5] = [
     ("fixed", |table, _| Ok(Rule::Fixed(table.need("replicas", "6")?.replicas()?))),
     ("proportional", proportional),
     ("threshold", threshold),
     ("schedule", |table, _| schedule::read(table).map(Rule::Schedule)),
+    ("catch-up", catch_up),
 ];
 const MISSING: [(&str, Missing); 3] = [("hold", Missing::Hold), ("zero", Missing::Zero), ("ignore", Missing::Ignore)];
 const MULTIPLY: [(&str, Multiply); 2] = [("ready", Multiply::Ready), ("asked", Multiply::Asked)];
@@ -28,14 +31,18 @@ pub(super) fn read(table: &Table<'_>, interval: Span) -> Result<Rule> {
 }
 
 fn sensor(table: &Table<'_>, interval: Span) -> Result<Sensor> {
+    let (signal, average) = (table.need("signal", "\"cpu\"")?.choice(&Signal::NAMED)?, average(table, interval)?);
+    Ok(Sensor::new(signal, table.or("missing", "hold", |value| value.choice(&MISSING))?, average))
+}
+
+fn average(table: &Table<'_>, interval: Span) -> Result<Option<Span>> {
     const MOST_AVERAGED: i64 = 10_000;
-    let signal = table.need("signal", "\"cpu\"")?.choice(&Signal::NAMED)?;
     let average = table.optional("average", Value::span)?.filter(|span| !span.is_zero());
     if average.is_some_and(|span| span / MOST_AVERAGED > interval) {
         let cause = format!("is over the limit of {MOST_AVERAGED} decisions");
         return Err(table.error("average", cause).remedy("shorten it, or decide less often"));
     }
-    Ok(Sensor::new(signal, table.or("missing", "hold", |value| value.choice(&MISSING))?, average))
+    Ok(average)
 }
 
 /// A value of a signal, in the signal's own terms.
@@ -90,4 +97,17 @@ fn threshold(table: &Table<'_>, interval: Span) -> Result<Rule> {
         return Err(table.error("down", cause).remedy("put every `below` at or under every `above`"));
     }
     Ok(Rule::Threshold(Threshold { sensor, levels }))
+}
+
+fn catch_up(table: &Table<'_>, interval: Span) -> Result<Rule> {
+    let average = average(table, interval)?;
+    Ok(Rule::CatchUp(Box::new(CatchUp {
+        rate: Sensor::new(Signal::Rate, Missing::Hold, average),
+        capacity: Sensor::new(Signal::Capacity, Missing::Ignore, average),
+        target: table.or("target", 0.7, |value| value.share().and(value.positive()))?,
+        within: table.or("within", "10m", |value| value.length())?,
+        pause: table.or("pause", "0s", |value| value.span())?,
+        tolerance: table.or("tolerance", 0.1, |value| value.share())?,
+        last: None,
+    })))
 }

@@ -4,6 +4,7 @@ mod cold_start;
 mod faults;
 mod load;
 mod metrics;
+mod state;
 mod workload;
 
 pub(super) use load::points;

@@ -1,19 +1,21 @@
 //! Reads `[workload]`.
 
 use super::load::points;
+use super::state;
 use crate::input::error::Result;
 use crate::input::table::Table;
 use crate::input::value::Value;
+use crate::scenario::MOST_REPLICAS;
 use crate::scenario::points::{Between, Points};
-use crate::scenario::state::State;
-use crate::scenario::workload::{Arrivals, Balancer, Burn, Cpu, Kind, Memory, Pool, Service, Skew, Workload};
+use crate::scenario::workload::{Arrivals, Balancer, Burn, Cpu, Fate, Kind, Memory, Pool, Service, Skew, Workload};
+use crate::units::Span;
 
 const MOST_CONCURRENCY: u32 = 10_000;
 const MOST_PLACES: u32 = 10_000_000;
 
 type KindReader = fn(&Table<'_>, u32) -> Result<Kind>;
 
-const KINDS: [(&str, KindReader); 2] = [("service", service), ("stream", stream)];
+const KINDS: [(&str, KindReader); 3] = [("service", service), ("queue", queue), ("stream", stream)];
 const ARRIVALS: [(&str, Arrivals); 2] = [("poisson", Arrivals::Poisson), ("even", Arrivals::Even)];
 const BALANCERS: [(&str, Balancer); 3] =
     [("round-robin", Balancer::RoundRobin), ("random", Balancer::Random), ("least-busy", Balancer::LeastBusy)];
@@ -23,6 +25,7 @@ pub(super) fn read(table: &Table<'_>) -> Result<Workload> {
     let capacity = capacity(table, concurrency)?;
     let kind = table.or("kind", "service", |value| value.choice(&KINDS))?(table, concurrency)?;
     let workload = Workload {
+        removal: removal(table, &kind)?,
         kind,
         replicas: table.optional("replicas", Value::replicas)?,
         capacity,
@@ -32,6 +35,7 @@ pub(super) fn read(table: &Table<'_>) -> Result<Workload> {
         cost: table.optional("cost", cost)?.unwrap_or(Points::constant(1.0)),
         skew: table.optional("skew", |value| value.table(skew))?,
         drain: table.or("drain", "0s", |value| value.span())?,
+        per_machine: table.or("slots", 1, |value| value.whole(1..=MOST_REPLICAS))?,
         cpu: table.section("cpu", |table| cpu(table, capacity))?,
         memory: table.section("memory", memory)?,
     };
@@ -75,16 +79,35 @@ fn service(table: &Table<'_>, concurrency: u32) -> Result<Kind> {
     }))
 }
 
-fn stream(table: &Table<'_>, _: u32) -> Result<Kind> {
-    Ok(Kind::Pool(Pool { state: Some(table.section("state", state)?) }))
+fn queue(table: &Table<'_>, _: u32) -> Result<Kind> {
+    pool(table).map(Kind::Pool)
 }
 
-fn state(table: &Table<'_>) -> Result<State> {
-    Ok(State {
-        bytes: table.need("size", "\"40GiB\"")?.bytes()?,
-        bytes_per_second: table.need("bandwidth", "\"500MiB/s\"")?.bytes_per_second()?,
-        overhead: table.or("overhead", "0s", |value| value.span())?,
+fn stream(table: &Table<'_>, _: u32) -> Result<Kind> {
+    Ok(Kind::Pool(Pool { state: Some(table.section("state", state::read)?), ..pool(table)? }))
+}
+
+fn pool(table: &Table<'_>) -> Result<Pool> {
+    Ok(Pool {
+        state: None,
+        partitions: table.optional("partitions", |value| value.whole(1..=1_000_000))?,
+        deadline: table.optional("timeout", Value::length)?,
+        lag_budget: table.optional("lag_budget", Value::span)?,
     })
+}
+
+fn removal(table: &Table<'_>, kind: &Kind) -> Result<Fate> {
+    let fates = [("finish", Fate::Finish), ("fail", Fate::Fail), ("requeue", Fate::Requeue(Span::ZERO))];
+    let fates = match kind {
+        Kind::Service(_) => &fates[..2],
+        Kind::Pool(Pool { state: None, .. }) => &fates[..],
+        // Its items go with its state.
+        Kind::Pool(_) => return Ok(Fate::Finish),
+    };
+    match table.or("removal", "finish", |value| value.choice(fates))? {
+        Fate::Requeue(_) => table.or("requeue_after", "0s", |value| value.span()).map(Fate::Requeue),
+        fate => Ok(fate),
+    }
 }
 
 fn cost(list: &Value<'_>) -> Result<Points> {

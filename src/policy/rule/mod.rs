@@ -1,5 +1,6 @@
 //! Rules turn an observation into a recommended count, or abstain.
 
+pub(crate) mod catch_up;
 pub(crate) mod proportional;
 pub(crate) mod schedule;
 pub(crate) mod sensor;
@@ -8,6 +9,7 @@ pub(crate) mod threshold;
 use super::observation::Observation;
 use crate::scenario::metrics::Signal;
 use crate::units::significant;
+use catch_up::CatchUp;
 use proportional::Proportional;
 use schedule::Schedule;
 use threshold::Threshold;
@@ -18,6 +20,7 @@ pub(crate) enum Rule {
     Proportional(Proportional),
     Threshold(Threshold),
     Schedule(Schedule),
+    CatchUp(Box<CatchUp>),
 }
 
 /// How a recommendation combines with the others.
@@ -33,6 +36,7 @@ impl Rule {
         match self {
             Self::Proportional(rule) => vec![rule.sensor.signal],
             Self::Threshold(rule) => vec![rule.sensor.signal],
+            Self::CatchUp(_) => CatchUp::SIGNALS.into(),
             Self::Fixed(_) | Self::Schedule(_) => Vec::new(),
         }
     }
@@ -50,6 +54,7 @@ impl Rule {
             Self::Proportional(rule) => rule.recommend(seen),
             Self::Threshold(rule) => rule.recommend(seen),
             Self::Schedule(rule) => rule.recommend(seen),
+            Self::CatchUp(rule) => rule.recommend(seen),
         }
     }
 
@@ -60,6 +65,7 @@ impl Rule {
             Self::Proportional(rule) => rule.explain(seen),
             Self::Threshold(rule) => rule.explain(seen),
             Self::Schedule(rule) => rule.explain(),
+            Self::CatchUp(rule) => rule.explain(seen),
         }
     }
 }

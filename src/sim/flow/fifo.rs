@@ -61,6 +61,14 @@ impl Fifo {
         wanted
     }
 
+    /// Removes the items that arrived before `cutoff`, and returns how many there were.
+    pub fn expire(&mut self, cutoff: Time) -> f64 {
+        let cutoff = cutoff.seconds();
+        let old = self.runs.iter().take_while(|run| run.from < cutoff);
+        let items: f64 = old.map(|run| run.items * ((cutoff - run.from) / (run.until - run.from)).min(1.0)).sum();
+        if items > 0.0 { self.take(items) } else { 0.0 }
+    }
+
     /// Merges neighbours that together span little of the whole.
     fn coarsen(&mut self) {
         let longest = 4.0 * (self.runs[self.runs.len() - 1].until - self.runs[0].from) / MOST_RUNS as f64;

@@ -4,8 +4,10 @@ mod bins;
 mod fifo;
 mod lane;
 mod latency;
+mod leavers;
 mod levels;
 mod pool;
+mod residual;
 mod service;
 mod station;
 mod table;
@@ -17,6 +19,6 @@ use crate::scenario::workload::Kind;
 pub(super) fn traffic(scenario: &Scenario, seed: u64) -> Box<dyn Traffic + '_> {
     match &scenario.workload.kind {
         Kind::Service(service) => Box::new(service::ServiceFlow::new(scenario, service, seed)),
-        Kind::Pool(_) => Box::new(pool::PoolFlow::new(scenario, seed)),
+        Kind::Pool(pool) => Box::new(pool::PoolFlow::new(scenario, pool, seed)),
     }
 }

@@ -8,18 +8,23 @@ use std::rc::Rc;
 
 use super::fifo::Fifo;
 use super::latency::LatencyBook;
+use super::leavers::Leavers;
+use super::residual::InProgress;
 use super::station::Station;
 use super::table::{Position, Table, rounded};
-use crate::measure::record::Latency;
+use crate::measure::record::Totals;
+use crate::policy::observation::Id;
 use crate::scenario::Scenario;
 use crate::scenario::curve::Curve;
 use crate::scenario::metrics::Signal;
+use crate::scenario::workload::Pool;
 use crate::sim::noise::Scatter;
-use crate::sim::traffic::{Census, Class, Conditions, Step, Traffic};
+use crate::sim::traffic::{Census, Class, Conditions, Exit, Step, Traffic};
 use crate::units::{Span, Time};
 
 pub(super) struct PoolFlow<'a> {
     scenario: &'a Scenario,
+    pool: &'a Pool,
     curve: Curve<'a>,
     census: Census,
     /// The conditions that the next three fields are for. None once the fleet has changed.
@@ -35,13 +40,16 @@ pub(super) struct PoolFlow<'a> {
     by_chance: f64,
     delayed: f64,
     rate: f64,
+    leavers: Leavers,
     latency: LatencyBook,
+    totals: Totals,
 }
 
 impl<'a> PoolFlow<'a> {
-    pub fn new(scenario: &'a Scenario, seed: u64) -> Self {
+    pub fn new(scenario: &'a Scenario, pool: &'a Pool, seed: u64) -> Self {
         Self {
             scenario,
+            pool,
             curve: Curve::new(scenario, seed),
             census: Census::default(),
             tuned: None,
@@ -53,16 +61,18 @@ impl<'a> PoolFlow<'a> {
             by_chance: 0.0,
             delayed: 0.0,
             rate: 0.0,
+            leavers: Leavers::default(),
             latency: LatencyBook::default(),
+            totals: Totals::default(),
         }
     }
 
     fn tune(&mut self, conditions: Conditions) {
         let workload = &self.scenario.workload;
-        let slots = self.census.count(|_| true).min(conditions.width) * workload.concurrency;
-        self.slots = slots.into();
+        self.slots =
+            workload.useful(self.census.count(|_| true).min(conditions.width)) * f64::from(workload.concurrency);
         self.service = workload.service_seconds() / self.census.speed(self.scenario, conditions, |_| true);
-        let station = station(self.scenario, slots.max(1));
+        let station = station(self.scenario, (self.slots as u32).max(1));
         if self.table.station != station {
             self.table = Table::of(station);
         }
@@ -92,9 +102,11 @@ impl<'a> PoolFlow<'a> {
 
     /// The steady number waiting by chance, and the share of arrivals delayed.
     fn steady_chance(&self) -> (f64, f64) {
-        let load = self.rate / self.throughput();
-        let steady = self.table.at(Position::of(if self.rate > 0.0 { load.min(1.0) } else { 0.0 }));
-        (steady.waiting, steady.delayed)
+        // Long jobs fill the slots well after the rate has risen.
+        let load = self.in_service / self.slots;
+        let steady = self.table.at(Position::of(if self.rate * self.slots > 0.0 { load.min(1.0) } else { 0.0 }));
+        let most = self.pool.deadline.map_or(f64::INFINITY, |deadline| self.rate * deadline.seconds());
+        (steady.waiting.min(most), steady.delayed)
     }
 
     /// Variance per second in the work that arrives and is done.
@@ -115,25 +127,30 @@ impl<'a> PoolFlow<'a> {
         let (steady_queue, delayed) = self.steady_chance();
         let grown = (self.by_chance.powi(2) + FRAC_2_PI * delayed * self.diffusion() * seconds).sqrt();
         let drained = self.by_chance - (self.throughput() - self.rate) * seconds;
-        (self.by_chance, self.delayed) = (steady_queue.max(drained).min(grown), delayed);
+        self.by_chance = steady_queue.max(drained).min(grown);
+        // A queue that is left over from a smaller fleet delays everyone.
+        let delayed =
+            if self.by_chance > steady_queue { delayed.max(1.0 - steady_queue / self.by_chance) } else { delayed };
+        self.delayed = delayed;
         let wait_if_delayed =
             if arrivals * delayed > 0.0 { self.chance_wait() / (delayed * self.service) } else { 0.0 };
         self.latency.sheet(self.service).add_steady(arrivals, self.service, delayed, wait_if_delayed);
         done
     }
 
-    /// With every slot in use, an item starts as one finishes. Returns how many did.
-    fn work_off(&mut self, from: Time, until: Time, seconds: f64) -> f64 {
+    /// With every slot in use, an item starts as one finishes. Returns how many did, and how many expired.
+    fn work_off(&mut self, from: Time, until: Time, seconds: f64) -> (f64, f64) {
         const SLICES: u32 = 4;
         let lag_before = self.waiting.lag(from);
         self.waiting.push(from, until, self.rate * seconds);
         let done = self.waiting.take(self.throughput() * seconds);
+        let expired = self.pool.deadline.map_or(0.0, |deadline| self.waiting.expire(until - deadline));
         let lag_after = self.waiting.lag(until);
         for slice in 0..SLICES {
             let lag = lag_before + (lag_after - lag_before) * (f64::from(slice) + 0.5) / f64::from(SLICES);
             self.start(done / f64::from(SLICES), lag);
         }
-        done
+        (done, expired)
     }
 
     /// Books items that start after waiting so many seconds in the backlog.
@@ -167,10 +184,15 @@ impl<'a> PoolFlow<'a> {
     fn flow(&mut self, from: Time, until: Time, cost: f64, step: &mut Step) {
         let seconds = (until - from).seconds();
         let (waiting_before, lag_before) = (self.waiting.items(), self.waiting.lag(from));
-        let done =
-            if self.is_saturated() { self.work_off(from, until, seconds) } else { self.keep_up(from, until, seconds) };
-
         *step = Step { until, seconds, ..Step::default() };
+        let done;
+        if self.is_saturated() {
+            (done, step.flows.failed) = self.work_off(from, until, seconds);
+            let lost_ground = self.waiting.items() + waiting_before + step.flows.failed > 0.0;
+            step.flows.behind = if lost_ground { seconds } else { 0.0 };
+        } else {
+            done = self.keep_up(from, until, seconds);
+        }
         let (waiting, lag) = (self.waiting.items(), self.waiting.lag(until));
         let mean_lag = lag_before.midpoint(lag) + self.chance_wait();
         step.in_system = self.in_service + waiting + self.by_chance;
@@ -201,9 +223,28 @@ fn station(scenario: &Scenario, slots: u32) -> Station {
 }
 
 impl Traffic for PoolFlow<'_> {
-    fn reclass(&mut self, from: Option<Class>, to: Option<Class>) {
-        self.census.reclass(from, to);
+    fn reclass(&mut self, _: Id, from: Option<Class>, to: Class) {
+        self.census.reclass(from, Some(to));
         self.tuned = None;
+    }
+
+    fn leave(&mut self, now: Time, _: Id, class: Class, exit: Exit) -> Span {
+        let workers = f64::from(self.census.count(|_| true));
+        self.census.reclass(Some(class), None);
+        self.tuned = None;
+        if self.pool.state.is_some() {
+            // A stream's items go with its state.
+            return Span::ZERO;
+        }
+        let concurrency = self.scenario.workload.concurrency;
+        let mut items = self.in_service / workers;
+        if exit.idlest {
+            let idle = workers * (1.0 - items / f64::from(concurrency)).max(0.0).powi(concurrency as i32);
+            items = if idle >= 1.0 { 0.0 } else { self.in_service * (1.0 - idle) / (workers - idle) };
+        }
+        self.in_service -= items;
+        let work = InProgress { mean: self.service, scv: self.table.station.service_scv };
+        self.leavers.add(now, items, work, exit, &mut self.totals)
     }
 
     fn settle(&mut self, conditions: Conditions) -> Step {
@@ -235,23 +276,31 @@ impl Traffic for PoolFlow<'_> {
             self.rate = self.curve.mean(from, until);
         }
         self.flow(from, until, conditions.cost, step);
-        step.flows.served += finished_elsewhere;
+        let ended = self.leavers.end(until);
+        step.flows.served += finished_elsewhere + ended.served;
+        step.flows.failed += ended.failed;
+        self.waiting.push(until - Span::of_millis(1), until, ended.requeued);
     }
 
     fn pending(&self) -> f64 {
-        self.in_service + self.waiting.items()
+        self.in_service + self.waiting.items() + self.leavers.items()
     }
 
     fn scatter(&self, signal: Signal) -> Option<Scatter> {
         let station = &self.table.station;
         let most = f64::INFINITY;
-        if self.rate == 0.0 || (self.is_saturated() && signal != Signal::Rate) {
+        if self.rate == 0.0 || (self.is_saturated() && !matches!(signal, Signal::Rate | Signal::Capacity)) {
             return None;
         }
         let variability = self.diffusion() / (self.rate * self.rate);
         let service_memory = self.service * station.residual();
         let scatter = match signal {
             Signal::Rate => Scatter { intensity: station.arrival_scv / self.rate, memory: 0.0, most },
+            Signal::Capacity => Scatter {
+                intensity: station.service_scv / self.rate.min(self.throughput()),
+                memory: self.service,
+                most,
+            },
             Signal::Cpu | Signal::Busy => {
                 let memory = service_memory / (1.001 - self.delayed).min(1.0);
                 Scatter { intensity: variability, memory, most: (self.throughput() / self.rate).max(1.0) }
@@ -271,15 +320,20 @@ impl Traffic for PoolFlow<'_> {
         Some(scatter).filter(|scatter| scatter.intensity > 0.0 && scatter.intensity.is_finite())
     }
 
-    fn take_latency(&mut self) -> Option<Latency> {
+    fn take_totals(&mut self) -> Totals {
         // A delayed item's wait is exponential, taken in slices of a quarter of its mean.
         const SLICE: f64 = 0.25;
         let kept = libm::exp(-SLICE);
         let mean_of_first = 1.0 - SLICE * kept / (1.0 - kept);
-        self.latency.take(f64::INFINITY, self.table.station.service_scv, f64::INFINITY, |mean, weight, waits| {
-            for slice in 0..64 {
-                waits.add(mean * (mean_of_first + SLICE * f64::from(slice)), weight * (1.0 - kept) * kept.powi(slice));
-            }
-        })
+        let latency =
+            self.latency.take(f64::INFINITY, self.table.station.service_scv, f64::INFINITY, |mean, weight, waits| {
+                for slice in 0..64 {
+                    waits.add(
+                        mean * (mean_of_first + SLICE * f64::from(slice)),
+                        weight * (1.0 - kept) * kept.powi(slice),
+                    );
+                }
+            });
+        Totals { latency, ..std::mem::take(&mut self.totals) }
     }
 }

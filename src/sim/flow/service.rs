@@ -3,16 +3,18 @@
 use super::lane::{Lane, Shared, Tuning};
 use super::latency::LatencyBook;
 use super::levels::Levels;
+use super::residual::InProgress;
 use super::station::Station;
 use super::table::rounded;
-use crate::measure::record::Latency;
+use crate::measure::record::Totals;
+use crate::policy::observation::Id;
 use crate::scenario::Scenario;
 use crate::scenario::curve::Curve;
 use crate::scenario::metrics::Signal;
-use crate::scenario::workload::{Arrivals, Balancer, Service};
+use crate::scenario::workload::{Balancer, Fate, Service};
 use crate::sim::noise::Scatter;
-use crate::sim::traffic::{Census, Class, Conditions, Step, Traffic};
-use crate::units::Time;
+use crate::sim::traffic::{Census, Class, Conditions, Exit, Step, Traffic};
+use crate::units::{Span, Time};
 
 pub(super) struct ServiceFlow<'a> {
     scenario: &'a Scenario,
@@ -23,9 +25,11 @@ pub(super) struct ServiceFlow<'a> {
     shared: Shared,
     /// The conditions that the lanes are tuned for. None once the fleet has changed.
     tuned: Option<Conditions>,
-    /// Requests on replicas that have just left. They finish there.
+    /// Requests on replicas that have just left: those that finish there, and those that do not.
     finishing: f64,
+    cut_off: f64,
     rate: f64,
+    totals: Totals,
 }
 
 impl<'a> ServiceFlow<'a> {
@@ -40,7 +44,9 @@ impl<'a> ServiceFlow<'a> {
             shared: Shared { levels, timeout: service.timeout.seconds(), latency: LatencyBook::default() },
             tuned: None,
             finishing: 0.0,
+            cut_off: 0.0,
             rate: 0.0,
+            totals: Totals::default(),
         }
     }
 
@@ -58,6 +64,14 @@ impl<'a> ServiceFlow<'a> {
             Some(index) => &mut self.lanes[index],
             None => self.lanes.push_mut(Lane::new(class, station(self.scenario, self.service, 1))),
         }
+    }
+
+    /// Takes one replica out of its lane, and returns its requests: all, and those that are still awaited.
+    fn take_out(&mut self, class: Class) -> (f64, f64) {
+        let lane = self.lane(class);
+        let (jobs, live) = (lane.jobs / f64::from(lane.replicas), lane.live / f64::from(lane.replicas));
+        (lane.replicas, lane.jobs, lane.live) = (lane.replicas - 1, lane.jobs - jobs, lane.live - live);
+        (jobs, live)
     }
 
     #[inline(never)]
@@ -86,8 +100,9 @@ impl<'a> ServiceFlow<'a> {
         step.flows.offered = self.rate * seconds;
         step.usage.attempts = step.flows.offered;
         step.flows.served = std::mem::take(&mut self.finishing);
+        step.flows.failed = std::mem::take(&mut self.cut_off);
         if self.lanes.is_empty() {
-            step.flows.failed = step.flows.offered;
+            step.flows.failed += step.flows.offered;
         }
         for lane in &mut self.lanes {
             lane.advance(self.rate, &mut self.shared, step);
@@ -110,22 +125,30 @@ fn station(scenario: &Scenario, service: &Service, peers: u32) -> Station {
 }
 
 impl Traffic for ServiceFlow<'_> {
-    fn reclass(&mut self, from: Option<Class>, to: Option<Class>) {
-        self.census.reclass(from, to);
+    fn reclass(&mut self, _: Id, from: Option<Class>, to: Class) {
+        self.census.reclass(from, Some(to));
         self.tuned = None;
-        let (mut jobs, mut live) = (0.0, 0.0);
-        if let Some(class) = from {
-            let lane = self.lane(class);
-            (jobs, live) = (lane.jobs / f64::from(lane.replicas), lane.live / f64::from(lane.replicas));
-            (lane.replicas, lane.jobs, lane.live) = (lane.replicas - 1, lane.jobs - jobs, lane.live - live);
+        let (jobs, live) = from.map_or((0.0, 0.0), |class| self.take_out(class));
+        let lane = self.lane(to);
+        (lane.replicas, lane.jobs, lane.live) = (lane.replicas + 1, lane.jobs + jobs, lane.live + live);
+    }
+
+    fn leave(&mut self, _: Time, _: Id, class: Class, exit: Exit) -> Span {
+        self.census.reclass(Some(class), None);
+        self.tuned = None;
+        let (jobs, mut live) = self.take_out(class);
+        if exit.fate != Fate::Finish {
+            let workload = &self.scenario.workload;
+            let work = InProgress { mean: workload.service_seconds(), scv: workload.service_cv.powi(2) };
+            let waiting = (jobs - f64::from(workload.concurrency)).max(0.0);
+            let (unfinished, lost) = work.cut_after(exit.grace.seconds() - waiting / workload.capacity / 2.0);
+            self.totals.interrupted += live * unfinished;
+            self.totals.lost_work += (jobs - waiting) * lost;
+            self.cut_off += live * unfinished;
+            live -= live * unfinished;
         }
-        match to {
-            Some(class) => {
-                let lane = self.lane(class);
-                (lane.replicas, lane.jobs, lane.live) = (lane.replicas + 1, lane.jobs + jobs, lane.live + live);
-            }
-            None => self.finishing += live,
-        }
+        self.finishing += live;
+        Span::ZERO
     }
 
     fn settle(&mut self, conditions: Conditions) -> Step {
@@ -147,14 +170,15 @@ impl Traffic for ServiceFlow<'_> {
     }
 
     fn pending(&self) -> f64 {
-        self.finishing + self.lanes.iter().map(|lane| lane.live).sum::<f64>()
+        self.finishing + self.cut_off + self.lanes.iter().map(|lane| lane.live).sum::<f64>()
     }
 
     fn scatter(&self, signal: Signal) -> Option<Scatter> {
         let workload = &self.scenario.workload;
-        if signal == Signal::Rate {
-            let random = workload.arrivals == Arrivals::Poisson && self.rate > 0.0;
-            return random.then(|| Scatter { intensity: 1.0 / self.rate, memory: 0.0, most: f64::INFINITY });
+        if let Signal::Rate | Signal::Capacity = signal {
+            let scv = if signal == Signal::Rate { workload.arrivals.scv() } else { workload.service_cv.powi(2) };
+            let random = scv > 0.0 && self.rate > 0.0;
+            return random.then(|| Scatter { intensity: scv / self.rate, memory: 0.0, most: f64::INFINITY });
         }
         // Chance in arrivals and service acts like a wavering load, to which each lane responds.
         let variability = workload.arrivals.scv() + workload.service_cv * workload.service_cv;
@@ -173,11 +197,12 @@ impl Traffic for ServiceFlow<'_> {
         })
     }
 
-    fn take_latency(&mut self) -> Option<Latency> {
+    fn take_totals(&mut self) -> Totals {
         let Station { slots, service_scv, .. } = station(self.scenario, self.service, 1);
         let Shared { levels, timeout, latency } = &mut self.shared;
-        latency.take(slots.into(), service_scv, *timeout, |log_ratio, weight, waits| {
+        let latency = latency.take(slots.into(), service_scv, *timeout, |log_ratio, weight, waits| {
             levels.spread(log_ratio, |_, wait, share| waits.add(wait, weight * share));
-        })
+        });
+        Totals { latency, ..std::mem::take(&mut self.totals) }
     }
 }

@@ -1,0 +1,70 @@
+//! Sizes a pool from its input and from what a worker can do, so that a pause does not fool it.
+
+use super::brief;
+use super::sensor::{Sensed, Sensor};
+use crate::policy::observation::Observation;
+use crate::scenario::metrics::Signal;
+use crate::units::{Span, round_up};
+
+#[derive(Clone)]
+pub(crate) struct CatchUp {
+    pub rate: Sensor,
+    pub capacity: Sensor,
+    /// How busy the input alone should keep the workers. The rest is for catching up.
+    pub target: f64,
+    /// A backlog should be gone within this long.
+    pub within: Span,
+    /// The pause that a change is expected to cost.
+    pub pause: Span,
+    pub tolerance: f64,
+    pub last: Option<Inputs>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Inputs {
+    rate: f64,
+    backlog: f64,
+    capacity: f64,
+}
+
+impl CatchUp {
+    pub const SIGNALS: [Signal; 3] = [Signal::Rate, Signal::Backlog, Signal::Capacity];
+    /// A backlog of more than so much input is not there by chance.
+    const BEHIND: Span = Span::of_seconds(10);
+
+    pub fn recommend(&mut self, seen: &Observation<'_>) -> Option<u32> {
+        let capacity = match self.capacity.read(seen) {
+            Sensed::Value(capacity) if capacity > 0.0 => Some(capacity),
+            // A job that stands still shows nothing of its speed, which has not changed.
+            _ => self.last.map(|last| last.capacity),
+        };
+        let (Sensed::Value(rate), Some(backlog)) = (self.rate.read(seen), seen.reading(Signal::Backlog)) else {
+            return Some(seen.desired);
+        };
+        let Some(capacity) = capacity else { return (rate + backlog.value > 0.0).then_some(seen.desired.max(1)) };
+        let inputs = *self.last.insert(Inputs { rate, backlog: backlog.value, capacity });
+        Some(self.outside_tolerance(inputs, seen.desired).unwrap_or(seen.desired))
+    }
+
+    pub fn explain(&self, seen: &Observation<'_>) -> String {
+        let Some(inputs) = self.last else { return "no worker has shown its capacity yet".into() };
+        let verdict = self.outside_tolerance(inputs, seen.desired).map(|workers| format!("asks for {workers}"));
+        format!(
+            "rate {} and backlog {} at {} a worker {}",
+            brief(inputs.rate),
+            brief(inputs.backlog),
+            brief(inputs.capacity),
+            verdict.as_deref().unwrap_or("is within tolerance")
+        )
+    }
+
+    fn outside_tolerance(&self, Inputs { rate, backlog, capacity }: Inputs, current: u32) -> Option<u32> {
+        let workers = |backlog: f64| (rate / self.target).max(rate + backlog / self.within.seconds()) / capacity;
+        // Staying costs no pause, so only a change is sized for one.
+        let (staying, moving) = (workers(backlog), workers(backlog + rate * self.pause.seconds()));
+        let (current, band) = (f64::from(current), self.tolerance + 1e-9);
+        // Narrowing while behind would add a pause to the backlog that it is trying to clear.
+        let behind = backlog > current.max(rate * Self::BEHIND.seconds());
+        (staying > current * (1.0 + band) || (moving < current * (1.0 - band) && !behind)).then(|| round_up(moving))
+    }
+}

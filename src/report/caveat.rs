@@ -1,0 +1,30 @@
+//! Doubts about a result, in words.
+
+use super::text::amount;
+use crate::measure::Unit;
+use crate::study::caveat::Caveat;
+use crate::units::grouped;
+
+pub(super) fn sentence(caveat: Caveat) -> String {
+    match caveat {
+        Caveat::PinnedAtMaximum { share, max } => {
+            format!("at its maximum of {max} for {} of the time", amount(share, Unit::Share))
+        }
+        Caveat::NeverCatchesUp { pending, width, throughput, load } => format!(
+            "never catches up: at its widest, {width}, it does {}/s of the {}/s that arrive. {} items are still \
+             pending, and the error rate does not count them",
+            grouped(throughput),
+            grouped(load),
+            grouped(pending.round())
+        ),
+        Caveat::EndsBehind { pending, seconds } => format!(
+            "has not caught up in the last {}. {} items are still pending, and the error rate does not count them",
+            amount(seconds, Unit::Seconds),
+            grouped(pending.round())
+        ),
+        Caveat::SavesByBeingLate => "misses the lag budget, so its hours saved are not like for like".into(),
+        Caveat::HeldByState { workers } => {
+            format!("ends wider than it asked to be: the state needs {workers} workers to hold it")
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! The plainest rival of any policy: a fleet that never changes size.
+
+use crate::measure::{Measure, Measures};
+use crate::policy::Policy;
+use crate::scenario::{MOST_REPLICAS, Scenario};
+use crate::sim::{Engine, simulate};
+
+/// Runs a fleet that has had this size from the start.
+pub(super) fn run(scenario: &Scenario, replicas: u32, engine: Engine, seed: u64) -> Measures {
+    let mut scenario = scenario.clone();
+    scenario.workload.replicas = Some(replicas);
+    simulate(&scenario, &Policy::fixed(replicas), engine, seed, None)
+}
+
+/// The smallest size for which `attempt` gives something, and what it gave. Larger ones must too.
+pub(super) fn smallest<T>(guess: u32, attempt: impl Fn(u32) -> Option<T>) -> Option<(u32, T)> {
+    let (mut too_small, mut size) = (0, guess.clamp(1, MOST_REPLICAS));
+    let mut best = loop {
+        match attempt(size) {
+            Some(result) => break (size, result),
+            None if size == MOST_REPLICAS => return None,
+            None => (too_small, size) = (size, size.saturating_mul(4).min(MOST_REPLICAS)),
+        }
+    };
+    while best.0 - too_small > 1 {
+        let size = best.0.midpoint(too_small);
+        match attempt(size) {
+            Some(result) => best = (size, result),
+            None => too_small = size,
+        }
+    }
+    Some(best)
+}
+
+/// Adds to a pool's measures how it compares with the smallest fixed width that would have done, on the
+/// same traffic. That search takes several runs, so it always uses `flow`.
+pub(super) fn compare(scenario: &Scenario, seed: u64, measures: &mut Measures) {
+    let Some(pool) = scenario.workload.pool() else { return };
+    let of = |measures: &Measures, measure| measures[measure].unwrap_or(0.0);
+    let budget = pool.lag_budget.map_or(of(measures, Measure::MaxLag), |budget| budget.seconds());
+    let load = of(measures, Measure::Offered) / (scenario.end - scenario.measure_from).seconds();
+    let found = smallest(of(measures, Measure::PeakReady) as u32, |width| {
+        if scenario.workload.useful(width) * scenario.workload.capacity < load * (1.0 - 1e-9) {
+            return None;
+        }
+        let fixed = run(scenario, width, Engine::Flow, seed);
+        // Letting work expire must not count as keeping the lag down.
+        let keeps_up = of(&fixed, Measure::ErrorRate) <= of(measures, Measure::ErrorRate) + 1e-9;
+        (keeps_up && of(&fixed, Measure::MaxLag) <= budget + 1e-6).then_some(fixed)
+    });
+    if let Some((_, fixed)) = found {
+        measures[Measure::FixedWidth] = fixed[Measure::PeakReady];
+        measures[Measure::HoursSaved] = Some(of(&fixed, Measure::MachineHours) - of(measures, Measure::MachineHours));
+    }
+}
