@@ -13,6 +13,9 @@ pub(crate) enum Source {
     SampleNoise(usize),
     ColdStart,
     CreateFailure,
+    DeleteFailure,
+    Crashes(usize),
+    Checks,
 }
 
 impl Source {
@@ -24,6 +27,9 @@ impl Source {
             Self::SampleNoise(signal) => (3, signal),
             Self::ColdStart => (4, 0),
             Self::CreateFailure => (5, 0),
+            Self::DeleteFailure => (6, 0),
+            Self::Crashes(fault) => (7, fault),
+            Self::Checks => (8, 0),
         };
         kind << 32 | index as u64
     }
@@ -44,6 +50,11 @@ impl Stream {
         self.0.random::<f64>() < probability
     }
 
+    /// One of `0..count`, which must not be empty.
+    pub fn below(&mut self, count: u32) -> u32 {
+        self.0.random_range(0..count)
+    }
+
     /// Mean 0, standard deviation 1.
     pub fn normal(&mut self) -> f64 {
         self.0.sample(StandardNormal)
@@ -53,6 +64,18 @@ impl Stream {
     pub fn exponential(&mut self) -> f64 {
         self.0.sample(Exp1)
     }
+}
+
+/// A draw from 0 up to 1 for a source that has no order, such as a check of one replica at one time.
+pub(crate) fn uniform_at(seed: u64, source: Source, index: [u64; 2]) -> f64 {
+    // SplitMix64's finaliser.
+    let mix = |state: u64, word: u64| {
+        let z = (state ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let z = (z ^ z >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        z ^ z >> 31
+    };
+    ([seed, source.stream(), index[0], index[1]].into_iter().fold(0, mix) >> 11) as f64 / (1u64 << 53) as f64
 }
 
 /// Turns a standard normal draw into a positive factor with mean 1 and the given spread.

@@ -1,6 +1,7 @@
 //! Folds what happened in a run into measures, in constant memory.
 
 mod arrears;
+pub(crate) mod churn;
 pub(crate) mod ledger;
 mod oscillation;
 pub(crate) mod record;
@@ -82,6 +83,8 @@ measures! {
     MinReady, "min_ready", Count;
     /// The most replicas ready.
     PeakReady, "peak_ready", Count;
+    /// The replicas ready at the end.
+    FinalReady, "final_ready", Count;
     /// The highest desired count.
     PeakReplicas, "peak_replicas", Count;
     /// The desired count at the end.
@@ -108,6 +111,32 @@ measures! {
     LostWork, "lost_work", Seconds;
     /// Creates that gave no replica.
     CreatesFailed, "creates_failed", Count;
+    /// Replicas that were launched.
+    Started, "started", Count;
+    /// Replicas that went, for any cause.
+    Removed, "removed", Count;
+    /// Those of them that crashed or ran out of memory.
+    Crashed, "crashed", Count;
+    /// Replicas that the policy's own loops destroyed while creates were failing.
+    Destroyed, "destroyed", Count;
+    /// Scale-in's part of those.
+    DestroyedByScaleIn, "destroyed_by_scale_in", Count;
+    /// Health supervision's part of those.
+    DestroyedByHealth, "destroyed_by_health", Count;
+    /// A rollout's part of those.
+    DestroyedByRollout, "destroyed_by_rollout", Count;
+    /// The part of those that went by age or in a scheduled teardown.
+    DestroyedByRetirement, "destroyed_by_retirement", Count;
+    /// Removals that the guard put off.
+    Deferred, "deferred", Count;
+    /// Creates that the guard made only to see whether they work.
+    Probes, "probes", Count;
+    /// The time for which the guard read degraded.
+    DegradedSeconds, "degraded_seconds", Seconds;
+    /// From the end of the last fault until the desired count was ready and keeping up.
+    RecoverySeconds, "recovery_seconds", Seconds;
+    /// Attempts after a request's first.
+    Retries, "retries", Count;
 }
 
 /// The figures of one run. Index it with a [`Measure`]; one that has no value, such as the period of

@@ -1,6 +1,8 @@
 //! What a run reports as it goes.
 
 use crate::policy::actions::Decision;
+use crate::policy::guard::Loop;
+use crate::policy::roster::Id;
 use crate::units::Time;
 
 /// What became of the traffic over one step.
@@ -34,6 +36,38 @@ pub(crate) struct Counts {
     /// A stream job's width, or the one that its pause leads to.
     pub width: u32,
     pub paused: bool,
+    /// Whether the guard reads degraded.
+    pub degraded: bool,
+}
+
+/// A replica's going.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Removal {
+    pub at: Time,
+    pub replica: Id,
+    pub cause: Cause,
+    /// Whether a create could have failed then.
+    pub creates_failing: bool,
+    pub degraded: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Destroyed(Loop),
+    Crash,
+    NeverReady,
+    Probe,
+}
+
+impl Cause {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Destroyed(by) => by.name(),
+            Self::Crash => "crash",
+            Self::NeverReady => "never-ready",
+            Self::Probe => "probe",
+        }
+    }
 }
 
 /// What a traffic model adds up for itself.
@@ -44,6 +78,7 @@ pub(crate) struct Totals {
     pub interrupted: f64,
     /// Seconds of service that came to nothing.
     pub lost_work: f64,
+    pub retries: f64,
 }
 
 /// The latency of served work, in seconds.
@@ -63,4 +98,6 @@ pub(crate) trait Watcher {
 
     /// `counts` is the fleet as the decision found it.
     fn decision(&mut self, now: Time, counts: Counts, decision: Decision, explanation: &str);
+
+    fn removal(&mut self, removal: &Removal);
 }

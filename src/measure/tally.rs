@@ -1,11 +1,12 @@
 //! Running totals over the measured part of a run.
 
 use super::arrears::Arrears;
+use super::churn::Churn;
 use super::oscillation::Oscillation;
 use super::record::{Counts, Flows, Totals};
 use super::{Measure, Measures};
 use crate::policy::Policy;
-use crate::scenario::Scenario;
+use crate::scenario::{Scenario, fault};
 use crate::units::Time;
 
 pub(crate) struct Tally {
@@ -31,7 +32,10 @@ pub(crate) struct Tally {
     arrears: Option<Arrears>,
     pauses: u64,
     replayed: f64,
-    pub creates_failed: u64,
+    degraded_seconds: f64,
+    /// When the last fault ends, until the fleet has recovered from it.
+    faults_end: Time,
+    recovery: Option<f64>,
 }
 
 impl Tally {
@@ -66,12 +70,17 @@ impl Tally {
             arrears: scenario.workload.pool().map(|pool| Arrears::new(pool, last.lag)),
             pauses: 0,
             replayed: 0.0,
-            creates_failed: 0,
+            degraded_seconds: 0.0,
+            faults_end: fault::last_end(&scenario.faults).unwrap_or(Time::NEVER),
+            recovery: None,
         }
     }
 
     #[inline]
-    pub fn flows(&mut self, seconds: f64, flows: &Flows) {
+    pub fn flows(&mut self, from: Time, seconds: f64, flows: &Flows) {
+        if from >= self.faults_end && self.is_keeping_up(flows) {
+            self.recovery = Some((from - std::mem::replace(&mut self.faults_end, Time::NEVER)).seconds());
+        }
         if let Some(arrears) = &mut self.arrears {
             arrears.step(seconds, self.counts.paused, flows);
         }
@@ -89,6 +98,10 @@ impl Tally {
         self.max_backlog = self.max_backlog.max(flows.backlog);
     }
 
+    fn is_keeping_up(&self, flows: &Flows) -> bool {
+        self.counts.ready >= self.counts.desired && flows.failed <= 0.01 * flows.offered && flows.behind == 0.0
+    }
+
     /// The fleet from now on. A state that lasts no time counts for nothing.
     pub fn counts(&mut self, now: Time, counts: Counts) {
         let past = std::mem::replace(&mut self.counts, counts);
@@ -100,6 +113,7 @@ impl Tally {
         self.machine_seconds += f64::from(past.machines) * seconds;
         self.seconds_at_max += if past.desired >= self.max_replicas { seconds } else { 0.0 };
         self.pause_seconds += if past.paused { seconds } else { 0.0 };
+        self.degraded_seconds += if past.degraded { seconds } else { 0.0 };
         self.min_ready = self.min_ready.min(past.ready);
         self.peak_ready = self.peak_ready.max(past.ready);
         self.peak_desired = self.peak_desired.max(past.desired);
@@ -116,7 +130,7 @@ impl Tally {
     }
 
     /// `pending` is the traffic model's own count of unfinished work, so that a leak would show.
-    pub fn finish(mut self, end: Time, pending: f64, totals: Totals) -> Measures {
+    pub fn finish(mut self, end: Time, pending: f64, totals: Totals, churn: Churn) -> Measures {
         self.counts(end, self.counts);
         let pending = (pending - self.carried).max(0.0);
         let share = |part: f64| if self.offered > 0.0 { (part / self.offered).min(1.0) } else { 0.0 };
@@ -144,7 +158,9 @@ impl Tally {
             (Measure::PauseSeconds, self.pause_seconds),
             (Measure::Interrupted, totals.interrupted),
             (Measure::LostWork, totals.lost_work + self.replayed),
-            (Measure::CreatesFailed, self.creates_failed as f64),
+            (Measure::FinalReady, self.counts.ready.into()),
+            (Measure::DegradedSeconds, self.degraded_seconds),
+            (Measure::Retries, totals.retries),
         ] {
             measures[measure] = Some(value);
         }
@@ -152,6 +168,8 @@ impl Tally {
         measures[Measure::LatencyMean] = totals.latency.map(|latency| latency.mean);
         measures[Measure::LatencyP50] = totals.latency.map(|latency| latency.p50);
         measures[Measure::LatencyP99] = totals.latency.map(|latency| latency.p99);
+        measures[Measure::RecoverySeconds] = self.recovery;
+        churn.finish(&mut measures);
         if let Some(arrears) = self.arrears {
             arrears.finish(&mut measures);
         }

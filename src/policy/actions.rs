@@ -1,25 +1,64 @@
 //! What a control loop asks for, and why.
 
 use super::Bounds;
+use super::guard::{Loop, PerLoop};
+use super::roster::Id;
 
 /// Collects what a loop does in one waking.
 pub struct Actions {
-    bounds: Bounds,
+    pub(crate) bounds: Bounds,
     pub(crate) decision: Option<Decision>,
     /// Present only when someone will read it.
     pub(crate) explanation: Option<String>,
+    pub(crate) orders: Vec<Order>,
+    /// The loops that the guard is holding.
+    pub(crate) held: PerLoop<bool>,
+    /// While it holds scale-in, the lowest count that would destroy nothing.
+    pub(crate) floor: u32,
+}
+
+/// What a loop can ask of the control plane, besides a count.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Order {
+    Destroy(Id, Loop),
+    /// Stop counting it, so that another is made.
+    SetAside(Id),
+    /// Set it aside and take it out of traffic.
+    Drain(Id),
+    /// Count it and use it again.
+    Restore(Id),
+    /// Keep so many of each version. What goes as a result is that loop's doing.
+    Split([u32; 2], Loop),
+    /// Keep the desired count, all of this version.
+    Adopt(usize),
+    /// The loop would have destroyed so many replicas but for the guard.
+    Defer(Loop, u32),
 }
 
 impl Actions {
     pub(crate) fn new(bounds: Bounds, explaining: bool) -> Self {
-        Self { bounds, decision: None, explanation: explaining.then(String::new) }
+        let explanation = explaining.then(String::new);
+        Self { bounds, decision: None, explanation, orders: Vec::new(), held: PerLoop::default(), floor: 0 }
     }
 
-    /// Asks for a desired count, and returns what the policy's bounds make of it.
+    /// Asks for a desired count, and returns what the policy's bounds and guard make of it.
+    #[inline]
     pub fn scale(&mut self, decision: Decision) -> u32 {
         let decision = decision.held_to(decision.desired.max(self.bounds.min), Reason::Min);
-        let decision = decision.held_to(decision.desired.min(self.bounds.max), Reason::Max);
+        let mut decision = decision.held_to(decision.desired.min(self.bounds.max), Reason::Max);
+        if decision.desired < self.floor {
+            self.orders.push(Order::Defer(Loop::ScaleIn, self.floor - decision.desired));
+            decision = decision.held_to(self.floor, Reason::Guard);
+        }
         self.decision.insert(decision).desired
+    }
+
+    /// Whether the guard lets a loop destroy so many replicas now.
+    pub(crate) fn may_destroy(&mut self, by: Loop, replicas: u32) -> bool {
+        if self.held[by] && replicas > 0 {
+            self.orders.push(Order::Defer(by, replicas));
+        }
+        !self.held[by]
     }
 
     /// Gives the arithmetic behind a decision. The text is built only for runs that keep a log.
@@ -79,6 +118,8 @@ pub enum Reason {
     Min,
     /// The upper bound.
     Max,
+    /// The guard allows no replica to be destroyed.
+    Guard,
 }
 
 impl Reason {
@@ -93,6 +134,7 @@ impl Reason {
             Self::MaxChanges => "max-changes",
             Self::Min => "min",
             Self::Max => "max",
+            Self::Guard => "guard",
         }
     }
 }

@@ -3,9 +3,12 @@
 
 pub(crate) mod actions;
 pub(crate) mod dampers;
+pub(crate) mod guard;
 pub(crate) mod observation;
+pub(crate) mod roster;
 pub(crate) mod rule;
 pub(crate) mod scaler;
+pub(crate) mod upkeep;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -13,6 +16,7 @@ use std::sync::Arc;
 use crate::scenario::metrics::Signal;
 use crate::units::{Span, Time};
 use actions::Actions;
+use guard::Guard;
 use observation::Observation;
 
 /// A control loop: it is woken, observes, acts, and names its next wake-up.
@@ -46,6 +50,7 @@ pub struct Policy {
     pub(crate) interval: Span,
     /// Whether scale-in takes the replicas with the least to do, and not the youngest.
     pub(crate) idle_first: bool,
+    pub(crate) guard: Option<Guard>,
 }
 
 impl Policy {
@@ -60,19 +65,20 @@ impl Policy {
     ) -> Self {
         assert!(!replicas.is_empty(), "a policy's minimum is above its maximum");
         let bounds = Bounds { min: *replicas.start(), max: *replicas.end() };
-        Self {
-            name: name.into(),
-            bounds,
-            loops: vec![Arc::new(controller)],
-            interval: Span::of_seconds(15),
-            idle_first: false,
-        }
+        Self { name: name.into(), bounds, loops: vec![Arc::new(controller)], ..Self::fixed(0) }
     }
 
     /// No loop at all: the fleet keeps the size that it starts with.
     pub(crate) fn fixed(replicas: u32) -> Self {
         let bounds = Bounds { min: replicas, max: replicas };
-        Self { name: "fixed".into(), bounds, loops: Vec::new(), interval: Span::of_seconds(15), idle_first: false }
+        Self {
+            name: "fixed".into(),
+            bounds,
+            loops: Vec::new(),
+            interval: Span::of_seconds(15),
+            idle_first: false,
+            guard: None,
+        }
     }
 
     /// What it is called in results.

@@ -1,5 +1,6 @@
 //! All that a control loop may know when it wakes.
 
+use super::roster::Roster;
 use crate::scenario::Calendar;
 use crate::scenario::metrics::Signal;
 use crate::units::Time;
@@ -15,10 +16,8 @@ pub struct Observation<'a> {
     /// When that change finished, with its replicas ready and its pause over. Never, until it has.
     pub(crate) settled: Time,
     pub(crate) readings: &'a Readings,
+    pub(crate) roster: &'a dyn Roster,
 }
-
-/// A replica's number, which rises in the order of creation.
-pub(crate) type Id = u64;
 
 pub(crate) type Readings = [Option<Reading>; Signal::COUNT];
 

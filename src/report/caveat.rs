@@ -23,6 +23,9 @@ pub(super) fn sentence(caveat: Caveat) -> String {
             grouped(pending.round())
         ),
         Caveat::SavesByBeingLate => "misses the lag budget, so its hours saved are not like for like".into(),
+        Caveat::NoRecovery { seeds } => {
+            format!("has not recovered from the last fault by the end, in {seeds} of the seeds")
+        }
         Caveat::HeldByState { workers } => {
             format!("ends wider than it asked to be: the state needs {workers} workers to hold it")
         }

@@ -30,6 +30,20 @@ const LEDGER: [Column; 8] = [
     ("hours saved", Measure::HoursSaved),
 ];
 
+const OUTAGE: [Column; 11] = [
+    ("fewest ready", Measure::MinReady),
+    ("creates failed", Measure::CreatesFailed),
+    ("lost to scale-in", Measure::DestroyedByScaleIn),
+    ("lost to health", Measure::DestroyedByHealth),
+    ("lost to rollout", Measure::DestroyedByRollout),
+    ("lost to retirement", Measure::DestroyedByRetirement),
+    ("crashed", Measure::Crashed),
+    ("deferred", Measure::Deferred),
+    ("probes", Measure::Probes),
+    ("retries", Measure::Retries),
+    ("recovery", Measure::RecoverySeconds),
+];
+
 pub(crate) struct Comparison {
     title: String,
     description: String,
@@ -52,9 +66,11 @@ impl Comparison {
         let mut further = Vec::new();
         if case.scenario.workload.pool().is_some() {
             main.insert(1, ("unserved", Measure::UnservedRate));
-            further.push(&LEDGER[..]);
+            further.extend(Grid::of_those_in_use("ledger", &LEDGER, outcomes));
         }
-        let further = further.into_iter().filter_map(|columns| Grid::of_those_in_use("ledger", columns, outcomes));
+        if !case.scenario.faults.is_empty() || outcomes.iter().any(|outcome| outcome.case.policy.guard.is_some()) {
+            further.extend(Grid::of_those_in_use("faults", &OUTAGE, outcomes));
+        }
         let remarks = outcomes.iter().flat_map(|outcome| {
             outcome.caveats().into_iter().map(|caveat| format!("{}: {}", outcome.case.policy.name, sentence(caveat)))
         });
@@ -104,7 +120,9 @@ impl Grid {
 
     /// Leaves out the columns that are zero or empty for every policy.
     fn of_those_in_use(corner: &'static str, columns: &[Column], outcomes: &[Outcome]) -> Option<Self> {
-        let in_use = |&(_, measure): &Column| outcomes.iter().any(|one| one.mean(measure).is_some_and(|m| m != 0.0));
+        let in_use = |&(_, measure): &Column| {
+            measure == Measure::MinReady || outcomes.iter().any(|one| one.mean(measure).is_some_and(|mean| mean != 0.0))
+        };
         let columns: Vec<_> = columns.iter().copied().filter(in_use).collect();
         (!columns.is_empty()).then(|| Self::of(corner, &columns, outcomes))
     }

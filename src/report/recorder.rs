@@ -6,7 +6,7 @@ use super::folder::{Draft, Folder};
 use super::sheet::{Cell, CsvWriter};
 use crate::measure::Measures;
 use crate::measure::ledger::{Entry, Ledger};
-use crate::measure::record::{Counts, Flows, Watcher};
+use crate::measure::record::{Counts, Flows, Removal, Watcher};
 use crate::measure::timeline::{Row, Timeline};
 use crate::policy::actions::Decision;
 use crate::study::Case;
@@ -29,6 +29,7 @@ const TIMELINE: Columns<Row> = &[
     ("latency", |row| row.latency().into()),
     ("lag", |row| row.lag.into()),
     ("paused", |row| u32::from(row.counts.paused).into()),
+    ("degraded", |row| u32::from(row.counts.degraded).into()),
 ];
 
 const DECISIONS: Columns<Decided> = &[
@@ -53,6 +54,14 @@ const LEDGER: Columns<Entry> = &[
     ("hours_paused", |entry| entry.hours_paused.into()),
 ];
 
+const REMOVALS: Columns<Removal> = &[
+    ("t", |removal| removal.at.seconds().into()),
+    ("replica", |removal| Cell::Whole(removal.replica)),
+    ("cause", |removal| removal.cause.name().into()),
+    ("creates_failing", |removal| u32::from(removal.creates_failing).into()),
+    ("degraded", |removal| u32::from(removal.degraded).into()),
+];
+
 struct Decided {
     at: Time,
     counts: Counts,
@@ -67,6 +76,7 @@ pub(crate) fn record(case: &Case, folder: &Folder) -> (Measures, io::Result<Time
         timeline: Timeline::new(case.scenario.end),
         decisions: Log::new(folder, "decisions", case, DECISIONS),
         last_decision: None,
+        removals: Log::new(folder, "removals", case, REMOVALS),
         ledger: workload
             .state()
             .map(|_| (Ledger::new(workload.per_machine), Log::new(folder, "ledgers", case, LEDGER))),
@@ -79,12 +89,14 @@ struct Recorder {
     timeline: Timeline,
     decisions: Log<Decided>,
     last_decision: Option<Decision>,
+    removals: Log<Removal>,
     ledger: Option<(Ledger, Log<Entry>)>,
 }
 
 impl Recorder {
     fn finish(self, mut timeline: Log<Row>) -> io::Result<Timeline> {
         self.decisions.finish()?;
+        self.removals.finish()?;
         if let Some((ledger, mut log)) = self.ledger {
             log.add(&ledger.last());
             log.finish()?;
@@ -107,6 +119,10 @@ impl Watcher for Recorder {
         if let Some((ledger, log)) = &mut self.ledger {
             log.add(&ledger.step(from, until, counts, flows));
         }
+    }
+
+    fn removal(&mut self, removal: &Removal) {
+        self.removals.add([removal]);
     }
 
     /// A decision that only repeats the one before gets no row.

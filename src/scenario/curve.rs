@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::f64::consts::{PI, TAU};
 
+use super::dip::{Dip, Effect};
+use super::fault::FaultKind;
 use super::load::{Bursts, Daily, Noise, Part, Shape, Sine, Square};
 use super::points::Line;
 use super::{Calendar, Scenario};
@@ -13,6 +15,8 @@ use crate::units::{Span, Time};
 pub(crate) struct Curve<'a> {
     parts: Vec<Walk<'a>>,
     calendar: Calendar,
+    dips: Vec<Dip>,
+    dipped: Effect,
     /// The sum of the parts that are flat until `until`, which is usually all of them.
     flat: f64,
     sloped: bool,
@@ -21,9 +25,32 @@ pub(crate) struct Curve<'a> {
 
 impl<'a> Curve<'a> {
     pub fn new(scenario: &'a Scenario, seed: u64) -> Self {
+        let dips = scenario.faults.iter().filter_map(|fault| {
+            let FaultKind::LoadDip { share, herd, over } = fault.kind else { return None };
+            let released = herd > 0.0 && fault.until < scenario.end;
+            let held = if released { Self::undipped(scenario, seed).total(fault.from, fault.until) } else { 0.0 };
+            let herd_rate = held * share * herd / over.seconds();
+            Some(Dip { during: fault.from..fault.until, share, herd_until: fault.until + over, herd_rate })
+        });
+        Self { dips: dips.collect(), ..Self::undipped(scenario, seed) }
+    }
+
+    fn undipped(scenario: &'a Scenario, seed: u64) -> Self {
         let parts = scenario.load.iter().enumerate();
         let parts = parts.map(|(index, part)| Walk::new(part, index, seed)).collect();
-        Self { parts, calendar: scenario.calendar, flat: 0.0, sloped: false, until: Time::ZERO }
+        let (calendar, dipped) = (scenario.calendar, Effect::at(Time::ZERO, &[]));
+        Self { parts, calendar, dips: Vec::new(), dipped, flat: 0.0, sloped: false, until: Time::ZERO }
+    }
+
+    /// The requests over a stretch that is not behind it.
+    pub fn total(&mut self, from: Time, until: Time) -> f64 {
+        let (mut now, mut total) = (from.max(Time::ZERO), 0.0);
+        while now < until {
+            let next = self.reach(now).min(until);
+            total += self.mean(now, next) * (next - now).seconds();
+            now = next;
+        }
+        total
     }
 
     /// The rate at t = 0.
@@ -48,7 +75,8 @@ impl<'a> Curve<'a> {
         if !self.sloped {
             return self.flat;
         }
-        self.parts.iter().map(|part| part.piece.mean(from, until) * part.factor).sum()
+        self.parts.iter().map(|part| part.piece.mean(from, until) * part.factor).sum::<f64>() * self.dipped.kept
+            + self.dipped.herd
     }
 
     fn move_to(&mut self, now: Time) {
@@ -60,6 +88,9 @@ impl<'a> Curve<'a> {
                 _ => self.sloped = true,
             }
         }
+        self.dipped = Effect::at(now, &self.dips);
+        self.flat = self.flat * self.dipped.kept + self.dipped.herd;
+        self.until = self.until.min(self.dipped.until);
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod cold_start;
 pub(crate) mod curve;
+mod dip;
 pub(crate) mod fault;
 pub(crate) mod load;
 pub(crate) mod metrics;
@@ -56,6 +57,7 @@ impl Scenario {
     pub(crate) fn is_random(&self) -> bool {
         self.load.iter().any(Part::is_random)
             || (self.metrics.noise && self.workload.is_random())
+            || self.workload.checks.is_some()
             || self.cold_start.is_random()
             || self.faults.iter().any(Fault::is_random)
     }

@@ -1,5 +1,6 @@
 //! What one replica can do, and how work reaches it.
 
+use super::fault::Backoff;
 use super::points::Points;
 use super::state::State;
 use crate::units::{Span, round_up};
@@ -27,6 +28,8 @@ pub(crate) struct Workload {
     pub per_machine: u32,
     pub cpu: Cpu,
     pub memory: Memory,
+    pub checks: Option<Checks>,
+    pub readiness: Option<Readiness>,
 }
 
 impl Workload {
@@ -83,6 +86,36 @@ pub(crate) struct Service {
     /// A request unanswered by then has failed, though the replica still works on it.
     pub timeout: Span,
     pub balancer: Balancer,
+    pub retries: Option<Retries>,
+}
+
+/// What a client does when a request is shed or times out.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Retries {
+    /// After the first attempt.
+    pub count: u32,
+    /// The mean of a random wait.
+    pub backoff: Backoff,
+    /// The most retries, as a share of first attempts.
+    pub budget: Option<f64>,
+}
+
+/// Health checks wait in a replica's queue, so that overload can fail them.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Checks {
+    pub timeout: Span,
+    /// Of the checks that are shed or wait too long, the share that fails.
+    pub share: f64,
+}
+
+/// Takes replicas that fail their checks out of traffic, until they pass again.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Readiness {
+    pub period: Span,
+    pub failures: u32,
+    pub successes: u32,
+    /// With no more than this share ready, the balancer uses the others too.
+    pub fail_open: Option<f64>,
 }
 
 /// Workers on one backlog, oldest item first.
@@ -177,4 +210,6 @@ pub(crate) struct Memory {
     pub idle: f64,
     /// For each request in flight on the replica.
     pub per_request: f64,
+    /// A replica that passes it dies.
+    pub limit: Option<f64>,
 }

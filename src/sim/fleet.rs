@@ -5,65 +5,34 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
+use super::replica::{Headcount, Replica};
 use super::traffic::{Class, Exit, Traffic};
-use crate::policy::observation::Id;
+use crate::policy::roster::{Id, Member, Role, Stage};
 use crate::random::{Source, Stream};
 use crate::scenario::Scenario;
 use crate::scenario::cold_start::Warmup;
+use crate::scenario::fault::CreateMode;
+use crate::scenario::workload::Fate;
 use crate::units::{Span, Time};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
-    Starting,
-    Ready,
-}
-
-#[derive(Clone, Copy)]
-struct Replica {
-    id: Id,
-    stage: Stage,
-    class: Class,
-}
-
-impl Replica {
-    /// Its class, if it is taking traffic.
-    fn serving(&self) -> Option<Class> {
-        (self.stage == Stage::Ready).then_some(self.class)
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Event {
     Ready(Id),
+    GivenUp(Id),
     Warmer(Id),
     BurnOver(Id),
     Terminated,
 }
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Headcount {
-    pub starting: u32,
-    pub ready: u32,
-    /// Ready, and still using their start-up CPU.
-    pub burning: u32,
-    hot: u32,
-    /// Out of service and still paid for.
-    pub terminating: u32,
-}
-
-impl Headcount {
-    fn add(&mut self, replica: &Replica, sign: i32) {
-        let add = |count: &mut u32, applies: bool| *count = count.strict_add_signed(sign * i32::from(applies));
-        let serving = replica.serving();
-        add(&mut self.starting, replica.stage == Stage::Starting);
-        add(&mut self.ready, serving.is_some());
-        add(&mut self.burning, serving.is_some_and(|class| class.burning));
-        add(&mut self.hot, serving.is_some_and(|class| class.hot));
-    }
+/// A create that is over, for better or worse.
+pub(super) struct Created {
+    pub member: Member,
+    pub succeeded: bool,
 }
 
 pub(super) struct Fleet<'a> {
-    scenario: &'a Scenario,
+    pub scenario: &'a Scenario,
+    pub seed: u64,
     pub traffic: Box<dyn Traffic + 'a>,
     /// Oldest first. One that is terminating is only a count.
     replicas: VecDeque<Replica>,
@@ -78,6 +47,7 @@ impl<'a> Fleet<'a> {
     pub fn new(scenario: &'a Scenario, seed: u64, traffic: Box<dyn Traffic + 'a>, replicas: u32) -> Self {
         let mut fleet = Self {
             scenario,
+            seed,
             traffic,
             replicas: VecDeque::with_capacity(replicas as usize),
             next_id: 0,
@@ -86,65 +56,93 @@ impl<'a> Fleet<'a> {
             cold_starts: Stream::new(seed, Source::ColdStart),
         };
         for _ in 0..replicas {
-            fleet.insert(Stage::Ready, Class::default());
+            fleet.insert(Time::LONG_AGO, Stage::Ready, Role::Owned, 0, Class::default());
         }
         fleet.spread_heat();
         fleet
     }
 
-    /// The replicas that count toward the desired number.
-    pub fn size(&self) -> u32 {
-        self.replicas.len() as u32
+    pub fn replicas(&self) -> impl DoubleEndedIterator<Item = &Replica> + Clone {
+        self.replicas.iter()
+    }
+
+    pub fn get(&self, id: Id) -> Option<&Replica> {
+        self.index_of(id).map(|index| &self.replicas[index])
+    }
+
+    pub fn billed(&self) -> u32 {
+        self.replicas.len() as u32 - self.count.hung + self.count.terminating
     }
 
     pub fn next_event(&self) -> Time {
         self.events.peek().map_or(Time::NEVER, |&Reverse((at, _))| at)
     }
 
-    pub fn create(&mut self, now: Time) {
+    /// Begins a create that was not refused, and is bound to fail if it has a `mode`.
+    pub fn create(&mut self, now: Time, role: Role, version: usize, mode: Option<CreateMode>) -> Id {
         let burn = self.scenario.workload.cpu.startup;
-        let id = self.insert(Stage::Starting, Class { burning: burn.is_some(), ..Class::default() });
-        let ready = now + self.scenario.cold_start.draw(&mut self.cold_starts);
-        self.schedule(ready, Event::Ready(id));
+        let stage = if let Some(CreateMode::Hang(_)) = mode { Stage::Hung } else { Stage::Starting };
+        let id = self.insert(now, stage, role, version, Class { burning: burn.is_some(), ..Class::default() });
+        if let Some(CreateMode::Hang(timeout) | CreateMode::NeverReady(timeout)) = mode {
+            self.schedule(now + timeout, Event::GivenUp(id));
+        } else {
+            let ready = now + self.scenario.cold_start.draw(&mut self.cold_starts);
+            self.schedule(ready, Event::Ready(id));
+        }
         if let Some(burn) = burn {
             self.schedule(now + burn.time, Event::BurnOver(id));
         }
+        id
     }
 
-    /// Removes the youngest replica that is still starting, or else the youngest of all.
-    pub fn remove_one(&mut self, now: Time, idle_first: bool) {
-        let starting = self.count.starting > 0;
-        let index = self.replicas.iter().rposition(|replica| !starting || replica.stage == Stage::Starting);
-        let Some(replica) = index.and_then(|index| self.replicas.remove(index)) else { return };
+    /// The replica of a version that scale-in takes next: the youngest of the furthest from serving.
+    pub fn least_needed(&self, version: usize, idle_first: bool) -> Option<Member> {
+        let owned = self.replicas().rev().map(|replica| replica.member);
+        let mut owned = owned.filter(|member| member.role == Role::Owned && member.version == version);
+        let Headcount { hung, starting, unready, .. } = self.count;
+        let stages = [(Stage::Hung, hung), (Stage::Starting, starting), (Stage::Unready, unready)];
+        let mut present = stages.into_iter().filter(|&(_, count)| count > 0);
+        present.find_map(|(stage, _)| owned.clone().find(|member| member.stage == stage)).or_else(|| {
+            let idlest = self.traffic.idlest().filter(|_| idle_first).and_then(|id| self.get(id));
+            let idlest = idlest.map(|replica| replica.member);
+            idlest.filter(|member| member.role == Role::Owned && member.version == version).or(owned.next())
+        })
+    }
+
+    pub fn remove(&mut self, now: Time, id: Id, exit: Exit) {
+        let Some(replica) = self.index_of(id).and_then(|index| self.replicas.remove(index)) else { return };
         self.count.add(&replica, -1);
-        let Some(class) = replica.serving() else { return };
-        let workload = &self.scenario.workload;
-        let exit = Exit { grace: workload.drain, fate: workload.removal, idlest: idle_first };
+        let finishing = replica.serving().map_or(0.0, |class| self.traffic.leave(now, id, class, exit).seconds());
         // Whole seconds, so that short items cost no event.
-        let finishing = Span::of_seconds(self.traffic.leave(now, replica.id, class, exit).seconds() as i64);
-        let stay = finishing.max(workload.drain);
-        if !stay.is_zero() {
+        let stay = Span::of_seconds(finishing as i64).max(exit.grace);
+        if replica.member.has_started() && !stay.is_zero() {
             self.count.terminating += 1;
             self.schedule(now + stay, Event::Terminated);
         }
     }
 
-    /// Moves every replica that is due on to its next stage.
-    pub fn fire(&mut self, now: Time) {
+    /// Moves replicas that are due on to their next stage, and stops to report the end of each create.
+    pub fn fire(&mut self, now: Time) -> Option<Created> {
         while self.next_event() <= now {
-            let Some(Reverse((_, event))) = self.events.pop() else { break };
+            let Reverse((_, event)) = self.events.pop()?;
             match event {
-                Event::Ready(id) => self.warm(now, id, |replica| {
-                    replica.stage = Stage::Ready;
-                    Warmup::STEPS
-                }),
-                Event::Warmer(id) => self.warm(now, id, |replica| replica.class.warming - 1),
-                Event::BurnOver(id) => {
-                    self.update(id, |replica| replica.class.burning = false);
+                Event::Ready(id) | Event::GivenUp(id) => {
+                    let Some(&Replica { member, .. }) = self.get(id) else { continue };
+                    let succeeded = event == Event::Ready(id);
+                    if succeeded && member.role != Role::Probe {
+                        self.warm(now, id, |replica| {
+                            (replica.member.stage, replica.member.since) = (Stage::Ready, now);
+                            Warmup::STEPS
+                        });
+                    }
+                    return Some(Created { member, succeeded });
                 }
+                Event::Warmer(id) => self.warm(now, id, |replica| replica.class.warming - 1),
+                Event::BurnOver(id) => _ = self.update(now, id, |replica| replica.class.burning = false),
                 Event::Terminated => self.count.terminating -= 1,
             }
         }
+        None
     }
 
     /// Keeps the right number of replicas hot. The oldest are, as with long-lived connections.
@@ -152,17 +150,37 @@ impl<'a> Fleet<'a> {
         let Some(skew) = self.scenario.workload.skew else { return };
         let wanted = skew.hot(self.count.ready);
         let heating = self.count.hot < wanted;
-        let candidates = self.replicas.iter().filter(|r| r.serving().is_some_and(|class| class.hot != heating));
-        let chosen: Vec<_> = candidates.take(self.count.hot.abs_diff(wanted) as usize).map(|r| r.id).collect();
-        for id in chosen {
-            self.update(id, |replica| replica.class.hot = heating);
+        let candidates = self.replicas().filter(|replica| replica.serving().is_some_and(|class| class.hot != heating));
+        let chosen = candidates.take(self.count.hot.abs_diff(wanted) as usize).map(|replica| replica.member.id);
+        for id in chosen.collect::<Vec<_>>() {
+            // It stays in service, so the time is of no account.
+            self.update(Time::ZERO, id, |replica| replica.class.hot = heating);
         }
+    }
+
+    /// The one way to change a replica, so that the counts and the traffic model stay in step. Events
+    /// outlive removed replicas, and then find nothing.
+    pub fn update(&mut self, now: Time, id: Id, change: impl FnOnce(&mut Replica)) -> Option<Replica> {
+        let index = self.index_of(id)?;
+        let before = self.replicas[index];
+        change(&mut self.replicas[index]);
+        let after = self.replicas[index];
+        self.count.add(&before, -1);
+        self.count.add(&after, 1);
+        match (before.serving(), after.serving()) {
+            (from, Some(to)) if from != Some(to) => self.traffic.reclass(id, from, to),
+            (Some(from), None) => {
+                self.traffic.leave(now, id, from, Exit { grace: Span::ZERO, fate: Fate::Finish, idlest: false });
+            }
+            _ => {}
+        }
+        Some(after)
     }
 
     /// Applies `step`, which says how much of a warm-up would be left, and schedules the next.
     fn warm(&mut self, now: Time, id: Id, step: impl FnOnce(&mut Replica) -> u8) {
         let warmup = self.scenario.cold_start.warmup;
-        let updated = self.update(id, |replica| {
+        let updated = self.update(now, id, |replica| {
             let left = step(replica);
             replica.class.warming = if warmup.is_some() { left } else { 0 };
         });
@@ -173,30 +191,20 @@ impl<'a> Fleet<'a> {
         }
     }
 
-    fn insert(&mut self, stage: Stage, class: Class) -> Id {
-        let replica = Replica { id: self.next_id, stage, class };
+    fn insert(&mut self, now: Time, stage: Stage, role: Role, version: usize, class: Class) -> Id {
+        let id = self.next_id;
         self.next_id += 1;
-        self.count.add(&replica, 1);
+        let member = Member { id, created: now, stage, since: now, role, version };
+        let replica = self.replicas.push_back_mut(Replica { member, class, failing_open: false, streak: 0 });
+        self.count.add(replica, 1);
         if let Some(class) = replica.serving() {
-            self.traffic.reclass(replica.id, None, class);
+            self.traffic.reclass(id, None, class);
         }
-        self.replicas.push_back(replica);
-        replica.id
+        id
     }
 
-    /// The one way to change a replica, so that the counts and the traffic model stay in step. Events
-    /// outlive removed replicas, and then find nothing.
-    fn update(&mut self, id: Id, change: impl FnOnce(&mut Replica)) -> Option<Replica> {
-        let index = self.replicas.binary_search_by_key(&id, |replica| replica.id).ok()?;
-        let before = self.replicas[index];
-        change(&mut self.replicas[index]);
-        let after = self.replicas[index];
-        self.count.add(&before, -1);
-        self.count.add(&after, 1);
-        if let Some(class) = after.serving().filter(|_| before.serving() != after.serving()) {
-            self.traffic.reclass(id, before.serving(), class);
-        }
-        Some(after)
+    fn index_of(&self, id: Id) -> Option<usize> {
+        self.replicas.binary_search_by_key(&id, |replica| replica.member.id).ok()
     }
 
     fn schedule(&mut self, at: Time, event: Event) {

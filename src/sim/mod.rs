@@ -1,11 +1,15 @@
 //! The simulator: one event loop over a fleet, its control plane, its metrics and a traffic model.
 //! It opens no file, reads no clock, and knows nothing of any platform.
 
+mod checks;
 mod control_plane;
 mod fleet;
 mod flow;
 mod meter;
+mod mishaps;
 mod noise;
+mod provider;
+mod replica;
 mod rescaler;
 mod run;
 mod traffic;
@@ -45,5 +49,5 @@ pub(crate) fn simulate(
     let traffic = match engine {
         Engine::Flow => flow::traffic(scenario, seed),
     };
-    run::Run::new(scenario, policy, seed, traffic).finish(watcher)
+    run::Run::new(scenario, policy, seed, traffic, watcher).finish()
 }

@@ -3,12 +3,15 @@
 use super::control_plane::ControlPlane;
 use super::fleet::Fleet;
 use super::meter::Meter;
+use super::mishaps::Mishaps;
 use super::rescaler::Rescaler;
 use super::traffic::{Class, Conditions, Step, Traffic};
 use crate::measure::Measures;
+use crate::measure::churn::Churn;
 use crate::measure::record::{Counts, Watcher};
 use crate::measure::tally::Tally;
 use crate::policy::actions::Actions;
+use crate::policy::guard::Loop;
 use crate::policy::observation::{Observation, Readings};
 use crate::policy::{Controller, Policy};
 use crate::scenario::curve::Curve;
@@ -19,122 +22,159 @@ use crate::units::{Span, Time, round_up};
 /// No step is longer, so that a policy with a long interval does not coarsen the traffic model.
 const LONGEST_STEP: Span = Span::of_seconds(30);
 
-pub(super) struct Run<'a> {
+pub(super) struct Run<'a, 'w> {
     scenario: &'a Scenario,
     policy: &'a Policy,
+    watcher: Option<&'w mut dyn Watcher>,
     now: Time,
-    fleet: Fleet<'a>,
-    control_plane: ControlPlane<'a>,
+    plane: ControlPlane<'a>,
+    mishaps: Mishaps<'a>,
     rescaler: Option<Rescaler<'a>>,
     meters: Vec<Meter<'a>>,
     readings: Readings,
     /// Each loop with its next wake-up.
     loops: Vec<(Time, Box<dyn Controller>)>,
+    actions: Actions,
     counts: Counts,
     changed: Time,
     settled: Time,
     cost: Line,
     cost_points_passed: usize,
+    conditions: Conditions,
     /// When something other than a meter or a loop is next due.
     next_change: Time,
     step: Step,
     tally: Tally,
 }
 
-impl<'a> Run<'a> {
-    pub fn new(scenario: &'a Scenario, policy: &'a Policy, seed: u64, traffic: Box<dyn Traffic + 'a>) -> Self {
-        let workload = &scenario.workload;
-        let replicas = workload.replicas.unwrap_or_else(|| {
-            policy.bounds.clamp(round_up(Curve::new(scenario, seed).first_rate() / (0.7 * workload.capacity)))
-        });
-        let replicas = replicas.max(workload.state().map_or(0, |state| state.narrowest(Time::ZERO).min(MOST_REPLICAS)));
+fn first_replicas(scenario: &Scenario, policy: &Policy, seed: u64) -> u32 {
+    let workload = &scenario.workload;
+    let replicas = workload.replicas.unwrap_or_else(|| {
+        policy.bounds.clamp(round_up(Curve::new(scenario, seed).first_rate() / (0.7 * workload.capacity)))
+    });
+    replicas.max(workload.state().map_or(0, |state| state.narrowest(Time::ZERO).min(MOST_REPLICAS)))
+}
+
+impl<'a, 'w> Run<'a, 'w> {
+    pub fn new(
+        scenario: &'a Scenario,
+        policy: &'a Policy,
+        seed: u64,
+        traffic: Box<dyn Traffic + 'a>,
+        watcher: Option<&'w mut dyn Watcher>,
+    ) -> Self {
+        let (workload, replicas) = (&scenario.workload, first_replicas(scenario, policy, seed));
         let mut fleet = Fleet::new(scenario, seed, traffic, replicas);
-        let rescaler = workload.state().map(|state| Rescaler::new(workload, state, replicas));
         let cost = workload.cost.line_at(Time::ZERO, &mut 0);
-        let step = fleet.traffic.settle(Conditions { cost: cost.mean(Time::ZERO, Time::ZERO), width: u32::MAX });
+        let conditions = Conditions { cost: cost.mean(Time::ZERO, Time::ZERO), slowness: 1.0, width: u32::MAX };
+        let step = fleet.traffic.settle(conditions);
         let counts =
             Counts { desired: replicas, ready: replicas, billed: replicas, width: replicas, ..Counts::default() };
         let mut readings = Readings::default();
         let meter = |signal| Meter::new(scenario, signal, seed, &fleet, &step, &mut readings[signal as usize]);
-        let meters = policy.signals().into_iter().map(meter).collect();
         Self {
             scenario,
             policy,
             now: Time::ZERO,
-            control_plane: ControlPlane::new(scenario, policy.idle_first, seed),
-            rescaler,
-            meters,
+            meters: policy.signals().into_iter().map(meter).collect(),
+            plane: ControlPlane::new(scenario, policy, fleet),
+            mishaps: Mishaps::new(scenario, seed),
+            rescaler: workload.state().map(|state| Rescaler::new(workload, state, replicas)),
             readings,
             loops: policy.loops.iter().map(|prototype| (Time::ZERO, prototype.start())).collect(),
+            actions: Actions::new(policy.bounds, watcher.is_some()),
+            watcher,
             counts,
             changed: Time::LONG_AGO,
             settled: Time::LONG_AGO,
             cost,
             cost_points_passed: 0,
+            conditions,
             next_change: Time::ZERO,
             step,
             tally: Tally::starting(scenario, policy, Time::ZERO, counts, &step.flows, 0.0),
-            fleet,
         }
     }
 
-    pub fn finish(mut self, mut watcher: Option<&mut dyn Watcher>) -> Measures {
-        if let Some(watcher) = &mut watcher {
+    pub fn finish(mut self) -> Measures {
+        if let Some(watcher) = &mut self.watcher {
             watcher.start(self.counts, &self.step.flows);
         }
-        self.run_until(self.scenario.measure_from, &mut watcher);
-        self.fleet.traffic.take_totals();
-        let carried = self.fleet.traffic.pending();
+        self.run_until(self.scenario.measure_from);
+        self.plane.fleet.traffic.take_totals();
+        self.plane.churn = Churn::default();
+        let carried = self.plane.fleet.traffic.pending();
         self.tally = Tally::starting(self.scenario, self.policy, self.now, self.counts, &self.step.flows, carried);
-        self.run_until(self.scenario.end, &mut watcher);
-        self.tally.finish(self.now, self.fleet.traffic.pending(), self.fleet.traffic.take_totals())
+        self.run_until(self.scenario.end);
+        let traffic = &mut self.plane.fleet.traffic;
+        self.tally.finish(self.now, traffic.pending(), traffic.take_totals(), self.plane.churn)
     }
 
     /// At one instant the order is: the world changes, metrics are sampled, loops decide.
-    fn run_until(&mut self, end: Time, watcher: &mut Option<&mut dyn Watcher>) {
-        let mut actions = Actions::new(self.policy.bounds, watcher.is_some());
+    fn run_until(&mut self, end: Time) {
         while self.now < end {
             if self.now >= self.next_change {
                 self.change();
             }
             let next_sample = self.sample();
-            let next_wake = self.wake(&mut actions, watcher);
+            let next_wake = self.wake();
             let until = self.next_change.min(next_sample).min(next_wake).min(end);
             if until > self.now {
-                self.advance(until.min(self.now + LONGEST_STEP), watcher);
+                self.advance(until.min(self.now + LONGEST_STEP));
             }
         }
     }
 
-    /// Lets everything happen that is due, or that a new desired count sets off.
+    /// Lets everything happen that is due, or that a loop has set off.
     fn change(&mut self) {
-        let (now, desired) = (self.now, self.counts.desired);
+        let (now, desired, plane) = (self.now, self.counts.desired, &mut self.plane);
         if now >= self.cost.until {
             self.cost = self.scenario.workload.cost.line_at(now, &mut self.cost_points_passed);
         }
-        self.fleet.fire(now);
-        let mut size = desired;
+        plane.keep_time(now);
+        for id in self.mishaps.strike(now, &mut plane.fleet) {
+            plane.crash(now, id);
+        }
+        let mut extra = 0;
         if let Some(rescaler) = &mut self.rescaler {
-            if let Some(pause) = rescaler.follow(now, desired, self.fleet.count.ready, self.fleet.traffic.pending()) {
+            if let Some(pause) = rescaler.follow(now, desired, plane.fleet.count.ready, plane.fleet.traffic.pending()) {
                 self.tally.pause(pause.lost_work);
             }
-            size = size.max(rescaler.needs());
+            extra = rescaler.needs() - desired;
         }
-        self.control_plane.reconcile(now, size, &mut self.fleet, &mut self.tally);
-        self.fleet.spread_heat();
+        plane.reconcile(now, desired, extra);
+        plane.fleet.spread_heat();
+        self.next_change = (plane.next_event(now).min(self.mishaps.next_event()).min(self.cost.until))
+            .min(self.rescaler.as_ref().map_or(Time::NEVER, |job| job.next_event(now)));
+        self.take_stock();
+    }
 
-        let count = self.fleet.count;
-        let (width, paused) = self.rescaler.as_ref().map_or((count.ready, false), |job| (job.width, job.is_paused()));
-        let billed = self.fleet.size() + count.terminating;
-        let machines = billed.div_ceil(self.scenario.workload.per_machine);
-        self.counts = Counts { desired, starting: count.starting, ready: count.ready, billed, machines, width, paused };
+    /// Brings up to date all that follows from the state of the fleet.
+    fn take_stock(&mut self) {
+        let (now, desired, plane) = (self.now, self.counts.desired, &mut self.plane);
+        let (count, billed, job) = (plane.fleet.count, plane.fleet.billed(), self.rescaler.as_ref());
+        self.counts = Counts {
+            desired,
+            starting: count.starting,
+            ready: count.ready,
+            billed,
+            machines: billed.div_ceil(self.scenario.workload.per_machine),
+            width: job.map_or(count.ready, |job| job.width),
+            paused: job.is_some_and(Rescaler::is_paused),
+            degraded: plane.is_degraded(now),
+        };
         self.tally.counts(now, self.counts);
-        if count.ready >= desired && self.rescaler.as_ref().is_none_or(Rescaler::is_settled) {
+        if count.ready >= desired && job.is_none_or(Rescaler::is_settled) {
             self.settled = self.settled.min(now);
         }
-        self.next_change = (self.fleet.next_event().min(self.cost.until))
-            .min(self.control_plane.next_event(now))
-            .min(self.rescaler.as_ref().map_or(Time::NEVER, |job| job.next_event(now)));
+        (self.conditions.slowness, self.conditions.width) =
+            (self.mishaps.slowness, job.map_or(u32::MAX, Rescaler::working));
+        Loop::all().for_each(|each| self.actions.held[each] = plane.holds(each, now));
+        self.actions.floor = if self.actions.held[Loop::ScaleIn] { desired.min(count.alive) } else { 0 };
+        if let Some(watcher) = &mut self.watcher {
+            plane.removals.iter().for_each(|removal| watcher.removal(removal));
+        }
+        plane.removals.clear();
     }
 
     /// Returns when a meter is next due.
@@ -142,7 +182,7 @@ impl<'a> Run<'a> {
     fn sample(&mut self) -> Time {
         let mut next = Time::NEVER;
         for meter in &mut self.meters {
-            meter.tick(self.now, &self.fleet, &self.step, &mut self.readings[meter.signal as usize]);
+            meter.tick(self.now, &self.plane.fleet, &self.step, &mut self.readings[meter.signal as usize]);
             next = next.min(meter.next_event());
         }
         next
@@ -150,7 +190,7 @@ impl<'a> Run<'a> {
 
     /// Returns when a loop is next due.
     #[inline]
-    fn wake(&mut self, actions: &mut Actions, watcher: &mut Option<&mut dyn Watcher>) -> Time {
+    fn wake(&mut self) -> Time {
         let mut next = Time::NEVER;
         for index in 0..self.loops.len() {
             let (due, controller) = &mut self.loops[index];
@@ -163,10 +203,11 @@ impl<'a> Run<'a> {
                     changed: self.changed,
                     settled: self.settled,
                     readings: &self.readings,
+                    roster: &self.plane.fleet,
                 };
-                *due = controller.wake(&seen, actions);
+                *due = controller.wake(&seen, &mut self.actions);
                 assert!(*due > self.now, "a controller named a wake-up that does not lie ahead");
-                self.apply(actions, watcher);
+                self.act();
             }
             next = next.min(self.loops[index].0);
         }
@@ -174,33 +215,39 @@ impl<'a> Run<'a> {
     }
 
     #[inline]
-    fn apply(&mut self, actions: &mut Actions, watcher: &mut Option<&mut dyn Watcher>) {
-        let Some(decision) = actions.decision.take() else { return };
-        if let Some(watcher) = watcher {
-            watcher.decision(self.now, self.counts, decision, actions.explanation.as_deref().unwrap_or(""));
+    fn act(&mut self) {
+        if let Some(decision) = self.actions.decision.take() {
+            if let Some(watcher) = &mut self.watcher {
+                watcher.decision(self.now, self.counts, decision, self.actions.explanation.as_deref().unwrap_or(""));
+            }
+            if decision.desired != self.counts.desired {
+                self.tally.change(self.now, self.counts.desired, decision.desired);
+                self.counts.desired = decision.desired;
+                (self.changed, self.settled) = (self.now, Time::NEVER);
+                self.change();
+            }
         }
-        if decision.desired != self.counts.desired {
-            self.tally.change(self.now, self.counts.desired, decision.desired);
-            self.counts.desired = decision.desired;
-            (self.changed, self.settled) = (self.now, Time::NEVER);
-            self.change();
+        if !self.actions.orders.is_empty() {
+            for order in std::mem::take(&mut self.actions.orders) {
+                self.plane.obey(self.now, order);
+                self.change();
+            }
         }
     }
 
     #[inline]
-    fn advance(&mut self, until: Time, watcher: &mut Option<&mut dyn Watcher>) {
-        let width = self.rescaler.as_ref().map_or(u32::MAX, Rescaler::working);
-        let conditions = Conditions { cost: self.cost.mean(self.now, until), width };
-        self.fleet.traffic.advance(self.now, until, conditions, &mut self.step);
+    fn advance(&mut self, until: Time) {
+        self.conditions.cost = self.cost.mean(self.now, until);
+        self.plane.fleet.traffic.advance(self.now, until, self.conditions, &mut self.step);
         if let Some(rescaler) = &mut self.rescaler {
             rescaler.record(&mut self.step);
         }
         for meter in &mut self.meters {
-            meter.record(&self.step, &self.fleet);
+            meter.record(&self.step, &self.plane.fleet);
         }
-        self.tally.flows(self.step.seconds, &self.step.flows);
-        if let Some(watcher) = watcher {
-            let capacity = self.scenario.workload.capacity * Class::default().speed(self.scenario, conditions);
+        self.tally.flows(self.now, self.step.seconds, &self.step.flows);
+        if let Some(watcher) = &mut self.watcher {
+            let capacity = self.scenario.workload.capacity * Class::default().speed(self.scenario, self.conditions);
             self.step.flows.demand = self.step.flows.offered / capacity;
             watcher.step(self.now, self.step.until, self.counts, &self.step.flows);
         }

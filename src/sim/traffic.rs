@@ -2,7 +2,7 @@
 
 use super::noise::Scatter;
 use crate::measure::record::{Flows, Totals};
-use crate::policy::observation::Id;
+use crate::policy::roster::Id;
 use crate::scenario::Scenario;
 use crate::scenario::metrics::Signal;
 use crate::scenario::workload::Fate;
@@ -23,6 +23,17 @@ pub(super) trait Traffic {
 
     /// Requests that have been neither served nor failed.
     fn pending(&self) -> f64;
+
+    /// The requests on one replica, in service or waiting.
+    fn held(&self, id: Id, class: Class) -> f64;
+
+    /// The chance that a request to one replica would be shed, or would wait longer than `timeout`.
+    fn turns_away(&self, id: Id, class: Class, timeout: Span) -> f64;
+
+    /// The replica with the least to do, if the model tells replicas apart.
+    fn idlest(&self) -> Option<Id> {
+        None
+    }
 
     /// The noise that a model without individual requests leaves out of a signal.
     fn scatter(&self, signal: Signal) -> Option<Scatter>;
@@ -49,6 +60,8 @@ pub(super) struct Class {
     /// Whether it is still using its start-up CPU.
     pub burning: bool,
     pub hot: bool,
+    /// It fails every request that it is sent, and takes none from a backlog.
+    pub broken: bool,
 }
 
 impl Class {
@@ -58,7 +71,7 @@ impl Class {
         let warmth = scenario.cold_start.warmup.map_or(1.0, |warmup| warmup.speed(self.warming));
         let cpu_allows = workload.cpu.most_requests(self.burning) / workload.capacity;
         // A replica with no CPU to spare crawls, which spares every formula a division by zero.
-        (warmth.min(cpu_allows) / conditions.cost).max(1e-6)
+        ((warmth / conditions.slowness).min(cpu_allows) / conditions.cost).max(1e-6)
     }
 }
 
@@ -67,6 +80,8 @@ impl Class {
 pub(super) struct Conditions {
     /// How much work a request is, against the scenario's figures.
     pub cost: f64,
+    /// How many times as long it takes, with no more work, for the sake of a dependency.
+    pub slowness: f64,
     /// The most replicas that take work: a stream job's width, and none while it pauses.
     pub width: u32,
 }

@@ -2,6 +2,7 @@
 
 use super::Outcome;
 use crate::measure::Measure;
+use crate::scenario::fault;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Caveat {
@@ -13,13 +14,18 @@ pub(crate) enum Caveat {
     EndsBehind { pending: f64, seconds: f64 },
     /// It saves machine-hours only against a fixed width that meets a lag budget which it misses.
     SavesByBeingLate,
+    /// In so many seeds it had not recovered from the last fault when the run ended.
+    NoRecovery { seeds: usize },
     /// A stream job ends wider than it was asked to be, to hold its state.
     HeldByState { workers: u32 },
 }
 
 impl Outcome {
     pub fn caveats(&self) -> Vec<Caveat> {
-        [self.pinned(), self.behind(), self.saves_by_being_late(), self.held_by_state()].into_iter().flatten().collect()
+        [self.pinned(), self.behind(), self.saves_by_being_late(), self.no_recovery(), self.held_by_state()]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     fn pinned(&self) -> Option<Caveat> {
@@ -46,6 +52,12 @@ impl Outcome {
     fn saves_by_being_late(&self) -> Option<Caveat> {
         let both = self.mean(Measure::HoursSaved)? > 0.0 && self.mean(Measure::OverBudgetSeconds)? > 0.0;
         both.then_some(Caveat::SavesByBeingLate)
+    }
+
+    fn no_recovery(&self) -> Option<Caveat> {
+        fault::last_end(&self.case.scenario.faults).filter(|&over| over < self.case.scenario.end)?;
+        let seeds = self.runs.iter().filter(|run| run[Measure::RecoverySeconds].is_none()).count();
+        (seeds > 0).then_some(Caveat::NoRecovery { seeds })
     }
 
     fn held_by_state(&self) -> Option<Caveat> {

@@ -42,13 +42,21 @@ impl Dice {
     }
 
     pub fn scenario(&mut self) -> String {
+        self.scenario_with(CASCADES)
+    }
+
+    pub fn scenario_with(&mut self, workload: &str) -> String {
         let kind = self.pick(&[[SERVICE, ""], [SERVICE, ""], [POOL, QUEUE], [POOL, STREAM]]).concat();
-        self.fill(&[WORLD, FAULTS, WORKLOAD, &kind].concat())
+        self.fill(&[WORLD, FAULTS, WORKLOAD, workload, &kind].concat())
     }
 
     /// Its bounds are the first two lines.
     pub fn policy(&mut self) -> String {
-        self.fill(POLICY)
+        self.fill(&[POLICY, UPKEEP, "?retire = { age = '<3|20>m', replace = '<terminate|create-first>' }"].concat())
+    }
+
+    pub fn upkeep(&mut self) -> String {
+        self.fill(UPKEEP)
     }
 }
 
@@ -75,12 +83,13 @@ const WORKLOAD: &str = "[workload]
     ?skew = { replicas = 0.#3, load = 0.<4|9> }
     ?drain = '#90s'
     ?cpu = { idle = 0.#5, limit = <0.6|2>, startup = { extra = 0.#9, time = '#200s' } }
-    ?memory = { idle = '100MiB', per_request = '#50MiB' }
+    ?readiness = { failures = <1|3>, fail_open = <false|true|0.5> }
 ";
 
 const SERVICE: &str = "?queue = <0|#9|#5000>
     ?timeout = '<50ms|1s|5m>'
     ?removal = 'fail'
+    ?retries = { count = #3, backoff = '<300ms|5s>'<|, budget = 0.2> }
     ?balancer = '<random|least-busy>'
 ";
 
@@ -106,10 +115,27 @@ const STREAM: &str = "kind = 'stream'
     ?patience = '#60s'
 ";
 
+/// All are over within ten minutes.
 const FAULTS: &str = "fault = [
     ?{ kind = 'create-failure', from = '#300s', lasts = '4m', share = <1|0.5> },
+    ?{ kind = 'create-failure', from = '#300s', lasts = '4m', mode = '<hang|never-ready>', timeout = '1#99s' },
+    ?{ kind = <'create-throttle', count = #3|'quota', replicas = #20|'delete-failure'>, from = '#300s', lasts = '4m' },
     ?{ kind = 'metrics-gap', from = '#300s', lasts = '4m', share = <1|0.3> },
+    ?{ kind = <'load-dip', herd = 0.#9|'slow-dependency', factor = 1#0>, from = '#300s', lasts = '1m' },
+    ?{ kind = '<check-failure|broken|crash>', from = '#300s', lasts = '4m', share = <1|0.3> },
+    ?{ kind = 'crash', every = '40s', lasts = '5m' },
     ]
+";
+
+/// Ways in which overload feeds on itself. They can keep a fleet down after its faults are over.
+const CASCADES: &str = "?checks = { timeout = '#300ms' }
+    ?memory = { idle = '100MiB', per_request = '#50MiB', limit = '1GiB' }
+";
+
+const UPKEEP: &str = "?health = { interval = '<10|45>s', failures = <1|3>, replace = '<terminate|create-first|drain>' }
+    ?rollout = { at = '#100s', <max_surge = #3|strategy = 'retire-first', wait = '1m'><|, roll_back = '3m'|, pause = '2m', resume = '5m'> }
+    ?teardown = [{ at = '#400s', share = 0.#9, replace = '<terminate|create-first>' }]
+    ?guard = { <kind = 'manual', from = '#200s', until = '8m'|overdue = '4m', forget = '5m', probe = '<never|before-destroying|2m>'> }
 ";
 
 const POLICY: &str = "min = #3

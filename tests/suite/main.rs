@@ -7,6 +7,8 @@ mod lab;
 mod lessons;
 mod loads;
 mod metrics;
+mod outage_lessons;
+mod outages;
 mod outputs;
 mod policies;
 mod pool_lessons;

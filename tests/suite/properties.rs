@@ -3,7 +3,7 @@
 use scalesim::{Engine, Measure, Measures, Policy, Scenario};
 
 use crate::generate::Dice;
-use crate::lab::Lab;
+use crate::lab::{Lab, fixed, rows};
 
 /// Set SCALESIM_CASES to search further.
 pub fn cases(usual: u64) -> std::ops::Range<u64> {
@@ -15,6 +15,10 @@ pub fn simulate(lab: &Lab, scenario: &str, policy: &str, engine: Engine, seed: u
     let scenario = Scenario::load(lab.path("s.toml")).unwrap_or_else(|error| panic!("{error}"));
     let policy = Policy::load(lab.path("p.toml")).unwrap_or_else(|error| panic!("{error}"));
     scalesim::run(&scenario, &policy, engine, seed)
+}
+
+fn without(file: &str, keys: &[&str]) -> String {
+    file.lines().filter(|line| !keys.iter().any(|key| line.starts_with(key))).collect::<Vec<_>>().join("\n")
 }
 
 #[test]
@@ -34,7 +38,9 @@ fn requests_are_conserved_counts_are_bounded_and_nothing_is_nan() {
         let accounted = of(Measure::Served) + of(Measure::Failed) + of(Measure::Pending);
         assert!((of(Measure::Offered) - accounted).abs() <= 1e-9 * accounted + 1e-6, "{context}");
         let bound = |line| policy.lines().nth(line).unwrap()[6..].parse::<f64>().unwrap();
-        assert!(bound(0) <= of(Measure::FinalReplicas) && of(Measure::PeakReplicas) <= bound(1), "{context}");
+        // The guard comes after the bounds, and can keep a fleet that starts above them.
+        let most = if policy.contains("guard") { bound(1).max(30.0) } else { bound(1) };
+        assert!(bound(0) <= of(Measure::FinalReplicas) && of(Measure::PeakReplicas) <= most, "{context}");
         assert!(of(Measure::Reversals) <= of(Measure::Changes), "{context}");
         assert!(run[Measure::LatencyP50] <= run[Measure::LatencyP99].map(|p99| p99 * 1.000_01), "{context}");
     }
@@ -66,5 +72,46 @@ fn rival_policies_meet_the_same_traffic_and_watching_changes_nothing() {
         lab.simulate(&scenario, &policy, &["--seeds", "1"]);
         assert_eq!(lab.read("out/runs.csv"), runs);
         crate::lab::assert_near(unwatched["offered"], offered, 1e-9);
+    }
+}
+
+#[test]
+fn every_replica_is_accounted_for_and_a_degraded_guard_lets_none_be_destroyed() {
+    let (lab, mut degraded_runs) = (Lab::new(), 0);
+    for seed in cases(400).step_by(8) {
+        let mut dice = Dice::new(seed);
+        // With nothing to finish, a replica that is removed is no longer billed.
+        let scenario = without(&dice.scenario(), &["duration", "measure_from", "replicas", "drain"]);
+        let scenario = scenario.replace("'finish'", "'fail'").replace("[workload]", "[workload]\nreplicas = 9");
+        let scenario = format!("duration = '20m'\n{scenario}");
+        let policy = dice.policy();
+        let run = lab.simulate(&scenario, &policy, &["--seeds", "1"]);
+        let (timeline, removals) = (lab.timeline(), rows(&lab.read("out/removals/s/p.csv")));
+        let context = format!("seed {seed}\n{scenario}\n{policy}");
+
+        let of = |causes: &[&str]| removals.iter().filter(|row| causes.contains(&row.text("cause"))).count() as f64;
+        let loops = ["scale-in", "health", "rollout", "retirement"];
+        assert_eq!(run["removed"], of(&loops) + run["crashed"] + of(&["never-ready", "probe"]), "{context}");
+        assert_eq!(9.0 + run["started"], timeline.last().unwrap()["billed"] + run["removed"], "{context}");
+        for removal in removals.iter().filter(|row| loops.contains(&row.text("cause"))) {
+            // The timeline has a row each second, and knows nothing of removals.
+            let second = removal["t"] as usize;
+            let throughout = timeline[second.saturating_sub(1)..=second + 1].iter().all(|row| row["degraded"] == 1.0);
+            assert!(removal["degraded"] == 0.0 && !(throughout && second > 0), "{removal:?} in {context}");
+        }
+        degraded_runs += u32::from(run["degraded_seconds"] > 0.0 && run["deferred"] > 0.0);
+    }
+    assert!(degraded_runs >= 5);
+}
+
+#[test]
+fn once_the_faults_are_over_the_desired_count_gets_ready() {
+    let lab = Lab::new();
+    for seed in cases(200) {
+        let mut dice = Dice::new(seed);
+        let scenario = without(&dice.scenario_with(""), &["duration", "retries"]);
+        let policy = fixed(1 + dice.upto(12)) + &dice.upkeep();
+        let run = simulate(&lab, &format!("duration = '2h'\n{scenario}"), &policy, Engine::Flow, seed);
+        assert!(run[Measure::FinalReady] >= run[Measure::FinalReplicas], "seed {seed}\n{scenario}\n{policy}\n{run:?}");
     }
 }

@@ -1,8 +1,10 @@
 //! Reads a policy file.
 
 mod dampers;
+mod guard;
 mod rules;
 mod schedule;
+mod upkeep;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -42,7 +44,10 @@ impl PolicyFile {
         let idle_first =
             file.or("remove", "youngest", |value| value.choice(&[("youngest", false), ("idle-first", true)]))?;
         let scaler = Scaler { interval, rules, dampers: dampers::read(file)? };
-        Ok(Policy { name: self.name.clone(), bounds, loops: vec![Arc::new(scaler)], interval, idle_first })
+        let mut loops = upkeep::read(file, upkeep::RolloutDefaults::default())?;
+        loops.insert(0, Arc::new(scaler));
+        let guard = file.optional("guard", |value| value.table(|table| guard::read(table, interval)))?.flatten();
+        Ok(Policy { name: self.name.clone(), bounds, loops, interval, idle_first, guard })
     }
 }
 

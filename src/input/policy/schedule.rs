@@ -38,7 +38,7 @@ fn count(value: &Value<'_>) -> Result<Option<u32>> {
     if value.choice(&[("off", ())]).is_ok() { Ok(None) } else { value.replicas().map(Some) }
 }
 
-fn daily(value: &Value<'_>, zone: &TimeZone) -> Result<When> {
+pub(super) fn daily(value: &Value<'_>, zone: &TimeZone) -> Result<When> {
     let time = value.time_of_day()?;
     recurring(value, &format!("{} {} {} * * *", time.second(), time.minute(), time.hour()), zone)
 }

@@ -1,16 +1,29 @@
-//! Reads `[[fault]]`, and how failed creates are retried.
+//! Reads `[[fault]]`, and how what has failed is retried.
 
 use super::moment;
 use crate::input::error::Result;
+use crate::input::pairing::limit_rounds;
 use crate::input::table::Table;
+use crate::input::value::Value;
 use crate::scenario::Calendar;
-use crate::scenario::fault::{Backoff, Fault, FaultKind};
+use crate::scenario::fault::{Backoff, CreateMode, Fault, FaultKind};
 use crate::scenario::metrics::Signal;
-use crate::units::Time;
+use crate::units::{Span, Time};
 
 type KindReader = fn(&Table<'_>) -> Result<FaultKind>;
 
-const KINDS: [(&str, KindReader); 2] = [("create-failure", create_failure), ("metrics-gap", metrics_gap)];
+const KINDS: [(&str, KindReader); 10] = [
+    ("create-failure", create_failure),
+    ("create-throttle", create_throttle),
+    ("quota", |table| Ok(FaultKind::Quota { replicas: table.need("replicas", "20")?.replicas()? })),
+    ("delete-failure", |table| Ok(FaultKind::DeleteFailure { share: share(table)? })),
+    ("metrics-gap", metrics_gap),
+    ("load-dip", load_dip),
+    ("check-failure", |table| Ok(FaultKind::CheckFailure { share: share(table)? })),
+    ("slow-dependency", slow_dependency),
+    ("broken", |table| Ok(FaultKind::Broken { share: share(table)? })),
+    ("crash", crash),
+];
 
 pub(super) fn read(table: &Table<'_>, calendar: Calendar, end: Time) -> Result<Fault> {
     let kind = table.need("kind", "\"create-failure\"")?.choice(&KINDS)?(table)?;
@@ -26,27 +39,60 @@ pub(super) fn read(table: &Table<'_>, calendar: Calendar, end: Time) -> Result<F
     if from >= end || until <= Time::ZERO {
         table.notes.warn(format!("a fault that starts at {from} falls outside the run, which ends at {end}"));
     }
+    if let FaultKind::Crashes { every } = kind {
+        limit_rounds(end.since_start(), every).map_err(|error| error.or_at(table.place))?;
+    }
     Ok(Fault { from, until, kind })
 }
 
+fn share(table: &Table<'_>) -> Result<f64> {
+    table.or("share", 1, |value| value.share())
+}
+
 fn create_failure(table: &Table<'_>) -> Result<FaultKind> {
-    table.or("mode", "refuse", |value| value.choice(&[("refuse", ())]))?;
-    Ok(FaultKind::CreateFailure { share: table.or("share", 1, |value| value.share())? })
+    type Timed = Option<fn(Span) -> CreateMode>;
+    const MODES: [(&str, Timed); 3] =
+        [("refuse", None), ("hang", Some(CreateMode::Hang)), ("never-ready", Some(CreateMode::NeverReady))];
+    let mode = match table.or("mode", "refuse", |value| value.choice(&MODES))? {
+        Some(mode) => mode(table.or("timeout", "10m", |value| value.period())?),
+        None => CreateMode::Refuse,
+    };
+    Ok(FaultKind::CreateFailure { share: share(table)?, mode })
+}
+
+fn create_throttle(table: &Table<'_>) -> Result<FaultKind> {
+    let count = table.need("count", "5")?.replicas()?;
+    Ok(FaultKind::CreateThrottle { count, per: table.or("per", "1m", |value| value.period())? })
 }
 
 fn metrics_gap(table: &Table<'_>) -> Result<FaultKind> {
     let signals = table.optional("signals", |list| list.each(|signal| signal.choice(&Signal::NAMED)))?;
-    Ok(FaultKind::MetricsGap {
-        share: table.or("share", 1, |value| value.share())?,
-        signals: signals.unwrap_or_else(|| Signal::NAMED.map(|(_, signal)| signal).into()),
-    })
+    let signals = signals.unwrap_or_else(|| Signal::NAMED.map(|(_, signal)| signal).into());
+    Ok(FaultKind::MetricsGap { share: share(table)?, signals })
 }
 
-pub(super) fn backoff(table: &Table<'_>) -> Result<Backoff> {
-    let first = table.or("first", "5s", |value| value.period())?;
+fn load_dip(table: &Table<'_>) -> Result<FaultKind> {
+    let herd = table.or("herd", 0, |value| value.share())?;
+    Ok(FaultKind::LoadDip { share: share(table)?, herd, over: table.or("over", "5m", |value| value.period())? })
+}
+
+fn slow_dependency(table: &Table<'_>) -> Result<FaultKind> {
+    Ok(FaultKind::SlowDependency { factor: table.need("factor", "4")?.number_in(1.0..=1000.0)? })
+}
+
+fn crash(table: &Table<'_>) -> Result<FaultKind> {
+    match table.optional("every", Value::period)? {
+        Some(every) => Ok(FaultKind::Crashes { every }),
+        None => Ok(FaultKind::Crash { share: share(table)? }),
+    }
+}
+
+/// `key` names the first wait, which is `default` if it is not written.
+pub(super) fn backoff(table: &Table<'_>, key: &'static str, default: &str) -> Result<Backoff> {
+    let first = table.or(key, default, |value| value.span_from(Span::of_millis(1)))?;
     Ok(Backoff {
         first,
         factor: table.or("factor", 2, |value| value.number_in(1.0..=100.0))?,
-        max: table.or("max", first.max(crate::units::Span::of_seconds(60)), |value| value.span_from(first))?,
+        max: table.or("max", first.max(Span::of_seconds(60)), |value| value.span_from(first))?,
     })
 }

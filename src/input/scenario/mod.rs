@@ -2,6 +2,7 @@
 
 mod cold_start;
 mod faults;
+mod health;
 mod load;
 mod metrics;
 mod state;
@@ -71,7 +72,7 @@ impl ScenarioFile {
             workload: required(file, "workload", "capacity = 100")?.table(workload::read)?,
             cold_start: required(file, "cold_start", "stages = [{ time = \"60s\" }]")?.table(cold_start::read)?,
             metrics: file.section("metrics", metrics::read)?,
-            retry: file.section("create_retry", faults::backoff)?,
+            retry: file.section("create_retry", |table| faults::backoff(table, "first", "5s"))?,
             faults,
             policies: policies.unwrap_or_default(),
         })

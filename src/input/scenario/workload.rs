@@ -1,7 +1,7 @@
 //! Reads `[workload]`.
 
 use super::load::points;
-use super::state;
+use super::{health, state};
 use crate::input::error::Result;
 use crate::input::table::Table;
 use crate::input::value::Value;
@@ -38,6 +38,8 @@ pub(super) fn read(table: &Table<'_>) -> Result<Workload> {
         per_machine: table.or("slots", 1, |value| value.whole(1..=MOST_REPLICAS))?,
         cpu: table.section("cpu", |table| cpu(table, capacity))?,
         memory: table.section("memory", memory)?,
+        checks: table.optional("checks", |value| value.table(health::checks))?,
+        readiness: table.optional("readiness", |value| value.table(health::readiness))?,
     };
     if let Kind::Service(service) = &workload.kind
         && workload.service_seconds() * 5.0 > service.timeout.seconds()
@@ -76,6 +78,7 @@ fn service(table: &Table<'_>, concurrency: u32) -> Result<Kind> {
         queue: table.or("queue", 4 * concurrency, |value| value.whole(0..=MOST_PLACES))?,
         timeout: table.or("timeout", "30s", |value| value.length())?,
         balancer: table.or("balancer", "round-robin", |value| value.choice(&BALANCERS))?,
+        retries: table.optional("retries", |value| value.table(health::retries))?.filter(|retries| retries.count > 0),
     }))
 }
 
@@ -155,5 +158,9 @@ fn memory(table: &Table<'_>) -> Result<Memory> {
         return Err(table.error("request", "must be more than 0").remedy("the `memory` signal is usage over this"));
     }
     let (idle, per_request) = (table.or("idle", 0, |v| v.bytes())?, table.or("per_request", 0, |v| v.bytes())?);
-    Ok(Memory { request, idle, per_request })
+    let limit = table.optional("limit", Value::bytes)?;
+    if limit.is_some_and(|limit| limit <= idle) {
+        return Err(table.error("limit", "would kill a replica that is idle").remedy("raise it above `idle`"));
+    }
+    Ok(Memory { request, idle, per_request, limit })
 }

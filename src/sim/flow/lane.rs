@@ -14,6 +14,9 @@ pub(super) struct Shared {
     pub levels: Levels,
     pub timeout: f64,
     pub latency: LatencyBook,
+    /// Requests that will be answered too late, and the seconds of service that they take.
+    pub late: f64,
+    pub wasted: f64,
 }
 
 /// How much traffic a lane gets and how fast it serves. It changes only with the fleet.
@@ -130,7 +133,13 @@ impl Lane {
 
         let done = (before + admitted - self.jobs).max(0.0);
         let live = self.live + admitted - late;
-        self.live = if late > 0.0 { self.jobs * (1.0 - late / admitted) } else { self.jobs }.min(live).max(live - done);
+        let mut awaited = self.jobs;
+        if late > 0.0 {
+            awaited *= 1.0 - late / admitted;
+            shared.late += late;
+            shared.wasted += late * self.tuning.service;
+        }
+        self.live = awaited.min(live).max(live - done);
         step.flows.served += live - self.live;
         step.flows.failed += arrivals - admitted + late;
 
@@ -147,6 +156,22 @@ impl Lane {
         usage.lag = usage.lag.max(waiting * seconds_per_job);
         step.flows.answers += done;
         step.flows.latency += service_time + waiting;
+    }
+
+    /// Whether a rate would bring it near its capacity.
+    pub fn is_pressed(&self, rate: f64) -> bool {
+        rate * self.tuning.share > 0.8 * self.capacity
+    }
+
+    /// The chance that an arrival is shed, or waits longer than so many seconds.
+    pub fn turns_away(&self, seconds: f64, levels: &Levels) -> f64 {
+        let (Steady { loss, delayed, log_ratio, waiting, .. }, service) = (self.steady, self.tuning.service);
+        if self.in_transit {
+            return if waiting * service > seconds * f64::from(self.tuning.station.slots) { 1.0 } else { 0.0 };
+        }
+        let mut slow = 0.0;
+        levels.spread(log_ratio, |_, wait, share| slow += if wait * service > seconds { share } else { 0.0 });
+        loss + (1.0 - loss) * delayed * slow
     }
 
     /// How the requests behind a signal answer a wavering load, per replica.

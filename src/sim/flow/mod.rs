@@ -8,6 +8,7 @@ mod leavers;
 mod levels;
 mod pool;
 mod residual;
+mod retries;
 mod service;
 mod station;
 mod table;

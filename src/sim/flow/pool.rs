@@ -13,7 +13,7 @@ use super::residual::InProgress;
 use super::station::Station;
 use super::table::{Position, Table, rounded};
 use crate::measure::record::Totals;
-use crate::policy::observation::Id;
+use crate::policy::roster::Id;
 use crate::scenario::Scenario;
 use crate::scenario::curve::Curve;
 use crate::scenario::metrics::Signal;
@@ -33,6 +33,8 @@ pub(super) struct PoolFlow<'a> {
     slots: f64,
     /// The mean service time in seconds.
     service: f64,
+    /// The same, on a worker that is past its start.
+    warm_service: f64,
     table: Rc<Table>,
     waiting: Fifo,
     in_service: f64,
@@ -40,6 +42,8 @@ pub(super) struct PoolFlow<'a> {
     by_chance: f64,
     delayed: f64,
     rate: f64,
+    /// In seconds, after the last step.
+    lag: f64,
     leavers: Leavers,
     latency: LatencyBook,
     totals: Totals,
@@ -55,12 +59,14 @@ impl<'a> PoolFlow<'a> {
             tuned: None,
             slots: 0.0,
             service: scenario.workload.service_seconds(),
+            warm_service: scenario.workload.service_seconds(),
             table: Table::of(station(scenario, 1)),
             waiting: Fifo::default(),
             in_service: 0.0,
             by_chance: 0.0,
             delayed: 0.0,
             rate: 0.0,
+            lag: 0.0,
             leavers: Leavers::default(),
             latency: LatencyBook::default(),
             totals: Totals::default(),
@@ -69,9 +75,9 @@ impl<'a> PoolFlow<'a> {
 
     fn tune(&mut self, conditions: Conditions) {
         let workload = &self.scenario.workload;
-        self.slots =
-            workload.useful(self.census.count(|_| true).min(conditions.width)) * f64::from(workload.concurrency);
-        self.service = workload.service_seconds() / self.census.speed(self.scenario, conditions, |_| true);
+        self.slots = workload.useful(self.census.count(works).min(conditions.width)) * f64::from(workload.concurrency);
+        self.service = workload.service_seconds() / self.census.speed(self.scenario, conditions, works);
+        self.warm_service = workload.service_seconds() / Class::default().speed(self.scenario, conditions);
         let station = station(self.scenario, (self.slots as u32).max(1));
         if self.table.station != station {
             self.table = Table::of(station);
@@ -199,6 +205,7 @@ impl<'a> PoolFlow<'a> {
         let flows = &mut step.flows;
         (flows.offered, flows.served) = (self.rate * seconds, done);
         (flows.backlog, flows.lag) = (waiting + self.by_chance, lag + self.chance_wait());
+        self.lag = flows.lag;
         let usage = &mut step.usage;
         usage.attempts = flows.offered;
         usage.work = done * cost;
@@ -208,6 +215,10 @@ impl<'a> PoolFlow<'a> {
         usage.lag = mean_lag * seconds;
         (flows.answers, flows.latency) = (done, done * (mean_lag + self.service));
     }
+}
+
+fn works(class: Class) -> bool {
+    !class.broken
 }
 
 /// One queue without end before all the slots.
@@ -229,10 +240,10 @@ impl Traffic for PoolFlow<'_> {
     }
 
     fn leave(&mut self, now: Time, _: Id, class: Class, exit: Exit) -> Span {
-        let workers = f64::from(self.census.count(|_| true));
+        let workers = f64::from(self.census.count(works));
         self.census.reclass(Some(class), None);
         self.tuned = None;
-        if self.pool.state.is_some() {
+        if self.pool.state.is_some() || class.broken {
             // A stream's items go with its state.
             return Span::ZERO;
         }
@@ -243,7 +254,7 @@ impl Traffic for PoolFlow<'_> {
             items = if idle >= 1.0 { 0.0 } else { self.in_service * (1.0 - idle) / (workers - idle) };
         }
         self.in_service -= items;
-        let work = InProgress { mean: self.service, scv: self.table.station.service_scv };
+        let work = InProgress { mean: self.warm_service, scv: self.table.station.service_scv };
         self.leavers.add(now, items, work, exit, &mut self.totals)
     }
 
@@ -284,6 +295,14 @@ impl Traffic for PoolFlow<'_> {
 
     fn pending(&self) -> f64 {
         self.in_service + self.waiting.items() + self.leavers.items()
+    }
+
+    fn held(&self, _: Id, class: Class) -> f64 {
+        if class.broken { 0.0 } else { self.in_service / f64::from(self.census.count(works)) }
+    }
+
+    fn turns_away(&self, _: Id, _: Class, timeout: Span) -> f64 {
+        if self.lag > timeout.seconds() { 1.0 } else { 0.0 }
     }
 
     fn scatter(&self, signal: Signal) -> Option<Scatter> {

@@ -4,10 +4,11 @@ use super::lane::{Lane, Shared, Tuning};
 use super::latency::LatencyBook;
 use super::levels::Levels;
 use super::residual::InProgress;
+use super::retries::Clients;
 use super::station::Station;
 use super::table::rounded;
 use crate::measure::record::Totals;
-use crate::policy::observation::Id;
+use crate::policy::roster::Id;
 use crate::scenario::Scenario;
 use crate::scenario::curve::Curve;
 use crate::scenario::metrics::Signal;
@@ -28,6 +29,10 @@ pub(super) struct ServiceFlow<'a> {
     /// Requests on replicas that have just left: those that finish there, and those that do not.
     finishing: f64,
     cut_off: f64,
+    /// The share of the arrivals that finds a broken replica, or none.
+    lost: f64,
+    clients: Option<Clients>,
+    /// Attempts per second.
     rate: f64,
     totals: Totals,
 }
@@ -41,10 +46,18 @@ impl<'a> ServiceFlow<'a> {
             curve: Curve::new(scenario, seed),
             census: Census::default(),
             lanes: Vec::new(),
-            shared: Shared { levels, timeout: service.timeout.seconds(), latency: LatencyBook::default() },
+            shared: Shared {
+                levels,
+                timeout: service.timeout.seconds(),
+                latency: LatencyBook::default(),
+                late: 0.0,
+                wasted: 0.0,
+            },
             tuned: None,
             finishing: 0.0,
             cut_off: 0.0,
+            lost: 0.0,
+            clients: service.retries.map(Clients::new),
             rate: 0.0,
             totals: Totals::default(),
         }
@@ -79,13 +92,16 @@ impl<'a> ServiceFlow<'a> {
         let workload = &self.scenario.workload;
         self.lanes.retain(|lane| lane.replicas > 0);
         let hot_load = workload.skew.filter(|_| self.census.count(|class| class.hot) > 0).map_or(0.0, |skew| skew.load);
+        self.lost = if self.lanes.is_empty() { 1.0 } else { 0.0 };
         for index in 0..self.lanes.len() {
             let Lane { class, replicas, .. } = self.lanes[index];
             let peers = self.census.count(|peer| peer.hot == class.hot);
             let speed = self.census.speed(self.scenario, conditions, |member| self.lane_class(member) == class);
+            let share = if class.hot { hot_load } else { 1.0 - hot_load } * (f64::from(replicas) / f64::from(peers));
+            self.lost += if class.broken { share } else { 0.0 };
             let tuning = Tuning {
                 station: station(self.scenario, self.service, peers),
-                share: if class.hot { hot_load } else { 1.0 - hot_load } * (f64::from(replicas) / f64::from(peers)),
+                share: if class.broken { 0.0 } else { share },
                 service: workload.service_seconds() / speed,
                 cost: conditions.cost,
             };
@@ -100,13 +116,32 @@ impl<'a> ServiceFlow<'a> {
         step.flows.offered = self.rate * seconds;
         step.usage.attempts = step.flows.offered;
         step.flows.served = std::mem::take(&mut self.finishing);
-        step.flows.failed = std::mem::take(&mut self.cut_off);
-        if self.lanes.is_empty() {
-            step.flows.failed += step.flows.offered;
-        }
+        step.flows.failed = std::mem::take(&mut self.cut_off) + step.flows.offered * self.lost;
         for lane in &mut self.lanes {
             lane.advance(self.rate, &mut self.shared, step);
         }
+    }
+
+    /// A step in which the load is joined by retries, and a failed attempt need not be the last.
+    #[inline(never)]
+    fn flow_with_retries(&mut self, clients: &mut Clients, from: Time, mut until: Time, step: &mut Step) {
+        let (fresh, short) = (self.curve.mean(from, until), clients.short_step());
+        let failing = self.lost > 0.0 || self.lanes.iter().any(|lane| lane.is_pressed(fresh));
+        if failing || clients.waiting() > 1e-3 * (fresh * short.seconds()).max(1.0) {
+            until = until.min(from + short);
+        }
+        let seconds = (until - from).seconds();
+        let fresh = self.curve.mean(from, until) * seconds;
+        let (retries, over_budget) = clients.release(seconds, fresh);
+        (self.rate, self.shared.late) = ((fresh + retries) / seconds, 0.0);
+        self.flow(until, seconds, step);
+        let notice = self.shared.timeout * (self.shared.late / step.flows.failed).min(1.0);
+        (step.flows.offered, step.flows.failed) = (fresh, clients.fail(step.flows.failed, notice) + over_budget);
+        self.totals.retries += retries;
+    }
+
+    fn lane_of(&self, class: Class) -> Option<&Lane> {
+        self.lanes.iter().find(|lane| lane.class == self.lane_class(class))
     }
 }
 
@@ -165,12 +200,28 @@ impl Traffic for ServiceFlow<'_> {
             self.tune(conditions);
         }
         let until = until.min(self.curve.reach(from));
-        self.rate = self.curve.mean(from, until);
-        self.flow(until, (until - from).seconds(), step);
+        if let Some(mut clients) = self.clients.take_if(|_| true) {
+            self.flow_with_retries(&mut clients, from, until, step);
+            self.clients = Some(clients);
+        } else {
+            self.rate = self.curve.mean(from, until);
+            self.flow(until, (until - from).seconds(), step);
+        }
     }
 
     fn pending(&self) -> f64 {
-        self.finishing + self.cut_off + self.lanes.iter().map(|lane| lane.live).sum::<f64>()
+        self.finishing
+            + self.cut_off
+            + self.clients.as_ref().map_or(0.0, Clients::waiting)
+            + self.lanes.iter().map(|lane| lane.live).sum::<f64>()
+    }
+
+    fn held(&self, _: Id, class: Class) -> f64 {
+        self.lane_of(class).map_or(0.0, |lane| lane.jobs / f64::from(lane.replicas))
+    }
+
+    fn turns_away(&self, _: Id, class: Class, timeout: Span) -> f64 {
+        self.lane_of(class).map_or(0.0, |lane| lane.turns_away(timeout.seconds(), &self.shared.levels))
     }
 
     fn scatter(&self, signal: Signal) -> Option<Scatter> {
@@ -199,7 +250,8 @@ impl Traffic for ServiceFlow<'_> {
 
     fn take_totals(&mut self) -> Totals {
         let Station { slots, service_scv, .. } = station(self.scenario, self.service, 1);
-        let Shared { levels, timeout, latency } = &mut self.shared;
+        let Shared { levels, timeout, latency, wasted, .. } = &mut self.shared;
+        self.totals.lost_work += std::mem::take(wasted);
         let latency = latency.take(slots.into(), service_scv, *timeout, |log_ratio, weight, waits| {
             levels.spread(log_ratio, |_, wait, share| waits.add(wait, weight * share));
         });

@@ -1,0 +1,46 @@
+//! Replicas coming and going, and whose doing that was.
+
+use super::record::{Cause, Removal};
+use super::{Measure, Measures};
+use crate::policy::guard::{Loop, PerLoop};
+
+#[derive(Default)]
+pub(crate) struct Churn {
+    pub started: u64,
+    pub creates_failed: u64,
+    pub probes: u64,
+    pub deferred: u64,
+    removed: u64,
+    crashed: u64,
+    /// While creates were failing.
+    destroyed: PerLoop<u64>,
+}
+
+impl Churn {
+    pub fn removal(&mut self, removal: &Removal) {
+        self.removed += 1;
+        match removal.cause {
+            Cause::Destroyed(by) => self.destroyed[by] += u64::from(removal.creates_failing),
+            Cause::Crash => self.crashed += 1,
+            Cause::NeverReady | Cause::Probe => {}
+        }
+    }
+
+    pub(super) fn finish(self, measures: &mut Measures) {
+        for (measure, count) in [
+            (Measure::Started, self.started),
+            (Measure::Removed, self.removed),
+            (Measure::CreatesFailed, self.creates_failed),
+            (Measure::Crashed, self.crashed),
+            (Measure::Destroyed, Loop::all().map(|by| self.destroyed[by]).sum()),
+            (Measure::DestroyedByScaleIn, self.destroyed[Loop::ScaleIn]),
+            (Measure::DestroyedByHealth, self.destroyed[Loop::Health]),
+            (Measure::DestroyedByRollout, self.destroyed[Loop::Rollout]),
+            (Measure::DestroyedByRetirement, self.destroyed[Loop::Retirement]),
+            (Measure::Deferred, self.deferred),
+            (Measure::Probes, self.probes),
+        ] {
+            measures[measure] = Some(count as f64);
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! The replicas one by one, as the control plane lists them.
+
+use crate::units::Time;
+
+/// A replica's number, which rises in the order of creation.
+pub(crate) type Id = u64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// A create that has had no answer. Nothing is running, and nothing is paid for.
+    Hung,
+    Starting,
+    Ready,
+    /// Out of traffic for failing its readiness checks.
+    Unready,
+    /// Taken out of traffic by a loop, and kept.
+    Drained,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// It counts toward the desired number.
+    Owned,
+    /// It does not, so the control plane makes another in its place.
+    SetAside,
+    /// It only shows whether creates work.
+    Probe,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Member {
+    pub id: Id,
+    /// Long ago, for those that the run starts with.
+    pub created: Time,
+    pub stage: Stage,
+    /// When it entered that stage.
+    pub since: Time,
+    pub role: Role,
+    /// 0, or 1 for the version that a rollout brings.
+    pub version: usize,
+}
+
+impl Member {
+    pub fn has_started(&self) -> bool {
+        !matches!(self.stage, Stage::Hung | Stage::Starting)
+    }
+}
+
+pub(crate) trait Roster {
+    /// Oldest first, without those that are terminating.
+    fn members(&self) -> Box<dyn Iterator<Item = Member> + '_>;
+
+    /// Checks the health of every replica that has started, and returns those that fail, oldest first.
+    fn failing(&self, now: Time) -> Vec<Member>;
+}

@@ -1,0 +1,51 @@
+//! Whatever answers creates and deletes: a cloud's API, as its faults leave it.
+
+use crate::random::{Source, Stream};
+use crate::scenario::fault::{self, CreateMode, Fault, FaultKind};
+use crate::units::Time;
+
+pub(super) struct Provider<'a> {
+    faults: &'a [Fault],
+    create_luck: Stream,
+    delete_luck: Stream,
+    /// When a throttle's period began, and the creates that it has let through.
+    throttle: (Time, u32),
+}
+
+impl<'a> Provider<'a> {
+    pub fn new(faults: &'a [Fault], seed: u64) -> Self {
+        let [create_luck, delete_luck] = [Source::CreateFailure, Source::DeleteFailure].map(|s| Stream::new(seed, s));
+        Self { faults, create_luck, delete_luck, throttle: (Time::LONG_AGO, 0) }
+    }
+
+    /// How a create fails, if it does, when so many are `existing` already.
+    pub fn create(&mut self, now: Time, existing: u32) -> Option<CreateMode> {
+        fault::active(self.faults, now).find_map(|fault| match *fault {
+            FaultKind::CreateFailure { share, mode } => self.create_luck.chance(share).then_some(mode),
+            FaultKind::Quota { replicas } => (existing >= replicas).then_some(CreateMode::Refuse),
+            FaultKind::CreateThrottle { count, per } => {
+                if now >= self.throttle.0 + per {
+                    self.throttle = (now, 0);
+                }
+                self.throttle.1 = self.throttle.1.saturating_add(1);
+                (self.throttle.1 > count).then_some(CreateMode::Refuse)
+            }
+            _ => None,
+        })
+    }
+
+    pub fn refuses_delete(&mut self, now: Time) -> bool {
+        fault::active(self.faults, now)
+            .any(|fault| matches!(*fault, FaultKind::DeleteFailure { share } if self.delete_luck.chance(share)))
+    }
+
+    /// Whether a create could fail now.
+    pub fn is_failing(&self, now: Time, existing: u32) -> bool {
+        fault::active(self.faults, now).any(|fault| match *fault {
+            FaultKind::CreateFailure { share, .. } => share > 0.0,
+            FaultKind::Quota { replicas } => existing > replicas,
+            FaultKind::CreateThrottle { .. } => true,
+            _ => false,
+        })
+    }
+}
