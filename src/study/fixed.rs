@@ -12,14 +12,14 @@ pub(super) fn run(scenario: &Scenario, replicas: u32, engine: Engine, seed: u64)
     simulate(&scenario, &Policy::fixed(replicas), engine, seed, None)
 }
 
-/// The smallest size for which `attempt` gives something, and what it gave. Larger ones must too.
-pub(super) fn smallest<T>(guess: u32, attempt: impl Fn(u32) -> Option<T>) -> Option<(u32, T)> {
-    let (mut too_small, mut size) = (0, guess.clamp(1, MOST_REPLICAS));
+/// The smallest size up to `most` for which `attempt` gives something, and what it gave. Larger ones must too.
+pub(super) fn smallest<T>(guess: u32, most: u32, attempt: impl Fn(u32) -> Option<T>) -> Option<(u32, T)> {
+    let (mut too_small, mut size) = (0, guess.clamp(1, most));
     let mut best = loop {
         match attempt(size) {
             Some(result) => break (size, result),
-            None if size == MOST_REPLICAS => return None,
-            None => (too_small, size) = (size, size.saturating_mul(4).min(MOST_REPLICAS)),
+            None if size == most => return None,
+            None => (too_small, size) = (size, size.saturating_mul(4).min(most)),
         }
     };
     while best.0 - too_small > 1 {
@@ -39,7 +39,10 @@ pub(super) fn compare(scenario: &Scenario, seed: u64, measures: &mut Measures) {
     let of = |measures: &Measures, measure| measures[measure].unwrap_or(0.0);
     let budget = pool.lag_budget.map_or(of(measures, Measure::MaxLag), |budget| budget.seconds());
     let load = of(measures, Measure::Offered) / (scenario.end - scenario.measure_from).seconds();
-    let found = smallest(of(measures, Measure::PeakReady) as u32, |width| {
+    let widest = of(measures, Measure::PeakReady);
+    // Where a fault makes every width late, the search must end somewhere.
+    let most = ((4.0 * widest).max(30.0 * load / scenario.workload.capacity) as u32).clamp(16, MOST_REPLICAS);
+    let found = smallest(widest as u32, most, |width| {
         if scenario.workload.useful(width) * scenario.workload.capacity < load * (1.0 - 1e-9) {
             return None;
         }

@@ -96,7 +96,7 @@ fn every_replica_is_accounted_for_and_a_degraded_guard_lets_none_be_destroyed() 
         for removal in removals.iter().filter(|row| loops.contains(&row.text("cause"))) {
             // The timeline has a row each second, and knows nothing of removals.
             let second = removal["t"] as usize;
-            let throughout = timeline[second.saturating_sub(1)..=second + 1].iter().all(|row| row["degraded"] == 1.0);
+            let throughout = timeline.iter().skip(second.saturating_sub(1)).take(3).all(|row| row["degraded"] == 1.0);
             assert!(removal["degraded"] == 0.0 && !(throughout && second > 0), "{removal:?} in {context}");
         }
         degraded_runs += u32::from(run["degraded_seconds"] > 0.0 && run["deferred"] > 0.0);
