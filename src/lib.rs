@@ -8,7 +8,7 @@
 //!
 //! let scenario = Scenario::load("scenarios/flapping.toml")?;
 //! let policy = Policy::load("policies/flapping/fixed-12.toml")?;
-//! let measures = scalesim::run(&scenario, &policy, Engine::Flow, 1);
+//! let measures = scalesim::run(&scenario, &policy, Engine::Flow, 1)?;
 //! assert_eq!(measures[Measure::Reversals], Some(0.0));
 //! # Ok::<(), scalesim::Error>(())
 //! ```
@@ -36,7 +36,7 @@
 //! }
 //!
 //! let scenario = Scenario::load("scenarios/flapping.toml")?; // 470 requests a second
-//! let measures = scalesim::run(&scenario, &Policy::custom("by-rate", 1..=40, ByRate), Engine::Flow, 1);
+//! let measures = scalesim::run(&scenario, &Policy::custom("by-rate", 1..=40, ByRate), Engine::Flow, 1)?;
 //! assert_eq!(measures[Measure::FinalReplicas], Some(10.0));
 //! # Ok::<(), scalesim::Error>(())
 //! ```
@@ -69,8 +69,11 @@ pub use units::{Span, Time};
 
 /// Simulates one scenario under one policy. The same inputs and seed always give the same measures.
 ///
+/// # Errors
+/// If the two do not fit together, as when the policy reads a custom metric that the scenario does not explain.
+///
 /// # Panics
 /// If a [`Controller`] names a wake-up that does not lie ahead.
-pub fn run(scenario: &Scenario, policy: &Policy, engine: Engine, seed: u64) -> Measures {
-    study::run(scenario, policy, engine, seed, None)
+pub fn run(scenario: &Scenario, policy: &Policy, engine: Engine, seed: u64) -> Result<Measures, Error> {
+    Ok(study::run(&input::pairing::pair(scenario, policy)?.value, policy, engine, seed, None))
 }

@@ -17,7 +17,7 @@ pub(super) struct Inputs {
     /// Scenario files
     #[arg(required = true, value_name = "SCENARIO")]
     scenarios: Vec<PathBuf>,
-    /// A policy to compare, as FILE or NAME=FILE [default: the scenario's own `policies`]
+    /// A policy to compare, as FILE, NAME=FILE or FILE#OBJECT [default: the scenario's own `policies`]
     #[arg(long = "policy", short, value_name = "POLICY")]
     policies: Vec<String>,
     /// Change a key of every scenario or policy, such as policy.down.window=5m
@@ -31,9 +31,9 @@ impl Inputs {
         let files: Vec<_> = self.scenarios.iter().map(Named::plain).collect();
         let mut cases = Vec::new();
         for (file, name) in files.iter().zip(distinct(&files)?) {
-            let scenario = Arc::new(ScenarioFile::open(&file.path, name)?.read(&self.settings)?.noted(notes));
+            let scenario = ScenarioFile::open(&file.path, name)?.read(&self.settings)?.noted(notes);
             let files: Vec<_> = match self.policies.is_empty() {
-                true => scenario.policies.iter().map(Named::plain).collect(),
+                true => scenario.policies.iter().map(|path| Named::of(path)).collect(),
                 false => self.policies.iter().map(|text| Named::parse(text)).collect(),
             };
             if files.is_empty() {
@@ -43,9 +43,9 @@ impl Inputs {
                 );
             }
             for (file, name) in files.iter().zip(distinct(&files)?) {
-                let policy = PolicyFile::open(&file.path, name)?.read(&self.settings)?.noted(notes);
-                notes.extend(pairing::check(&scenario, &policy)?);
-                cases.push(method.case(Arc::clone(&scenario), Arc::new(policy)));
+                let policy = PolicyFile::open(file, name)?.read(&self.settings)?.noted(notes);
+                let scenario = pairing::pair(&scenario, &policy)?.noted(notes);
+                cases.push(method.case(Arc::new(scenario), Arc::new(policy)));
             }
         }
         Ok(cases)

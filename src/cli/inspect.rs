@@ -14,9 +14,9 @@ use crate::report::facts;
 #[derive(Args)]
 #[command(after_help = "Examples:
   scalesim inspect traffic.csv --values per-bucket
-  scalesim inspect policy.toml --format json")]
+  scalesim inspect hpa.yaml --format json")]
 pub(super) struct Inspect {
-    /// The file
+    /// The file, or FILE#NAME for one object of several
     file: String,
     /// What to print
     #[arg(long, value_enum, default_value_t)]
@@ -79,7 +79,7 @@ impl TraceKeys {
 
 impl Inspect {
     pub fn execute(self) -> Result<ExitCode, Failure> {
-        let read = inspect(&Named::plain(self.file), &self.trace.given())?;
+        let read = inspect(&Named::of(self.file.as_ref()), &self.trace.given())?;
         console::tell(&read.notes);
         let facts = facts::of(&read);
         match self.format {

@@ -4,6 +4,7 @@ mod console;
 mod inputs;
 mod inspect;
 mod options;
+mod replay;
 mod run;
 
 use std::io;
@@ -24,6 +25,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
+    Replay(replay::Replay),
     Inspect(inspect::Inspect),
 }
 
@@ -49,6 +51,7 @@ impl From<io::Error> for Failure {
 pub fn main() -> ExitCode {
     let done = match Arguments::parse().command {
         Command::Run(command) => command.execute(),
+        Command::Replay(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
     };
     done.unwrap_or_else(|failure| {

@@ -51,7 +51,7 @@ pub(super) fn line_at(path: &Path, offset: u64) -> Place {
     Place::whole(path.display(), number, String::from_utf8_lossy(&line).into_owned())
 }
 
-fn unreadable(path: &Path, error: &io::Error) -> Error {
+pub(super) fn unreadable(path: &Path, error: &io::Error) -> Error {
     Error::new(format!("cannot read {}: {error}", path.display()))
         .remedy("check the path; one that is written in a file is relative to that file")
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::error::{Place, Result};
 use super::names::{Named, stem};
 use super::node::{Data, Entry, Node};
+use super::policy::is_deployed;
 use super::setting::Target;
 use super::trace::{Trace, Traces};
 use super::{PolicyFile, Read, ScenarioFile, file, read_with};
@@ -14,26 +15,28 @@ use crate::scenario::Scenario;
 
 pub(crate) enum Understood {
     Trace(Arc<Trace>),
-    Policy(Policy),
+    Policy(Box<Policy>),
     Scenario(Box<Scenario>),
 }
 
 /// `trace_keys` are what a scenario would say about the file, if it is a trace.
 pub(crate) fn inspect(file: &Named, trace_keys: &[(&str, String)]) -> Result<Read<Understood>> {
     let path = &file.path;
-    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+    let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+    let head = Place::whole(path.display(), 1, file::head(path, 1 << 16)?);
+    if !is_toml && !is_deployed(&head) {
         return Ok(trace(path, trace_keys)?.map(Understood::Trace));
     }
-    if Node::from_toml(&file::read(path)?)?.get("load").is_some() {
+    if is_toml && Node::from_toml(&file::read(path)?)?.get("load").is_some() {
         return Ok(ScenarioFile::open(path, stem(path))?.read(&[])?.map(|it| Understood::Scenario(it.into())));
     }
-    Ok(PolicyFile::open(path, stem(path))?.read(&[])?.map(Understood::Policy))
+    Ok(PolicyFile::open(file, stem(path))?.read(&[])?.map(|it| Understood::Policy(it.into())))
 }
 
 fn trace(path: &Path, keys: &[(&str, String)]) -> Result<Read<Arc<Trace>>> {
     let place = |text| Place::whole("the command line", 1, text);
     let entry = |key: &str, text: &str, place: Place| {
-        let value = Node { place: place.clone(), data: Data::Text(text.into()) };
+        let value = Node::text(text, &place);
         Entry { key: key.into(), place, value }
     };
     let file = path.to_string_lossy();

@@ -4,6 +4,7 @@ mod dates;
 pub(crate) mod error;
 mod file;
 pub(crate) mod inspect;
+mod kubernetes;
 pub(crate) mod names;
 mod node;
 pub(crate) mod notes;
@@ -11,9 +12,11 @@ pub(crate) mod pairing;
 mod policy;
 mod scenario;
 pub(crate) mod setting;
+pub(crate) mod syncs;
 mod table;
 mod trace;
 pub(crate) mod value;
+mod yaml;
 
 pub(crate) use policy::PolicyFile;
 pub(crate) use scenario::ScenarioFile;
@@ -74,12 +77,12 @@ impl Scenario {
 }
 
 impl Policy {
-    /// Reads a policy file.
+    /// Reads a policy file, our own or a manifest. `FILE#NAME` picks one object from a file of several.
     ///
     /// # Errors
     /// If the file cannot be read, or says something unknown or impossible.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        Ok(PolicyFile::open(path, names::stem(path))?.read(&[])?.value)
+        let file = names::Named::of(path.as_ref());
+        Ok(PolicyFile::open(&file, names::stem(&file.path))?.read(&[])?.value)
     }
 }

@@ -9,25 +9,40 @@ use super::error::{Error, Result};
 pub(crate) struct Named {
     pub name: Option<String>,
     pub path: PathBuf,
+    /// Which of the file's objects is meant.
+    pub object: Option<String>,
 }
 
 impl Named {
     pub fn plain(path: impl Into<PathBuf>) -> Self {
-        Self { name: None, path: path.into() }
+        Self { name: None, path: path.into(), object: None }
     }
 
-    /// `FILE` or `NAME=FILE`. A file that exists is a file, whatever is in its name.
-    pub fn parse(text: &str) -> Self {
-        match text.split_once('=') {
-            Some((_, _)) if !Path::new(text).exists() => {
-                // A name may hold `=` too, so split where a file follows.
-                let mut splits = text.match_indices('=').map(|(index, _)| (&text[..index], &text[index + 1..]));
-                let first = splits.clone().next().unwrap_or_default();
-                let (name, path) = splits.find(|(_, path)| Path::new(path).exists()).unwrap_or(first);
-                Self { name: Some(name.to_owned()).filter(|name| !name.is_empty()), path: path.into() }
+    /// `FILE` or `FILE#OBJECT`. A file that exists is a file, whatever is in its name.
+    pub fn of(path: &Path) -> Self {
+        match path.to_str().and_then(|text| text.rsplit_once('#')).filter(|_| !path.exists()) {
+            Some((file, object)) if Path::new(file).exists() => {
+                Self { object: Some(object.into()), ..Self::plain(file) }
             }
-            _ => Self::plain(text),
+            _ => Self::plain(path),
         }
+    }
+
+    pub fn within(folder: &Path, text: &str) -> Self {
+        Self::of(&folder.join(text))
+    }
+
+    /// The same, with an optional `NAME=` before it.
+    pub fn parse(text: &str) -> Self {
+        // A name may hold `=` too, so split where a file follows.
+        let splits = text.match_indices('=').map(|(index, _)| (&text[..index], &text[index + 1..]));
+        let readings = [("", text)].into_iter().chain(splits).map(|(name, file)| Self {
+            name: Some(name.to_owned()).filter(|name| !name.is_empty()),
+            ..Self::of(Path::new(file))
+        });
+        let mut readings: Vec<_> = readings.collect();
+        let found = readings.iter().position(|reading| reading.path.exists());
+        readings.swap_remove(found.unwrap_or(usize::from(readings.len() > 1)))
     }
 }
 
@@ -57,6 +72,7 @@ fn options(file: &Named) -> Vec<String> {
         return vec![name.clone()];
     }
     let mut options = vec![stem(&file.path)];
+    options.extend(file.object.clone());
     let folders = file.path.parent().into_iter().flat_map(Path::components).rev();
     for folder in folders.filter(|folder| matches!(folder, Component::Normal(_))) {
         options.push(format!("{}-{}", folder.as_os_str().to_string_lossy(), options[options.len() - 1]));

@@ -44,11 +44,44 @@ impl Node {
         entries.iter().find(|entry| entry.key == key).map(|entry| &entry.value)
     }
 
+    pub fn at(&self, keys: &[&str]) -> Option<&Self> {
+        keys.iter().try_fold(self, |node, key| node.get(key))
+    }
+
+    pub fn text_at(&self, keys: &[&str]) -> Option<&str> {
+        if let Data::Text(text) = &self.at(keys)?.data { Some(text) } else { None }
+    }
+
+    pub fn table(place: &Place) -> Self {
+        Self { place: place.clone(), data: Data::Table(Vec::new()) }
+    }
+
+    pub fn text(text: &str, place: &Place) -> Self {
+        Self { place: place.clone(), data: Data::Text(text.into()) }
+    }
+
+    /// Takes a key out of a table.
+    pub fn take(&mut self, key: &str) -> Option<Self> {
+        let Data::Table(entries) = &mut self.data else { return None };
+        Some(entries.remove(entries.iter().position(|entry| entry.key == key)?).value)
+    }
+
+    /// Puts a value down a path of keys, and makes the tables on the way.
+    pub fn put(&mut self, keys: &[&str], value: Self) {
+        let Some((key, rest)) = keys.split_first() else { return *self = value };
+        let Data::Table(entries) = &mut self.data else { return };
+        let index = entries.iter().position(|entry| entry.key == *key).unwrap_or_else(|| {
+            entries.push(Entry { key: (*key).into(), place: value.place.clone(), value: Self::table(&value.place) });
+            entries.len() - 1
+        });
+        entries[index].value.put(rest, value);
+    }
+
     /// A value as it is typed on a command line: TOML, or else text that needs no quotes.
     pub fn from_word(word: &str, place: &Place) -> Self {
         match DeValue::parse(word) {
             Ok(value) => Self::converted(&value, &|_| place.clone()),
-            Err(_) => Self { place: place.clone(), data: Data::Text(word.into()) },
+            Err(_) => Self::text(word, place),
         }
     }
 

@@ -1,19 +1,66 @@
-//! What can be wrong only with a scenario and a policy together.
+//! Puts a scenario and a policy together, and says what can be wrong only with both.
 
-use super::error::{Error, Result};
+use super::Read;
+use super::error::{Error, Result, listed};
 use super::notes::Note;
 use crate::policy::Policy;
 use crate::policy::guard::Kind;
 use crate::scenario::Scenario;
+use crate::scenario::metrics::Signal;
 use crate::scenario::state::Runtime;
+use crate::scenario::workload::Workload;
 use crate::units::Span;
 
 /// The most rounds of any one periodic thing in a run: fifteen years' worth at five seconds.
 const MOST_ROUNDS: i64 = 100_000_000;
 
-/// Refuses a run that would not end in reasonable time, and warns of one that cannot show the truth.
-pub(crate) fn check(scenario: &Scenario, policy: &Policy) -> Result<Vec<Note>> {
-    let (signals, workload) = (policy.signals(), &scenario.workload);
+/// The scenario as it is under a policy, with a warning if the two cannot show the truth.
+pub(crate) fn pair(scenario: &Scenario, policy: &Policy) -> Result<Read<Scenario>> {
+    explain_metrics(scenario, policy)?;
+    limit_length(scenario, policy)?;
+    let warnings = [coarse_trace(scenario, policy), hasty_guard(scenario, policy)];
+    Ok(Read { value: allotted(scenario, policy)?, notes: warnings.into_iter().flatten().map(Note::Warning).collect() })
+}
+
+fn explain_metrics(scenario: &Scenario, policy: &Policy) -> Result<()> {
+    let unknown: Vec<_> =
+        policy.custom_metrics.iter().filter(|name| scenario.metrics.meaning(name).is_none()).collect();
+    if unknown.is_empty() {
+        return Ok(());
+    }
+    let lines: Vec<_> = unknown.iter().map(|name| format!("{} = \"rate\"", toml::Value::from(name.as_str()))).collect();
+    let cause =
+        format!("{} scales on {}, and {} does not say what that means", policy.name, listed(&unknown), scenario.name);
+    Err(Error::new(cause).remedy(format!(
+        "add this to the scenario, with the right one of {} for each:\n[metrics.names]\n{}",
+        listed(&Signal::NAMED.map(|(name, _)| name)),
+        lines.join("\n")
+    )))
+}
+
+fn allotted(scenario: &Scenario, policy: &Policy) -> Result<Scenario> {
+    let mut scenario = scenario.clone();
+    let Workload { cpu, memory, .. } = &mut scenario.workload;
+    for (name, allotment, idle, request, limit) in [
+        ("cpu", policy.cpu, cpu.idle, &mut cpu.request, &mut cpu.limit),
+        ("memory", policy.memory, memory.idle, &mut memory.request, &mut memory.limit),
+    ] {
+        let Some(allotment) = allotment else { continue };
+        if allotment.limit.is_some_and(|limit| limit <= idle) {
+            let cause = format!(
+                "the {name} limit of {} is no more than an idle replica uses in {}",
+                policy.name, scenario.name
+            );
+            return Err(Error::new(cause).remedy(format!("check `workload.{name}.idle`")));
+        }
+        (*request, *limit) = (allotment.request, allotment.limit);
+    }
+    Ok(scenario)
+}
+
+/// Refuses a run that would not end in reasonable time.
+fn limit_length(scenario: &Scenario, policy: &Policy) -> Result<()> {
+    let (signals, workload) = (policy.signals(scenario), &scenario.workload);
     let runtime = match workload.state().map(|state| state.runtime) {
         Some(Runtime::MicroBatch { batch: period } | Runtime::Restart { checkpoint: Some(period) }) => Some(period),
         _ => None,
@@ -22,16 +69,11 @@ pub(crate) fn check(scenario: &Scenario, policy: &Policy) -> Result<Vec<Note>> {
     let periods = [runtime, retry, workload.readiness.map(|readiness| readiness.period)].into_iter().flatten();
     let shortest = signals.iter().map(|&signal| scenario.metrics[signal].interval).chain(periods);
     limit_rounds(scenario.end.since_start(), shortest.fold(policy.interval, Span::min))
-        .map_err(|error| error.remedy(format!("lengthen that period in {} or {}", policy.name, scenario.name)))?;
-    Ok([coarse_trace(scenario, policy), hasty_guard(scenario, policy)]
-        .into_iter()
-        .flatten()
-        .map(Note::Warning)
-        .collect())
+        .map_err(|error| error.remedy(format!("lengthen that period in {} or {}", policy.name, scenario.name)))
 }
 
 fn coarse_trace(scenario: &Scenario, policy: &Policy) -> Option<String> {
-    let samplings = policy.signals().into_iter().map(|signal| scenario.metrics[signal]);
+    let samplings = policy.signals(scenario).into_iter().map(|signal| scenario.metrics[signal]);
     let seeing = samplings.map(|sampling| sampling.window / 2 + sampling.delay).min()?;
     let step = scenario.trace_step.filter(|&step| step > seeing + policy.interval + scenario.cold_start.typical())?;
     Some(format!(

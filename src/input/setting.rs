@@ -18,7 +18,7 @@ pub(crate) struct Setting {
     pub key: String,
     pub value: String,
     pub target: Target,
-    path: Vec<String>,
+    pub path: Vec<String>,
 }
 
 impl FromStr for Setting {
@@ -55,6 +55,10 @@ impl FromStr for Setting {
 }
 
 impl Setting {
+    pub(super) fn reaches(&self, keys: &[&str]) -> bool {
+        self.path.len() >= keys.len() && keys.iter().zip(&self.path).all(|(key, segment)| key == segment)
+    }
+
     /// Tables on the way are made if they are missing. Whether the key means anything is for the reader.
     pub(super) fn apply(&self, root: &mut Node) -> Result<()> {
         let name = format!("a setting for {}", root.place.source.name);
@@ -78,7 +82,7 @@ impl Setting {
                         return Err(key_place.error(cause).remedy("a key must fit every file that is given"));
                     }
                     None => {
-                        let value = Node { place: key_place.clone(), data: Data::Table(Vec::new()) };
+                        let value = Node::table(&key_place);
                         &mut entries.push_mut(Entry { key: segment.clone(), place: key_place.clone(), value }).value
                     }
                 },

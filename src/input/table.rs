@@ -7,6 +7,7 @@ use super::error::{Error, Place, Result, nearest, suggest};
 use super::node::{Data, Entry, Node};
 use super::notes::{Note, Notes};
 use super::value::Value;
+use super::yaml;
 
 pub(super) struct Table<'a> {
     path: &'a str,
@@ -37,9 +38,20 @@ impl<'a> Table<'a> {
         Some(Value { path: self.path_to(key), node: &entry.value, notes: self.notes })
     }
 
+    /// Every key with its value, for a table whose keys are the user's to choose.
+    pub fn all(&self) -> Vec<(&'a str, Value<'a>)> {
+        self.entries.iter().filter_map(|entry| Some((entry.key.as_str(), self.get(&entry.key)?))).collect()
+    }
+
+    /// Allows keys that change nothing here.
+    pub fn allow(&self, keys: &[&'a str]) {
+        keys.iter().for_each(|key| _ = self.get(key));
+    }
+
     /// `example` is a value to show if the key is missing.
     pub fn need(&self, key: &'a str, example: &str) -> Result<Value<'a>> {
-        self.get(key).ok_or_else(|| self.missing(key, format!("add a line such as `{key} = {example}`")))
+        let is = if yaml::is_named(&self.place.source.name) { ":" } else { " =" };
+        self.get(key).ok_or_else(|| self.missing(key, format!("add a line such as `{key}{is} {example}`")))
     }
 
     pub fn optional<T>(&self, key: &'a str, read: impl FnOnce(&Value<'a>) -> Result<T>) -> Result<Option<T>> {
@@ -51,15 +63,21 @@ impl<'a> Table<'a> {
         if let Some(value) = self.get(key) {
             return read(&value);
         }
-        let (path, default) = (self.path_to(key), default.to_string());
-        let node = Node::from_word(&default, self.place);
-        self.notes.add(Note::Default { key: path.clone(), value: default });
-        read(&Value { path, node: &node, notes: self.notes })
+        self.note_default(key, &default);
+        read(&Value {
+            path: self.path_to(key),
+            node: &Node::from_word(&default.to_string(), self.place),
+            notes: self.notes,
+        })
+    }
+
+    pub fn note_default(&self, key: &str, value: impl Display) {
+        self.notes.add(Note::Default { key: self.path_to(key), value: value.to_string() });
     }
 
     /// Reads a table inside this one. If it is missing, all of its defaults apply.
     pub fn section<T>(&self, key: &'a str, read: impl FnOnce(&Table<'_>) -> Result<T>) -> Result<T> {
-        let empty = Node { place: self.place.clone(), data: Data::Table(Vec::new()) };
+        let empty = Node::table(self.place);
         self.get(key).unwrap_or(Value { path: self.path_to(key), node: &empty, notes: self.notes }).table(read)
     }
 

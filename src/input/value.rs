@@ -38,6 +38,11 @@ impl<'a> Value<'a> {
         self.error(format_args!("must be {what}")).remedy(format!("write it like {example}"))
     }
 
+    /// What lies down a path of keys, in a file of which we read only parts.
+    pub fn at(&self, keys: &[&str]) -> Option<Self> {
+        Some(Self { path: [&[&*self.path], keys].concat().join("."), node: self.node.at(keys)?, notes: self.notes })
+    }
+
     pub fn is_table(&self) -> bool {
         matches!(self.node.data, Data::Table(_))
     }

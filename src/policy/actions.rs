@@ -76,23 +76,33 @@ pub struct Decision {
     pub(crate) recommended: Option<u32>,
     pub(crate) desired: u32,
     pub(crate) reason: Reason,
+    /// The platform's own word for the reason.
+    word: Option<&'static str>,
 }
 
 impl Decision {
     /// Follows a recommendation.
     pub fn recommend(replicas: u32) -> Self {
-        Self { recommended: Some(replicas), desired: replicas, reason: Reason::Recommended }
+        Self { recommended: Some(replicas), desired: replicas, reason: Reason::Recommended, word: None }
     }
 
     /// Keeps the present count for want of a recommendation.
     pub fn abstain(current: u32) -> Self {
-        Self { recommended: None, desired: current, reason: Reason::NoRecommendation }
+        Self { recommended: None, desired: current, reason: Reason::NoRecommendation, word: None }
     }
 
     /// Replaces the count, and takes the blame if that changes it.
     #[must_use]
     pub fn held_to(self, desired: u32, reason: Reason) -> Self {
-        if desired == self.desired { self } else { Self { desired, reason, ..self } }
+        if desired == self.desired { self } else { Self { desired, reason, word: None, ..self } }
+    }
+
+    pub(crate) fn called(self, word: &'static str) -> Self {
+        Self { word: Some(word), ..self }
+    }
+
+    pub(crate) fn reason_name(self) -> &'static str {
+        self.word.unwrap_or(self.reason.name())
     }
 }
 

@@ -4,6 +4,7 @@
 pub(crate) mod actions;
 pub(crate) mod dampers;
 pub(crate) mod guard;
+pub(crate) mod hpa;
 pub(crate) mod observation;
 pub(crate) mod roster;
 pub(crate) mod rule;
@@ -13,6 +14,7 @@ pub(crate) mod upkeep;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use crate::scenario::Scenario;
 use crate::scenario::metrics::Signal;
 use crate::units::{Span, Time};
 use actions::Actions;
@@ -51,6 +53,22 @@ pub struct Policy {
     /// Whether scale-in takes the replicas with the least to do, and not the youngest.
     pub(crate) idle_first: bool,
     pub(crate) guard: Option<Guard>,
+    /// Whether it reads a sample from each replica, and not only the fleet's figure.
+    pub(crate) per_replica: bool,
+    /// The metrics that it reads by names of its own, which a scenario must explain.
+    pub(crate) custom_metrics: Vec<String>,
+    /// What its Deployment asks for, in place of the scenario's figures.
+    pub(crate) cpu: Option<Allotment>,
+    pub(crate) memory: Option<Allotment>,
+    /// Its HPA, for replays.
+    pub(crate) hpa: Option<Arc<hpa::spec::Spec>>,
+}
+
+/// Cores or bytes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Allotment {
+    pub request: f64,
+    pub limit: Option<f64>,
 }
 
 impl Policy {
@@ -78,6 +96,11 @@ impl Policy {
             interval: Span::of_seconds(15),
             idle_first: false,
             guard: None,
+            per_replica: false,
+            custom_metrics: Vec::new(),
+            cpu: None,
+            memory: None,
+            hpa: None,
         }
     }
 
@@ -86,9 +109,15 @@ impl Policy {
         &self.name
     }
 
-    pub(crate) fn signals(&self) -> Vec<Signal> {
-        let read: Vec<_> = self.loops.iter().flat_map(|prototype| prototype.start().signals()).collect();
+    /// The signals that it reads in a scenario.
+    pub(crate) fn signals(&self, scenario: &Scenario) -> Vec<Signal> {
+        let custom = self.custom_metrics.iter().filter_map(|name| Some(scenario.metrics.meaning(name)?.signal));
+        let read: Vec<_> = self.own_signals().chain(custom).collect();
         Signal::NAMED.iter().map(|&(_, signal)| signal).filter(|signal| read.contains(signal)).collect()
+    }
+
+    pub(crate) fn own_signals(&self) -> impl Iterator<Item = Signal> {
+        self.loops.iter().flat_map(|prototype| prototype.start().signals())
     }
 }
 

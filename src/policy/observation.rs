@@ -2,7 +2,7 @@
 
 use super::roster::Roster;
 use crate::scenario::Calendar;
-use crate::scenario::metrics::Signal;
+use crate::scenario::metrics::{Meaning, Metrics, Signal};
 use crate::units::Time;
 
 /// The fleet as its control plane reports it, and the latest samples to have been delivered.
@@ -16,6 +16,7 @@ pub struct Observation<'a> {
     /// When that change finished, with its replicas ready and its pause over. Never, until it has.
     pub(crate) settled: Time,
     pub(crate) readings: &'a Readings,
+    pub(crate) metrics: &'a Metrics,
     pub(crate) roster: &'a dyn Roster,
 }
 
@@ -29,6 +30,12 @@ pub struct Reading {
     pub value: f64,
     /// The share of the ready replicas that reported.
     pub reporting: f64,
+    /// When it was taken.
+    pub(crate) at: Time,
+    /// The factor that chance put on the part that comes from traffic.
+    pub(crate) noise: f64,
+    /// That part for one replica, if it was read at an instant.
+    pub(crate) each: f64,
 }
 
 impl Observation<'_> {
@@ -51,5 +58,15 @@ impl Observation<'_> {
     /// latency without an answer.
     pub fn reading(&self, signal: Signal) -> Option<Reading> {
         self.readings[signal as usize]
+    }
+
+    pub(crate) fn meaning(&self, name: &str) -> Option<Meaning> {
+        self.metrics.meaning(name)
+    }
+
+    /// The latest sample of a custom metric, in its own unit, unless there is none or nothing reports it.
+    pub(crate) fn custom(&self, name: &str) -> Option<f64> {
+        let meaning = self.meaning(name)?;
+        self.reading(meaning.signal).filter(|reading| reading.reporting > 0.0).map(|reading| meaning.of(reading.value))
     }
 }

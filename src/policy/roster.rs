@@ -1,6 +1,7 @@
 //! The replicas one by one, as the control plane lists them.
 
-use crate::units::Time;
+use crate::scenario::metrics::Signal;
+use crate::units::{Span, Time};
 
 /// A replica's number, which rises in the order of creation.
 pub(crate) type Id = u64;
@@ -46,10 +47,31 @@ impl Member {
     }
 }
 
+/// What one replica reported: cores, bytes, its part of a total, or else the fleet's figure.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sample {
+    pub value: f64,
+    pub at: Time,
+    pub window: Span,
+}
+
 pub(crate) trait Roster {
     /// Oldest first, without those that are terminating.
     fn members(&self) -> Box<dyn Iterator<Item = Member> + '_>;
 
+    /// Visits those that exist and are no probes, with a count. Those that have been ready for longer than
+    /// `young`, and for all of the latest samples, are alike and come as one.
+    fn groups(&self, young: Span, visit: &mut dyn FnMut(&Member, u32));
+
+    /// How many those are.
+    fn existing(&self) -> u32;
+
+    /// Its part in the latest sample to have been delivered, unless it was too young for that.
+    fn sample(&self, signal: Signal, member: &Member) -> Option<Sample>;
+
+    /// The cores or bytes that it asks for.
+    fn request(&self, signal: Signal, member: &Member) -> f64;
+
     /// Checks the health of every replica that has started, and returns those that fail, oldest first.
-    fn failing(&self, now: Time) -> Vec<Member>;
+    fn failing(&self) -> Vec<Member>;
 }

@@ -10,6 +10,7 @@ use crate::input::notes::Note;
 pub(crate) struct Facts {
     named: Vec<(&'static str, Cell)>,
     defaults: Vec<(String, String)>,
+    notes: Vec<String>,
 }
 
 pub(crate) fn of(read: &Read<Understood>) -> Facts {
@@ -25,7 +26,8 @@ pub(crate) fn of(read: &Read<Understood>) -> Facts {
             ("missing", Cell::Whole(trace.missing)),
         ],
         Understood::Policy(policy) => {
-            let signals: Vec<_> = policy.signals().iter().map(|signal| signal.name()).collect();
+            let own = policy.own_signals().map(|signal| signal.name());
+            let signals: Vec<_> = own.chain(policy.custom_metrics.iter().map(String::as_str)).collect();
             vec![
                 ("kind", "policy".into()),
                 ("min", policy.bounds.min.into()),
@@ -43,7 +45,11 @@ pub(crate) fn of(read: &Read<Understood>) -> Facts {
         ],
     };
     let defaults = read.notes.iter().filter_map(Note::as_default).map(|(key, value)| (key.into(), value.into()));
-    Facts { named, defaults: defaults.collect() }
+    let notes = read.notes.iter().filter_map(|note| match note {
+        Note::Fact(text) | Note::Warning(text) => Some(text.clone()),
+        Note::Default { .. } => None,
+    });
+    Facts { named, defaults: defaults.collect(), notes: notes.collect() }
 }
 
 impl Facts {
@@ -61,7 +67,8 @@ impl Facts {
 
     pub fn json(self) -> String {
         let named = self.named.into_iter().map(|(name, cell)| (name, cell.json()));
-        let object: serde_json::Value = named.chain([("defaults", self.defaults.into_iter().collect())]).collect();
+        let object: serde_json::Value =
+            named.chain([("notes", self.notes.into()), ("defaults", self.defaults.into_iter().collect())]).collect();
         format!("{object:#}\n")
     }
 }

@@ -38,7 +38,7 @@ const DECISIONS: Columns<Decided> = &[
     ("current", |row| row.counts.desired.into()),
     ("recommended", |row| row.decision.recommended.into()),
     ("desired", |row| row.decision.desired.into()),
-    ("reason", |row| row.decision.reason.name().into()),
+    ("reason", |row| row.decision.reason_name().into()),
     ("explanation", |row| row.explanation.as_str().into()),
 ];
 

@@ -62,6 +62,32 @@ pub(crate) struct Metrics {
     pub sampling: [Sampling; Signal::COUNT],
     /// Whether `flow` gives samples the noise that a finite number of requests would.
     pub noise: bool,
+    /// What the custom metrics of a deployed policy mean.
+    pub names: Vec<(String, Meaning)>,
+}
+
+/// A custom metric is a signal times a factor, up to the most that its source can report.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Meaning {
+    pub signal: Signal,
+    pub scale: f64,
+    pub max: f64,
+}
+
+impl Meaning {
+    pub fn plain(signal: Signal) -> Self {
+        Self { signal, scale: 1.0, max: f64::INFINITY }
+    }
+
+    pub fn of(self, value: f64) -> f64 {
+        (value * self.scale).min(self.max)
+    }
+}
+
+impl Metrics {
+    pub fn meaning(&self, name: &str) -> Option<Meaning> {
+        self.names.iter().find(|(known, _)| known == name).map(|&(_, meaning)| meaning)
+    }
 }
 
 impl Index<Signal> for Metrics {

@@ -2,18 +2,15 @@
 
 use super::fleet::Fleet;
 use super::replica::Replica;
-use crate::policy::roster::{Id, Member, Roster, Stage};
+use crate::policy::roster::{Id, Member, Stage};
 use crate::random::{Source, uniform_at};
 use crate::scenario::fault::{self, FaultKind};
 use crate::scenario::workload::Readiness;
 use crate::units::Time;
 
-impl Roster for Fleet<'_> {
-    fn members(&self) -> Box<dyn Iterator<Item = Member> + '_> {
-        Box::new(self.replicas().map(|replica| replica.member))
-    }
-
-    fn failing(&self, now: Time) -> Vec<Member> {
+impl Fleet<'_> {
+    /// Checks every replica that has started, and returns those that fail.
+    pub fn failing(&self, now: Time) -> Vec<Member> {
         let false_alarms = fault::active(&self.scenario.faults, now).filter_map(|fault| match *fault {
             FaultKind::CheckFailure { share } => Some(share),
             _ => None,

@@ -40,6 +40,10 @@ pub(super) struct Fleet<'a> {
     pub count: Headcount,
     events: BinaryHeap<Reverse<(Time, Event)>>,
     cold_starts: Stream,
+    /// The longest that any create has taken, or is going to.
+    longest_start: Span,
+    /// When a replica last left or regained readiness.
+    disturbed: Time,
 }
 
 impl<'a> Fleet<'a> {
@@ -54,6 +58,8 @@ impl<'a> Fleet<'a> {
             count: Headcount::default(),
             events: BinaryHeap::new(),
             cold_starts: Stream::new(seed, Source::ColdStart),
+            longest_start: Span::ZERO,
+            disturbed: Time::LONG_AGO,
         };
         for _ in 0..replicas {
             fleet.insert(Time::LONG_AGO, Stage::Ready, Role::Owned, 0, Class::default());
@@ -70,6 +76,14 @@ impl<'a> Fleet<'a> {
         self.index_of(id).map(|index| &self.replicas[index])
     }
 
+    /// How many of the oldest replicas are known to have been ready since before a time.
+    pub fn steady_since(&self, time: Time) -> usize {
+        if self.disturbed >= time.max(Time::ZERO) || self.count.unready + self.count.drained > 0 {
+            return 0;
+        }
+        self.replicas.partition_point(|replica| replica.member.created < (time - self.longest_start).max(Time::ZERO))
+    }
+
     pub fn billed(&self) -> u32 {
         self.replicas.len() as u32 - self.count.hung + self.count.terminating
     }
@@ -83,12 +97,12 @@ impl<'a> Fleet<'a> {
         let burn = self.scenario.workload.cpu.startup;
         let stage = if let Some(CreateMode::Hang(_)) = mode { Stage::Hung } else { Stage::Starting };
         let id = self.insert(now, stage, role, version, Class { burning: burn.is_some(), ..Class::default() });
-        if let Some(CreateMode::Hang(timeout) | CreateMode::NeverReady(timeout)) = mode {
-            self.schedule(now + timeout, Event::GivenUp(id));
-        } else {
-            let ready = now + self.scenario.cold_start.draw(&mut self.cold_starts);
-            self.schedule(ready, Event::Ready(id));
-        }
+        let (takes, event) = match mode {
+            Some(CreateMode::Hang(timeout) | CreateMode::NeverReady(timeout)) => (timeout, Event::GivenUp(id)),
+            _ => (self.scenario.cold_start.draw(&mut self.cold_starts), Event::Ready(id)),
+        };
+        self.longest_start = self.longest_start.max(takes);
+        self.schedule(now + takes, event);
         if let Some(burn) = burn {
             self.schedule(now + burn.time, Event::BurnOver(id));
         }
@@ -167,6 +181,9 @@ impl<'a> Fleet<'a> {
         let after = self.replicas[index];
         self.count.add(&before, -1);
         self.count.add(&after, 1);
+        if before.member.has_started() && before.member.stage != after.member.stage {
+            self.disturbed = now;
+        }
         match (before.serving(), after.serving()) {
             (from, Some(to)) if from != Some(to) => self.traffic.reclass(id, from, to),
             (Some(from), None) => {

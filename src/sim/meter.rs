@@ -1,16 +1,19 @@
 //! The metrics pipeline for one signal: averaged over a window, sampled on a period, delivered late.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use super::fleet::Fleet;
 use super::noise::Noise;
+use super::share::Share;
 use super::traffic::Step;
 use crate::policy::observation::Reading;
+use crate::policy::roster::Sample;
 use crate::random::{Source, Stream};
 use crate::scenario::Scenario;
 use crate::scenario::fault::{self, FaultKind};
 use crate::scenario::metrics::{Sampling, Signal};
-use crate::units::{Time, round_up};
+use crate::units::{Span, Time, round_up};
 
 /// A signal is `(fixed + traffic) / weight`, and only the part that comes from traffic is noisy.
 #[derive(Clone, Copy, Default)]
@@ -21,6 +24,10 @@ struct Sums {
 }
 
 impl Sums {
+    fn per_replica(self, fleet: &Fleet<'_>) -> f64 {
+        self.traffic / f64::from(fleet.count.ready.max(1))
+    }
+
     fn add(&mut self, other: Self, times: f64) {
         self.fixed += other.fixed * times;
         self.traffic += other.traffic * times;
@@ -42,6 +49,8 @@ pub(super) struct Meter<'a> {
     noise_is_tuned: bool,
     /// Samples on their way, with the time at which each arrives.
     in_transit: VecDeque<(Time, Option<Reading>)>,
+    /// Kept only for a policy that reads a sample per replica.
+    share: Option<Share>,
 }
 
 impl<'a> Meter<'a> {
@@ -52,6 +61,7 @@ impl<'a> Meter<'a> {
         seed: u64,
         fleet: &Fleet<'_>,
         steady: &Step,
+        per_replica: bool,
         delivered: &mut Option<Reading>,
     ) -> Self {
         let sampling = scenario.metrics[signal];
@@ -68,7 +78,9 @@ impl<'a> Meter<'a> {
             noise: scenario.metrics.noise.then(noise),
             noise_is_tuned: false,
             in_transit: VecDeque::new(),
+            share: None,
         };
+        meter.share = per_replica.then(|| Share::new(meter.reach(), meter.over(steady, fleet).per_replica(fleet)));
         let mut now = meter.next_event();
         while now < Time::ZERO {
             meter.tick(now, fleet, steady, delivered);
@@ -83,9 +95,45 @@ impl<'a> Meter<'a> {
         self.next_sample.min(self.next_window)
     }
 
+    /// How far into the past the latest sample can reach.
+    pub fn reach(&self) -> Span {
+        self.sampling.window + self.sampling.delay + self.sampling.interval
+    }
+
+    /// The part in a reading of a replica that was created and in service at these times.
+    pub fn of_replica(&self, reading: Reading, created: Time, service: Range<Time>) -> Option<Sample> {
+        let (at, window, workload) = (reading.at, self.sampling.window, &self.scenario.workload);
+        if created > at - window {
+            return None;
+        }
+        let traffic = match window.is_zero() {
+            true if service.contains(&at) => reading.each,
+            true => 0.0,
+            false => {
+                let gain = self.share.as_ref()?.gain(service.start.max(at - window), service.end.min(at));
+                gain / window.seconds() * reading.noise
+            }
+        };
+        let value = match self.signal {
+            Signal::Cpu => {
+                let burn_ends = created + workload.cpu.startup.map_or(Span::ZERO, |burn| burn.time);
+                let burning = ((burn_ends - (at - window)).seconds() / window.seconds()).clamp(0.0, 1.0);
+                traffic + workload.cpu.baseline(true) * burning + workload.cpu.baseline(false) * (1.0 - burning)
+            }
+            Signal::Memory => traffic + workload.memory.idle,
+            Signal::Busy | Signal::Rate | Signal::Concurrency | Signal::Backlog => traffic,
+            Signal::Latency | Signal::Lag | Signal::Capacity => Some(reading.value).filter(|_| service.start < at)?,
+        };
+        Some(Sample { value, at, window })
+    }
+
     #[inline]
     pub fn record(&mut self, step: &Step, fleet: &Fleet<'_>) {
-        self.newest.add(self.over(step, fleet), 1.0);
+        let sums = self.over(step, fleet);
+        self.newest.add(sums, 1.0);
+        if let Some(share) = &mut self.share {
+            share.add(step.until, sums.per_replica(fleet));
+        }
         self.noise_is_tuned &= step.same_scatter;
     }
 
@@ -134,7 +182,8 @@ impl<'a> Meter<'a> {
         });
         let reporting = if self.scenario.faults.is_empty() { 1.0 } else { self.reporting(now, fleet.count.ready) };
         let value = if reporting > 0.0 { (sums.fixed + sums.traffic * factor) / sums.weight } else { 0.0 };
-        (sums.weight > 0.0).then_some(Reading { value, reporting })
+        let each = if self.share.is_some() { sums.per_replica(fleet) * factor } else { 0.0 };
+        (sums.weight > 0.0).then_some(Reading { value, reporting, at: now, noise: factor, each })
     }
 
     /// The share of the ready replicas that no fault has silenced.

@@ -12,7 +12,9 @@ mod provider;
 mod replica;
 mod rescaler;
 mod run;
+mod share;
 mod traffic;
+mod view;
 
 use crate::measure::Measures;
 use crate::measure::record::Watcher;

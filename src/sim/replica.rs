@@ -28,6 +28,7 @@ pub(super) struct Headcount {
     /// Taking traffic.
     pub ready: u32,
     pub unready: u32,
+    pub drained: u32,
     /// Ready, and still using their start-up CPU.
     pub burning: u32,
     pub hot: u32,
@@ -36,6 +37,8 @@ pub(super) struct Headcount {
     pub owned: [u32; 2],
     /// Those of them that exist.
     pub alive: u32,
+    /// All that exist, but for probes.
+    pub existing: u32,
     /// Removed, and still paid for.
     pub terminating: u32,
 }
@@ -48,6 +51,8 @@ impl Headcount {
         add(&mut self.starting, stage == Stage::Starting);
         add(&mut self.ready, serving.is_some());
         add(&mut self.unready, stage == Stage::Unready);
+        add(&mut self.drained, stage == Stage::Drained);
+        add(&mut self.existing, role != Role::Probe && stage != Stage::Hung);
         add(&mut self.burning, serving.is_some_and(|class| class.burning));
         add(&mut self.hot, serving.is_some_and(|class| class.hot));
         add(&mut self.broken, replica.class.broken);

@@ -6,6 +6,7 @@ use super::meter::Meter;
 use super::mishaps::Mishaps;
 use super::rescaler::Rescaler;
 use super::traffic::{Class, Conditions, Step, Traffic};
+use super::view::View;
 use crate::measure::Measures;
 use crate::measure::churn::Churn;
 use crate::measure::record::{Counts, Watcher};
@@ -71,12 +72,14 @@ impl<'a, 'w> Run<'a, 'w> {
         let counts =
             Counts { desired: replicas, ready: replicas, billed: replicas, width: replicas, ..Counts::default() };
         let mut readings = Readings::default();
-        let meter = |signal| Meter::new(scenario, signal, seed, &fleet, &step, &mut readings[signal as usize]);
+        let meter = |signal| {
+            Meter::new(scenario, signal, seed, &fleet, &step, policy.per_replica, &mut readings[signal as usize])
+        };
         Self {
             scenario,
             policy,
             now: Time::ZERO,
-            meters: policy.signals().into_iter().map(meter).collect(),
+            meters: policy.signals(scenario).into_iter().map(meter).collect(),
             plane: ControlPlane::new(scenario, policy, fleet),
             mishaps: Mishaps::new(scenario, seed),
             rescaler: workload.state().map(|state| Rescaler::new(workload, state, replicas)),
@@ -203,7 +206,13 @@ impl<'a, 'w> Run<'a, 'w> {
                     changed: self.changed,
                     settled: self.settled,
                     readings: &self.readings,
-                    roster: &self.plane.fleet,
+                    metrics: &self.scenario.metrics,
+                    roster: &View {
+                        now: self.now,
+                        fleet: &self.plane.fleet,
+                        meters: &self.meters,
+                        readings: &self.readings,
+                    },
                 };
                 *due = controller.wake(&seen, &mut self.actions);
                 assert!(*due > self.now, "a controller named a wake-up that does not lie ahead");

@@ -31,7 +31,8 @@ impl Outcome {
     fn pinned(&self) -> Option<Caveat> {
         let policy = &self.case.policy;
         let share = self.mean(Measure::TimeAtMax)?;
-        let pinned = share >= 0.1 && policy.bounds.min < policy.bounds.max && !policy.signals().is_empty();
+        let pinned =
+            share >= 0.1 && policy.bounds.min < policy.bounds.max && !policy.signals(&self.case.scenario).is_empty();
         pinned.then_some(Caveat::PinnedAtMaximum { share, max: policy.bounds.max })
     }
 

@@ -3,6 +3,7 @@
 mod bad_input;
 mod closed_forms;
 mod generate;
+mod hpa_recordings;
 mod lab;
 mod lessons;
 mod loads;
@@ -10,6 +11,7 @@ mod metrics;
 mod outage_lessons;
 mod outages;
 mod outputs;
+mod plant;
 mod policies;
 mod pool_lessons;
 mod pools;

@@ -14,7 +14,7 @@ pub fn simulate(lab: &Lab, scenario: &str, policy: &str, engine: Engine, seed: u
     lab.write("s.toml", scenario).write("p.toml", policy);
     let scenario = Scenario::load(lab.path("s.toml")).unwrap_or_else(|error| panic!("{error}"));
     let policy = Policy::load(lab.path("p.toml")).unwrap_or_else(|error| panic!("{error}"));
-    scalesim::run(&scenario, &policy, engine, seed)
+    scalesim::run(&scenario, &policy, engine, seed).unwrap()
 }
 
 fn without(file: &str, keys: &[&str]) -> String {

@@ -1,19 +1,23 @@
-//! Reads a policy file.
+//! Reads a policy: our own TOML, a file as it is deployed, or the first with the second inside it.
 
 mod dampers;
 mod guard;
+mod platform;
 mod rules;
 mod schedule;
-mod upkeep;
+pub(super) mod upkeep;
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::error::Result;
-use super::node::Node;
+use super::error::{Place, Result};
+use super::kubernetes::deployment::Deployment;
+use super::kubernetes::{Objects, upgrade};
+use super::names::Named;
+use super::node::{Data, Node};
 use super::setting::{Setting, Target};
 use super::table::Table;
-use super::{Read, file, read_with};
+use super::{Read, file, read_with, yaml};
 use crate::policy::scaler::Scaler;
 use crate::policy::{Bounds, Policy};
 use crate::scenario::MOST_REPLICAS;
@@ -21,42 +25,93 @@ use crate::scenario::MOST_REPLICAS;
 /// A policy file that has been parsed, and can be read under any settings.
 pub(crate) struct PolicyFile {
     name: String,
+    folder: PathBuf,
     root: Node,
 }
 
 impl PolicyFile {
-    pub fn open(path: &Path, name: String) -> Result<Self> {
-        Ok(Self { name, root: Node::from_toml(&file::read(path)?)? })
+    pub fn open(named: &Named, name: String) -> Result<Self> {
+        let file = file::read(&named.path)?;
+        let root = match (is_deployed(&file), named.object.as_deref()) {
+            (true, object) => Objects::read(&file)?.choose(object)?,
+            (false, None) => Node::from_toml(&file)?,
+            (false, Some(_)) => {
+                return Err(file.at(0..0).error("this file holds one policy").remedy("remove the `#NAME`"));
+            }
+        };
+        Ok(Self { name, folder: named.path.parent().unwrap_or(&named.path).to_owned(), root })
     }
 
     pub fn read(&self, settings: &[Setting]) -> Result<Read<Policy>> {
-        read_with(&self.root, Target::Policy, settings, |root| root.table(|file| self.policy(file)))
+        read_with(&self.tree(settings)?, Target::Policy, &[], |root| root.table(|file| self.policy(file)))
+    }
+
+    /// The file with its manifest's keys beside its own, so that one path reaches them in either form.
+    fn tree(&self, settings: &[Setting]) -> Result<Node> {
+        let settings = settings.iter().filter(|setting| setting.target == Target::Policy);
+        let (first, rest): (Vec<_>, Vec<_>) = settings.partition(|setting| setting.reaches(&["manifest"]));
+        let mut root = self.root.clone();
+        first.iter().try_for_each(|setting| setting.apply(&mut root))?;
+        let manifests = match root.take("manifest") {
+            Some(Node { data: Data::List(paths), .. }) => paths,
+            other => Vec::from_iter(other),
+        };
+        for path in manifests {
+            let text = path
+                .text_at(&[])
+                .ok_or_else(|| path.place.error("`manifest` must be a path").remedy("write it like \"hpa.yaml\""))?;
+            let named = Named::within(&self.folder, text);
+            let file = file::read(&named.path).map_err(|error| error.or_at(&path.place))?;
+            if root.get("spec").is_some() {
+                return Err(path
+                    .place
+                    .error("a fleet can have only one autoscaler")
+                    .remedy("compare two as two policies"));
+            }
+            if let Data::Table(entries) = Objects::read(&file)?.choose(named.object.as_deref())?.data {
+                entries.into_iter().for_each(|entry| root.put(&[&entry.key], entry.value));
+            }
+        }
+        upgrade::with_settings(&mut root, &rest)?;
+        Ok(root)
     }
 
     fn policy(&self, file: &Table<'_>) -> Result<Policy> {
         file.optional("description", |value| value.text())?;
-        let bounds = bounds(file)?;
-        let interval = file.or("interval", "15s", |value| value.period())?;
-        let rules = file.each("rule", |rule| rules::read(rule, interval))?;
-        if rules.is_empty() {
-            return Err(file.missing("rule", "add a `[[rule]]` table, such as `kind = \"fixed\"` with `replicas = 6`"));
-        }
-        let idle_first =
-            file.or("remove", "youngest", |value| value.choice(&[("youngest", false), ("idle-first", true)]))?;
-        let scaler = Scaler { interval, rules, dampers: dampers::read(file)? };
-        let mut loops = upkeep::read(file, upkeep::RolloutDefaults::default())?;
-        loops.insert(0, Arc::new(scaler));
-        let guard = file.optional("guard", |value| value.table(|table| guard::read(table, interval)))?.flatten();
-        Ok(Policy { name: self.name.clone(), bounds, loops, interval, idle_first, guard })
+        let deployment = file.get("deployment").map(Deployment::read).transpose()?;
+        let mut policy =
+            if file.get("kind").is_some() { platform::read(file, deployment.as_ref())? } else { own(file)? };
+        policy.name.clone_from(&self.name);
+        let removals = [("youngest", false), ("idle-first", true)];
+        policy.idle_first = file.or("remove", "youngest", |value| value.choice(&removals))?;
+        (policy.cpu, policy.memory) = deployment.as_ref().map_or((None, None), |it| (it.cpu, it.memory));
+        let rollout = deployment.as_ref().map(Deployment::rollout).transpose()?;
+        policy.loops.extend(upkeep::read(file, rollout.unwrap_or_default())?);
+        policy.guard =
+            file.optional("guard", |value| value.table(|table| guard::read(table, policy.interval)))?.flatten();
+        Ok(policy)
     }
 }
 
-fn bounds(file: &Table<'_>) -> Result<Bounds> {
+/// A pipe or a file without an extension goes by what is in it.
+pub(super) fn is_deployed(file: &Place) -> bool {
+    let (name, text) = (&file.source.name, &file.source.text);
+    yaml::is_named(name) || (!name.to_lowercase().ends_with(".toml") && text.contains("apiVersion"))
+}
+
+fn own(file: &Table<'_>) -> Result<Policy> {
+    file.allow(&["manifest"]);
     let (min, max) = (file.or("min", 1, |value| value.replicas())?, file.need("max", "40")?.whole(1..=MOST_REPLICAS)?);
     if min > max {
         return Err(file
             .error("min", format_args!("is above `max`, which is {max}"))
             .remedy("lower one or raise the other"));
     }
-    Ok(Bounds { min, max })
+    let interval = file.or("interval", "15s", |value| value.period())?;
+    let rules = file.each("rule", |rule| rules::read(rule, interval))?;
+    if rules.is_empty() {
+        return Err(file.missing("rule", "add a `[[rule]]` table, such as `kind = \"fixed\"` with `replicas = 6`"));
+    }
+    let scaler = Scaler { interval, rules, dampers: dampers::read(file)? };
+    Ok(Policy { bounds: Bounds { min, max }, loops: vec![Arc::new(scaler)], interval, ..Policy::fixed(0) })
 }

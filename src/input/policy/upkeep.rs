@@ -20,7 +20,7 @@ const REPLACE: [(&str, Replace); 3] =
 
 /// What a Deployment says about its rollouts.
 #[derive(Clone, Copy)]
-pub(super) struct RolloutDefaults {
+pub(in crate::input) struct RolloutDefaults {
     pub max_surge: Portion,
     pub max_unavailable: Portion,
     pub min_ready: Span,
@@ -118,7 +118,7 @@ fn is_none(portion: Portion) -> bool {
 }
 
 /// A count, or a percentage.
-pub(super) fn portion(value: &Value<'_>) -> Result<Portion> {
+pub(in crate::input) fn portion(value: &Value<'_>) -> Result<Portion> {
     if value.as_text().is_some_and(|text| text.contains('%')) {
         return value.number_in(0.0..=100.0).map(Portion::Share);
     }

@@ -3,7 +3,7 @@
 use crate::input::error::Result;
 use crate::input::table::Table;
 use crate::input::value::Value;
-use crate::scenario::metrics::{Metrics, Sampling, Signal};
+use crate::scenario::metrics::{Meaning, Metrics, Sampling, Signal};
 use crate::units::Span;
 
 /// The most intervals that a window or a delay may span.
@@ -26,7 +26,20 @@ pub(super) fn read(table: &Table<'_>) -> Result<Metrics> {
             own.window = own.interval.min(Span::of_seconds(1));
         }
     }
-    Ok(Metrics { sampling, noise: table.or("noise", true, |value| value.flag())? })
+    let named = |(name, value): (&str, Value<'_>)| Ok((name.to_owned(), meaning(&value)?));
+    let names = table.section("names", |names| names.all().into_iter().map(named).collect())?;
+    Ok(Metrics { sampling, noise: table.or("noise", true, |value| value.flag())?, names })
+}
+
+fn meaning(value: &Value<'_>) -> Result<Meaning> {
+    if !value.is_table() {
+        return value.choice(&Signal::NAMED).map(Meaning::plain);
+    }
+    value.table(|table| {
+        let signal = table.need("signal", "\"latency\"")?.choice(&Signal::NAMED)?;
+        let max = table.optional("max", Value::positive)?.unwrap_or(f64::INFINITY);
+        Ok(Meaning { signal, max, scale: table.or("scale", 1, |value| value.positive())? })
+    })
 }
 
 /// `window` is the shared one if that was written. Otherwise a signal's window follows its own interval.

@@ -26,7 +26,7 @@ impl Controller for Health {
     }
 
     fn wake(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> Time {
-        let (mut victims, mut before) = (seen.roster.failing(seen.now), std::mem::take(&mut self.streaks));
+        let (mut victims, mut before) = (seen.roster.failing(), std::mem::take(&mut self.streaks));
         self.streaks.extend(victims.iter().map(|member| (member.id, before.remove(&member.id).unwrap_or(0) + 1)));
         let recovered = before.into_iter().filter(|&(_, streak)| streak >= self.failures);
         actions.orders.extend(recovered.map(|(id, _)| Order::Restore(id)));

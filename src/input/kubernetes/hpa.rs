@@ -1,0 +1,187 @@
+//! Reads an `autoscaling/v2` HorizontalPodAutoscaler, and refuses what the API server would.
+
+use super::deployment::Deployment;
+use super::upgrade::{DEFAULT_DOWN, DEFAULT_UP};
+use crate::input::error::Result;
+use crate::input::table::Table;
+use crate::input::value::Value;
+use crate::input::yaml;
+use crate::policy::hpa::spec::{Behavior, Flags, Metric, RatePolicy, Rules, Select, Source, Spec, Target};
+use crate::scenario::MOST_REPLICAS;
+use crate::units::Span;
+
+const INT32: u32 = i32::MAX as u32;
+
+pub(in crate::input) fn read(root: &Table<'_>, deployment: Option<&Deployment<'_>>) -> Result<Spec> {
+    let versions = ["autoscaling/v2", "autoscaling/v2beta2", "autoscaling/v2beta1", "autoscaling/v1"];
+    root.need("apiVersion", versions[0])?.exactly(&versions.map(|version| (version, ())))?;
+    let flags = root.section("controller", flags)?;
+    root.need("spec", "{ maxReplicas: 10 }")?.table(|spec| {
+        spec.allow(&["scaleTargetRef"]);
+        let max = spec.need("maxReplicas", "10")?.integer(1..=MOST_REPLICAS)?;
+        let min = spec.or("minReplicas", 1, |value| value.integer(0..=INT32))?;
+        if min > max {
+            return Err(spec
+                .error("maxReplicas", format_args!("is below `minReplicas`, which is {min}"))
+                .remedy("raise it"));
+        }
+        if spec.get("scaleTargetRef").and_then(|target| target.at(&["kind"]).and(target.at(&["name"]))).is_none() {
+            return Err(spec.missing("scaleTargetRef", "give it the `kind` and the `name` of what is scaled"));
+        }
+        let metrics = metrics(spec, deployment)?;
+        if min == 0 && !metrics.iter().any(|metric| matches!(metric.source, Source::Object | Source::External)) {
+            let remedy = "scaling from zero needs an Object or External metric, and the HPAScaleToZero gate";
+            return Err(spec.error("minReplicas", "cannot be 0 with these metrics").remedy(remedy));
+        }
+        let behavior = spec.optional("behavior", |value| value.table(|table| behavior(table, flags)))?;
+        Ok(Spec { min, max, metrics, behavior, flags })
+    })
+}
+
+pub(in crate::input) fn flags(table: &Table<'_>) -> Result<Flags> {
+    Ok(Flags {
+        sync_period: table.or("sync_period", "15s", |value| value.period())?,
+        tolerance: table.or("tolerance", 0.1, |value| value.amount())?,
+        cpu_initialization_period: table.or("cpu_initialization_period", "5m", |value| value.span())?,
+        initial_readiness_delay: table.or("initial_readiness_delay", "30s", |value| value.span())?,
+        downscale_stabilization: table.or("downscale_stabilization", "5m", |value| value.span())?,
+    })
+}
+
+fn metrics(spec: &Table<'_>, deployment: Option<&Deployment<'_>>) -> Result<Vec<Metric>> {
+    if spec.get("targetCPUUtilizationPercentage").is_some() {
+        spec.notes.warn(format!(
+            "{}: autoscaling/v2 has no `targetCPUUtilizationPercentage`, so a cluster drops it or refuses the file. \
+             It is ignored here; write the target under `metrics`",
+            spec.place.source.name
+        ));
+    }
+    let mut metrics = spec.each("metrics", |table| metric(table, deployment))?;
+    if metrics.is_empty() {
+        spec.note_default("metrics", "cpu at 80%");
+        metrics.push(Metric { source: Source::Resource, name: "cpu".into(), target: Target::Utilization(80) });
+    }
+    if let Some(deployment) = deployment {
+        metrics.iter().for_each(|metric| deployment.warn_of_missing_request(metric));
+    }
+    Ok(metrics)
+}
+
+fn metric(table: &Table<'_>, deployment: Option<&Deployment<'_>>) -> Result<Metric> {
+    const BLOCKS: [(&str, &str); 5] = [
+        ("Resource", "resource"),
+        ("ContainerResource", "containerResource"),
+        ("Pods", "pods"),
+        ("Object", "object"),
+        ("External", "external"),
+    ];
+    let block = table.need("type", "Resource")?.exactly(&BLOCKS)?;
+    if let Some((_, other)) = BLOCKS.into_iter().find(|&(_, other)| other != block && table.get(other).is_some()) {
+        return Err(table.error(other, "does not go with this `type`").remedy(format!("keep only `{block}`")));
+    }
+    table.need(block, "{ ... }")?.table(|table| {
+        let resource = || table.need("name", "cpu")?.exactly(&["cpu", "memory"].map(|name| (name, name)));
+        let custom = || {
+            table.need("metric", "{ name: queue_length }")?.table(|metric| {
+                metric.allow(&["selector"]);
+                metric.need("name", "queue_length")?.text().map(str::to_owned)
+            })
+        };
+        let (source, name) = match block {
+            "resource" => (Source::Resource, resource()?.into()),
+            "containerResource" => {
+                let (container, name) = (table.need("container", "app")?, resource()?);
+                let request = deployment.map(|it| it.container_request(&container, name)).transpose()?.flatten();
+                (Source::ContainerResource { container: container.text()?.into(), request }, name.into())
+            }
+            "pods" => (Source::Pods, custom()?),
+            "object" => {
+                (table.need("describedObject", "{ kind: Ingress, name: main }").map(|_| Source::Object)?, custom()?)
+            }
+            _ => (Source::External, custom()?),
+        };
+        let target =
+            table.need("target", "{ type: AverageValue, averageValue: 10 }")?.table(|it| target(it, &source))?;
+        Ok(Metric { source, name, target })
+    })
+}
+
+/// The controller goes by the field that is set, and for all but an Object ignores `type`.
+fn target(table: &Table<'_>, source: &Source) -> Result<Target> {
+    let positive = |value: &Value<'_>| match value.quantity()? {
+        quantity if quantity.signum() > 0 => Ok(quantity.thousandths()),
+        _ => Err(value.error("must be more than 0").remedy("the metric is divided by it")),
+    };
+    let types = ["Utilization", "AverageValue", "Value"].map(|name| (name, name));
+    let named = table.need("type", "Utilization")?.exactly(&types)?;
+    let percent = table.optional("averageUtilization", |value| value.integer(1..=INT32))?;
+    let percent = percent.map(|percent| Target::Utilization(percent.into()));
+    let average = table.optional("averageValue", positive)?.map(Target::AverageValue);
+    let value = table.optional("value", positive)?.map(Target::Value);
+    let (other, other_key) = match source {
+        Source::Resource | Source::ContainerResource { .. } => (percent, "averageUtilization"),
+        Source::Pods => (None, "averageValue"),
+        Source::Object | Source::External => (value, "value"),
+    };
+    match (average, other) {
+        (None, None) => {
+            Err(table.missing(other_key, format!("add `{other_key}`: this kind of metric has no other target here")))
+        }
+        _ if *source == Source::Object => {
+            let target = [("AverageValue", average), ("Value", value)].into_iter().find(|&(name, _)| name == named);
+            Ok(target.and_then(|(_, target)| target).unwrap_or_else(|| {
+                table.notes.warn(format!(
+                    "{}: an Object target of type {named} lacks that field, so the metric fails at every sync",
+                    table.place.source.name
+                ));
+                Target::Unusable
+            }))
+        }
+        (Some(_), Some(_)) => {
+            Err(table.error("averageValue", format_args!("repeats `{other_key}`")).remedy("keep one of the two"))
+        }
+        (Some(target), None) | (None, Some(target)) => Ok(target),
+    }
+}
+
+pub(in crate::input) fn behavior(table: &Table<'_>, flags: Flags) -> Result<Behavior> {
+    Ok(Behavior {
+        up: table.section("scaleUp", |up| rules(up, Span::ZERO, DEFAULT_UP, flags))?,
+        down: table.section("scaleDown", |down| rules(down, flags.downscale_stabilization, DEFAULT_DOWN, flags))?,
+    })
+}
+
+fn rules(table: &Table<'_>, window: Span, policies: &str, flags: Flags) -> Result<Rules> {
+    const SELECT: [(&str, Select); 3] = [("Max", Select::Max), ("Min", Select::Min), ("Disabled", Select::Disabled)];
+    let default = yaml::embedded(policies, table.place)?;
+    let list = table.get("policies").unwrap_or_else(|| {
+        table.note_default("policies", policies);
+        Value::root(&default, table.notes)
+    });
+    let policies = list.each(|policy| policy.table(rate_policy))?;
+    if policies.is_empty() {
+        return Err(list.error("must have at least one policy").remedy("remove the key to get the defaults"));
+    }
+    let tolerance = table.optional("tolerance", |value| match value.quantity()? {
+        quantity if quantity.signum() >= 0 => Ok(quantity.approximately()),
+        _ => Err(value.error("must be at least 0").remedy("0.05 is five percent")),
+    })?;
+    let window = table.optional("stabilizationWindowSeconds", |value| seconds(value, 0..=3600))?.unwrap_or_else(|| {
+        table.note_default("stabilizationWindowSeconds", window.seconds());
+        window
+    });
+    let select = table.or("selectPolicy", "Max", |value| value.exactly(&SELECT))?;
+    Ok(Rules { window, select, policies, tolerance: tolerance.unwrap_or(flags.tolerance) })
+}
+
+fn rate_policy(table: &Table<'_>) -> Result<RatePolicy> {
+    Ok(RatePolicy {
+        percent: table.need("type", "Percent")?.exactly(&[("Pods", false), ("Percent", true)])?,
+        value: table.need("value", "100")?.integer(1..=INT32)?,
+        period: seconds(&table.need("periodSeconds", "15")?, 1..=1800)?,
+    })
+}
+
+pub(in crate::input) fn seconds(value: &Value<'_>, range: std::ops::RangeInclusive<u32>) -> Result<Span> {
+    value.integer(range).map(|seconds| Span::of_seconds(seconds.into()))
+}

@@ -1,0 +1,105 @@
+//! What the controller remembers, and how that holds a recommendation back.
+//!
+//! Real syncs drift, so an entry from k syncs ago is a little more than k periods old. On an exact clock
+//! that means an entry counts only while its age is strictly less than the window.
+
+use std::collections::VecDeque;
+
+use super::spec::{Behavior, RatePolicy, Rules, Select, Spec};
+use crate::policy::actions::{Decision, Reason};
+use crate::units::{Span, Time};
+
+#[derive(Clone)]
+pub(super) struct History {
+    recommendations: VecDeque<(Time, u32)>,
+    added: Events,
+    removed: Events,
+}
+
+impl History {
+    pub fn starting(now: Time, current: u32) -> Self {
+        Self { recommendations: [(now, current)].into(), added: Events::default(), removed: Events::default() }
+    }
+
+    /// Also records the recommendation.
+    pub fn stabilise(&mut self, now: Time, current: u32, decision: Decision, spec: &Spec) -> Decision {
+        let latest = decision.desired;
+        let legacy = (Span::ZERO, spec.flags.downscale_stabilization);
+        let (up, down) = spec.behavior.as_ref().map_or(legacy, |behavior| (behavior.up.window, behavior.down.window));
+        while self.recommendations.pop_front_if(|&mut (at, _)| now - at >= up.max(down)).is_some() {}
+        let within =
+            |window| self.recommendations.iter().filter(move |&&(at, _)| now - at < window).map(|entry| entry.1);
+        let high = within(down).fold(latest, u32::max);
+        // The older path does not cap this at the current count, so one spike keeps scaling it up.
+        let stable =
+            if spec.behavior.is_some() { current.max(within(up).fold(latest, u32::min)).min(high) } else { high };
+        self.recommendations.push_back((now, latest));
+        decision.limited(
+            stable,
+            Reason::Window,
+            if stable > latest { "ScaleDownStabilized" } else { "ScaleUpStabilized" },
+        )
+    }
+
+    pub fn limit(&self, now: Time, current: u32, decision: Decision, spec: &Spec) -> Decision {
+        let decision = within_bounds(decision, spec);
+        if decision.desired > current {
+            let legacy = (2 * current).max(4);
+            let limit = spec.behavior.as_ref().map_or(legacy, |behavior| self.furthest(now, current, &behavior.up, 1));
+            decision.limited(decision.desired.min(limit.max(current)), Reason::RateLimit, "ScaleUpLimit")
+        } else {
+            let limit = spec.behavior.as_ref().map_or(0, |behavior| self.furthest(now, current, &behavior.down, -1));
+            decision.limited(decision.desired.max(limit.min(current)), Reason::RateLimit, "ScaleDownLimit")
+        }
+    }
+
+    pub fn scaled(&mut self, now: Time, from: u32, to: u32, behavior: &Behavior) {
+        if to > from {
+            self.added.store(now, to - from, &behavior.up);
+        } else if to < from {
+            self.removed.store(now, from - to, &behavior.down);
+        }
+    }
+
+    /// How far one direction's policies let the count go. `sign` is 1 for up.
+    fn furthest(&self, now: Time, current: u32, rules: &Rules, sign: i64) -> u32 {
+        let limits = rules.policies.iter().map(|&RatePolicy { percent, value, period }| {
+            let start = i64::from(current) - self.added.within(now, period) + self.removed.within(now, period);
+            match (percent, sign) {
+                (false, _) => start + sign * i64::from(value),
+                (true, 1) => (start as f64 * (1.0 + f64::from(value) / 100.0)).ceil() as i64,
+                (true, _) => (start as f64 * (1.0 - f64::from(value) / 100.0)) as i64,
+            }
+        });
+        let limit = match rules.select {
+            Select::Max => limits.max_by_key(|limit| sign * limit),
+            Select::Min => limits.min_by_key(|limit| sign * limit),
+            Select::Disabled => None,
+        };
+        limit.map_or(current, |limit| limit.clamp(0, u32::MAX.into()) as u32)
+    }
+}
+
+pub(super) fn within_bounds(decision: Decision, spec: &Spec) -> Decision {
+    let decision = decision.limited(decision.desired.min(spec.max), Reason::Max, "TooManyReplicas");
+    decision.limited(decision.desired.max(spec.min), Reason::Min, "TooFewReplicas")
+}
+
+/// The moves of one direction, each with its size.
+#[derive(Clone, Default)]
+struct Events(Vec<(Time, u32)>);
+
+impl Events {
+    fn within(&self, now: Time, period: Span) -> i64 {
+        self.0.iter().filter(|&&(at, _)| now - at < period).map(|&(_, pods)| i64::from(pods)).sum()
+    }
+
+    /// Reuses the last stale slot and keeps the other stale ones, which the opposite direction may still see.
+    fn store(&mut self, now: Time, pods: u32, rules: &Rules) {
+        let longest = rules.policies.iter().map(|policy| policy.period).max().unwrap_or_default();
+        match self.0.iter_mut().rfind(|(at, _)| now - *at >= longest) {
+            Some(slot) => *slot = (now, pods),
+            None => self.0.push((now, pods)),
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! From one metric to a number of replicas, as `replica_calculator.go` does it. The order of the
+//! floating-point operations shows in the results, so none may be rearranged.
+
+use super::cluster::{Cluster, Phase, Pod, Status};
+use super::spec::{Flags, Metric, Source, Spec, Target};
+use crate::units::Time;
+
+/// A count, with the working that led to it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Proposal {
+    pub replicas: u32,
+    /// In the unit of the target.
+    pub value: i64,
+    /// What the ratio of value to target is multiplied by.
+    pub pods: i64,
+    /// Pods whose samples were left out or replaced by a guess.
+    pub unready: i64,
+    pub missing: i64,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Outcome {
+    Scaled,
+    WithinTolerance,
+    /// With the guesses, the metric points the other way.
+    Doubtful,
+}
+
+/// Why a metric gave no proposal.
+pub(super) type Failure = &'static str;
+
+pub(super) fn of(
+    metric: &Metric,
+    spec: &Spec,
+    cluster: &impl Cluster,
+    pods: &mut Vec<Pod>,
+) -> Result<Proposal, Failure> {
+    pods.clear();
+    let whole = matches!(metric.source, Source::Object | Source::External);
+    if !whole || matches!(metric.target, Target::Value(_)) {
+        cluster.pods(metric, pods);
+    }
+    if !whole {
+        return per_pod(metric, spec, cluster, pods);
+    }
+    let value = cluster.value(metric).ok_or("no value was returned")?;
+    let (count, pods, outcome) = match metric.target {
+        Target::AverageValue(target) => match cluster.existing() {
+            existing if spec.tolerated().contains(&(value as f64 / (target as f64 * f64::from(existing)))) => {
+                (existing.into(), 1, Outcome::WithinTolerance)
+            }
+            _ => (value as f64 / target as f64, 1, Outcome::Scaled),
+        },
+        Target::Value(target) => {
+            let ratio = value as f64 / target as f64;
+            let is_ready = |pod: &&Pod| pod.phase == Phase::Running && matches!(pod.ready, Some((Status::True, _)));
+            let ready: i64 = pods.iter().filter(is_ready).map(|pod| i64::from(pod.count)).sum();
+            match cluster.replicas() {
+                0 => (ratio, 1, Outcome::Scaled),
+                current if spec.tolerated().contains(&ratio) => (current.into(), ready, Outcome::WithinTolerance),
+                _ if pods.is_empty() => return Err("no pods returned by selector"),
+                _ => (ratio * ready as f64, ready, Outcome::Scaled),
+            }
+        }
+        Target::Utilization(_) | Target::Unusable => return Err("invalid object metric source"),
+    };
+    Ok(Proposal { replicas: ceil(count), value, pods, unready: 0, missing: 0, outcome })
+}
+
+/// A count that does not fit saturates. The real controller wraps around, and scales down.
+fn ceil(count: f64) -> u32 {
+    count.ceil() as u32
+}
+
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    pods: i64,
+    values: i128,
+    requests: i128,
+}
+
+impl Sums {
+    fn add(&mut self, pod: &Pod, value: i128) {
+        self.pods += i64::from(pod.count);
+        self.values += i128::from(pod.count) * value;
+        self.requests += i128::from(pod.count) * i128::from(pod.request.unwrap_or(0));
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            pods: self.pods + other.pods,
+            values: self.values + other.values,
+            requests: self.requests + other.requests,
+        }
+    }
+
+    /// The value, cut down to a whole percent or thousandth, and its ratio to the target.
+    fn against(self, target: Target) -> (i64, f64) {
+        let (value, target) = match target {
+            Target::Utilization(percent) => (100 * self.values / self.requests, percent),
+            Target::AverageValue(target) | Target::Value(target) => (self.values / i128::from(self.pods), target),
+            Target::Unusable => (0, 1),
+        };
+        let value = value.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
+        (value, value as f64 / target as f64)
+    }
+}
+
+fn per_pod(metric: &Metric, spec: &Spec, cluster: &impl Cluster, pods: &[Pod]) -> Result<Proposal, Failure> {
+    let is_cpu = metric.is_resource() && metric.name == "cpu";
+    // Missing pods are summed as if fully used, which is the guess on the way down.
+    let [mut counted, mut unready, mut missing] = [Sums::default(); 3];
+    for pod in pods.iter().filter(|pod| !pod.deleting && pod.phase != Phase::Failed) {
+        match (pod.sample, metric.target) {
+            _ if pod.phase == Phase::Pending => unready.add(pod, 0),
+            (None, Target::Utilization(percent)) => {
+                missing.add(pod, i128::from(pod.request.unwrap_or(0)) * i128::from(percent.max(100)) / 100);
+            }
+            (None, Target::AverageValue(target)) => missing.add(pod, target.into()),
+            (Some(sample), _) if !is_cpu || cpu_counts(pod, cluster.now(), spec.flags) => {
+                counted.add(pod, sample.value.into())
+            }
+            _ => unready.add(pod, 0),
+        }
+    }
+    if counted.pods == 0 {
+        return Err("did not receive metrics for any ready pods");
+    }
+    if matches!(metric.target, Target::Utilization(_))
+        && (counted.requests == 0 || pods.iter().any(|pod| pod.request.is_none()))
+    {
+        return Err("missing request");
+    }
+
+    let (current, (_, first)) = (cluster.replicas(), counted.against(metric.target));
+    let guessing = missing.pods > 0 || (unready.pods > 0 && first > 1.0);
+    let all = match first {
+        _ if !guessing || first == 1.0 => counted,
+        ..1.0 => counted.plus(missing),
+        _ => counted.plus(unready).plus(Sums { values: 0, ..missing }),
+    };
+    let (value, ratio) = all.against(metric.target);
+    let replicas = ceil(ratio * all.pods as f64);
+    let contrary = |above: bool, below: bool| (ratio < 1.0 && above) || (ratio > 1.0 && below);
+    let outcome = if spec.tolerated().contains(&ratio) {
+        Outcome::WithinTolerance
+    } else if guessing && (contrary(first > 1.0, first < 1.0) || contrary(replicas > current, replicas < current)) {
+        Outcome::Doubtful
+    } else {
+        Outcome::Scaled
+    };
+    let replicas = if outcome == Outcome::Scaled { replicas } else { current };
+    Ok(Proposal { replicas, value, pods: all.pods, unready: unready.pods, missing: missing.pods, outcome })
+}
+
+/// Whether a pod's CPU sample is taken for demand, and not for the work of starting.
+fn cpu_counts(pod: &Pod, now: Time, flags: Flags) -> bool {
+    let (Some((status, changed)), Some(started), Some(sample)) = (pod.ready, pod.started, pod.sample) else {
+        return false;
+    };
+    if now < started + flags.cpu_initialization_period {
+        status != Status::False && sample.at >= changed + sample.window
+    } else {
+        // A pod that lost its readiness later on still counts.
+        status != Status::False || changed >= started + flags.initial_readiness_delay
+    }
+}

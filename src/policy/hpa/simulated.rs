@@ -1,0 +1,111 @@
+//! The HPA as a loop in a simulation: the fleet, as the Kubernetes API would show it.
+
+use super::Hpa;
+use super::cluster::{Cluster, Phase, Pod, Sample, Status};
+use super::spec::{Metric, Source};
+use crate::policy::Controller;
+use crate::policy::actions::Actions;
+use crate::policy::observation::Observation;
+use crate::policy::roster::Stage;
+use crate::scenario::metrics::{Meaning, Signal};
+use crate::units::{Span, Time};
+
+impl Controller for Hpa {
+    fn signals(&self) -> Vec<Signal> {
+        self.spec.metrics.iter().filter_map(resource).collect()
+    }
+
+    fn wake(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> Time {
+        self.act(&Simulated::new(seen, self), actions);
+        seen.now + self.spec.flags.sync_period
+    }
+}
+
+impl Hpa {
+    pub fn act(&mut self, cluster: &impl Cluster, actions: &mut Actions) {
+        let off = self.is_off(cluster.replicas());
+        // The bounds would switch it on again.
+        let decision =
+            self.sync(cluster, |it| if off { actions.decision.insert(it).desired } else { actions.scale(it) });
+        actions.explain(|| self.explain(decision));
+    }
+}
+
+fn resource(metric: &Metric) -> Option<Signal> {
+    metric.is_resource().then(|| if metric.name == "cpu" { Signal::Cpu } else { Signal::Memory })
+}
+
+pub(crate) struct Simulated<'a> {
+    pub seen: &'a Observation<'a>,
+    /// For how long a pod's age matters to the controller.
+    young: Span,
+}
+
+impl<'a> Simulated<'a> {
+    pub fn new(seen: &'a Observation<'a>, hpa: &Hpa) -> Self {
+        Self { seen, young: hpa.spec.flags.cpu_initialization_period }
+    }
+}
+
+/// The API keeps whole seconds.
+fn stamp(time: Time) -> Time {
+    time.round_down(Time::ZERO, Span::of_seconds(1))
+}
+
+pub(crate) fn thousandths(value: f64) -> i64 {
+    (value * 1000.0 + 0.5) as i64
+}
+
+impl Cluster for Simulated<'_> {
+    fn now(&self) -> Time {
+        self.seen.now
+    }
+
+    fn replicas(&self) -> u32 {
+        self.seen.desired
+    }
+
+    fn existing(&self) -> u32 {
+        self.seen.roster.existing()
+    }
+
+    fn pods(&self, metric: &Metric, pods: &mut Vec<Pod>) {
+        let meaning = match metric.source {
+            Source::Object | Source::External => None,
+            _ => resource(metric).map(Meaning::plain).or_else(|| self.seen.meaning(&metric.name)),
+        };
+        let reporting = meaning.and_then(|meaning| self.seen.reading(meaning.signal)).map_or(1.0, |it| it.reporting);
+        let mut silent = ((1.0 - reporting) * f64::from(self.seen.ready)).round() as u32;
+        self.seen.roster.groups(self.young, &mut |member, count| {
+            let sample = meaning.and_then(|meaning| Some((self.seen.roster.sample(meaning.signal, member)?, meaning)));
+            let request = match &metric.source {
+                Source::ContainerResource { request: Some(request), .. } => Some(*request),
+                _ => resource(metric).map(|signal| thousandths(self.seen.roster.request(signal, member))),
+            };
+            let pod = Pod {
+                count,
+                phase: Phase::Running,
+                deleting: false,
+                started: Some(stamp(member.created)),
+                ready: Some((
+                    if member.stage == Stage::Ready { Status::True } else { Status::False },
+                    stamp(member.since),
+                )),
+                request,
+                sample: sample.filter(|_| reporting > 0.0).map(|(sample, meaning)| Sample {
+                    value: thousandths(meaning.of(sample.value)),
+                    at: stamp(sample.at),
+                    window: sample.window,
+                }),
+            };
+            let silenced = if member.stage == Stage::Ready { silent.min(count) } else { 0 };
+            silent -= silenced;
+            let parts = [Pod { count: count - silenced, ..pod }, Pod { count: silenced, sample: None, ..pod }];
+            pods.extend(parts.into_iter().filter(|part| part.count > 0));
+        });
+    }
+
+    fn value(&self, metric: &Metric) -> Option<i64> {
+        self.seen.custom(&metric.name).map(thousandths)
+    }
+}

@@ -1,0 +1,108 @@
+//! An HPA's manifest after defaulting, with its controller's flags. Quantities are in thousandths.
+
+use crate::units::Span;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Spec {
+    pub min: u32,
+    pub max: u32,
+    pub metrics: Vec<Metric>,
+    /// Without one the controller takes an older path, which decides differently.
+    pub behavior: Option<Behavior>,
+    pub flags: Flags,
+}
+
+/// `--horizontal-pod-autoscaler-...` of kube-controller-manager.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Flags {
+    pub sync_period: Span,
+    pub tolerance: f64,
+    pub cpu_initialization_period: Span,
+    pub initial_readiness_delay: Span,
+    pub downscale_stabilization: Span,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Metric {
+    pub source: Source,
+    /// `cpu`, `memory`, or the name of a custom metric.
+    pub name: String,
+    pub target: Target,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Source {
+    Resource,
+    /// With the container's own request, if a Deployment gave one.
+    ContainerResource {
+        container: String,
+        request: Option<i64>,
+    },
+    Pods,
+    Object,
+    External,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Target {
+    /// In percent of the request.
+    Utilization(i64),
+    AverageValue(i64),
+    Value(i64),
+    /// An Object target without the field that its type names. The API server lets it through.
+    Unusable,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Behavior {
+    pub up: Rules,
+    pub down: Rules,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Rules {
+    pub window: Span,
+    pub select: Select,
+    pub policies: Vec<RatePolicy>,
+    pub tolerance: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Select {
+    Max,
+    Min,
+    Disabled,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RatePolicy {
+    pub percent: bool,
+    pub value: u32,
+    pub period: Span,
+}
+
+impl Spec {
+    /// The ratios of metric to target that cause no change. Its edges are what doubles make of them.
+    pub(super) fn tolerated(&self) -> std::ops::RangeInclusive<f64> {
+        let [down, up] =
+            self.behavior.as_ref().map_or([self.flags.tolerance; 2], |it| [it.down.tolerance, it.up.tolerance]);
+        1.0 - down..=1.0 + up
+    }
+}
+
+impl Metric {
+    pub fn is_resource(&self) -> bool {
+        matches!(self.source, Source::Resource | Source::ContainerResource { .. })
+    }
+
+    /// The reason that the controller gives when it cannot be read.
+    pub(super) fn failure(&self) -> &'static str {
+        match self.source {
+            Source::Resource => "FailedGetResourceMetric",
+            Source::ContainerResource { .. } => "FailedGetContainerResourceMetric",
+            Source::Pods => "FailedGetPodsMetric",
+            Source::Object => "FailedGetObjectMetric",
+            Source::External => "FailedGetExternalMetric",
+        }
+    }
+}

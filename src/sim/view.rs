@@ -1,0 +1,59 @@
+//! The fleet and its meters, as a loop may see them.
+
+use super::fleet::Fleet;
+use super::meter::Meter;
+use crate::policy::observation::Readings;
+use crate::policy::roster::{Member, Role, Roster, Sample, Stage};
+use crate::scenario::metrics::Signal;
+use crate::units::{Span, Time};
+
+pub(super) struct View<'a> {
+    pub now: Time,
+    pub fleet: &'a Fleet<'a>,
+    pub meters: &'a [Meter<'a>],
+    pub readings: &'a Readings,
+}
+
+impl Roster for View<'_> {
+    fn members(&self) -> Box<dyn Iterator<Item = Member> + '_> {
+        Box::new(self.fleet.replicas().map(|replica| replica.member))
+    }
+
+    fn groups(&self, young: Span, visit: &mut dyn FnMut(&Member, u32)) {
+        let burn = self.fleet.scenario.workload.cpu.startup.map_or(Span::ZERO, |burn| burn.time);
+        let sampled = self.meters.iter().map(Meter::reach).max().unwrap_or_default();
+        let alike = self.fleet.steady_since(self.now - sampled - young.max(burn));
+        if let Some(oldest) = self.fleet.replicas().next().filter(|_| alike > 0) {
+            visit(&oldest.member, alike as u32);
+        }
+        let others = self.fleet.replicas().skip(alike).map(|replica| &replica.member);
+        others.filter(|member| member.stage != Stage::Hung && member.role != Role::Probe).for_each(|it| visit(it, 1));
+    }
+
+    fn existing(&self) -> u32 {
+        self.fleet.count.existing
+    }
+
+    fn sample(&self, signal: Signal, member: &Member) -> Option<Sample> {
+        let serving = member.stage == Stage::Ready || self.fleet.get(member.id)?.serving().is_some();
+        let service = match member.stage {
+            Stage::Ready => member.since..Time::NEVER,
+            Stage::Unready | Stage::Drained => member.created..if serving { Time::NEVER } else { member.since },
+            Stage::Hung | Stage::Starting => Time::NEVER..Time::NEVER,
+        };
+        self.meters.iter().find(|meter| meter.signal == signal)?.of_replica(
+            self.readings[signal as usize]?,
+            member.created,
+            service,
+        )
+    }
+
+    fn request(&self, signal: Signal, _: &Member) -> f64 {
+        let workload = &self.fleet.scenario.workload;
+        if signal == Signal::Cpu { workload.cpu.request } else { workload.memory.request }
+    }
+
+    fn failing(&self) -> Vec<Member> {
+        self.fleet.failing(self.now)
+    }
+}
