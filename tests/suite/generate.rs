@@ -55,6 +55,11 @@ impl Dice {
         self.fill(&[POLICY, UPKEEP, "?retire = { age = '<3|20>m', replace = '<terminate|create-first>' }"].concat())
     }
 
+    /// An HPA of 1 to 12 pods, with our other loops. Its custom metrics are those of [`WORLD`].
+    pub fn hpa(&mut self) -> String {
+        self.fill(&[HPA, UPKEEP].concat())
+    }
+
     pub fn upkeep(&mut self) -> String {
         self.fill(UPKEEP)
     }
@@ -70,7 +75,7 @@ const WORLD: &str = "duration = '<10m|37m|1h>'
     ]
     cold_start.stages = [{ time = <'0s'|'#200s'|{ median = '30s', p95 = '90s' }> }]
     ?cold_start.warmup = { time = '#200s', from = 0.#9 }
-    metrics = { interval = '<5|15|60>s', window = '#120s', offset = '#20s', delay = '#60s' }
+    metrics = { interval = '<5|15|60>s', window = '#120s', offset = '#20s', delay = '#60s', names = { a = 'rate', b = '<latency|backlog|busy>' } }
 ";
 
 const WORKLOAD: &str = "[workload]
@@ -152,4 +157,16 @@ const POLICY: &str = "min = #3
     ?down = { window = '#300s', max_step = 1#9 }
     ?up = { cooldown = '#100s', max_factor = 2 }
     ?limits = { dwell = '#100s', max_changes = { count = 5, per = '5m' } }
+";
+
+const HPA: &str = "apiVersion = 'autoscaling/v2'
+    kind = 'HorizontalPodAutoscaler'
+    spec.scaleTargetRef = { kind = 'Deployment', name = 'web' }
+    spec.maxReplicas = 12
+    ?spec.behavior.scaleDown = { stabilizationWindowSeconds = #90, tolerance = 0.#3 }
+    spec.metrics = [
+    ?{ type = 'Resource', resource = { name = '<cpu|memory>', target = { type = 'Utilization', averageUtilization = 1#9 } } },
+    ?{ type = 'Pods', pods = { metric.name = '<a|b>', target = { type = 'AverageValue', averageValue = 1#9 } } },
+    ?{ type = 'External', external = { metric.name = '<a|b>', target = { type = 'Value', <value|averageValue> = 50 } } },
+    ]
 ";

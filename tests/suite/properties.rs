@@ -26,7 +26,8 @@ fn requests_are_conserved_counts_are_bounded_and_nothing_is_nan() {
     let lab = Lab::new();
     for seed in cases(400) {
         let mut dice = Dice::new(seed);
-        let (scenario, policy) = (dice.scenario(), dice.policy());
+        let is_hpa = seed % 4 == 3;
+        let (scenario, policy) = (dice.scenario(), if is_hpa { dice.hpa() } else { dice.policy() });
         let run = simulate(&lab, &scenario, &policy, Engine::Flow, seed);
         let context = format!("seed {seed}\n{scenario}\n{policy}\n{run:?}");
         let of = |measure| run[measure].unwrap();
@@ -37,9 +38,12 @@ fn requests_are_conserved_counts_are_bounded_and_nothing_is_nan() {
         }
         let accounted = of(Measure::Served) + of(Measure::Failed) + of(Measure::Pending);
         assert!((of(Measure::Offered) - accounted).abs() <= 1e-9 * accounted + 1e-6, "{context}");
-        let bound = |line| policy.lines().nth(line).unwrap()[6..].parse::<f64>().unwrap();
+        // An HPA leaves a fleet of none alone.
+        let bound = |line: usize| {
+            if is_hpa { [0.0, 12.0][line] } else { policy.lines().nth(line).unwrap()[6..].parse().unwrap() }
+        };
         // The guard comes after the bounds, and can keep a fleet that starts above them.
-        let most = if policy.contains("guard") { bound(1).max(30.0) } else { bound(1) };
+        let most = if policy.contains("guard") { f64::max(bound(1), 30.0) } else { bound(1) };
         assert!(bound(0) <= of(Measure::FinalReplicas) && of(Measure::PeakReplicas) <= most, "{context}");
         assert!(of(Measure::Reversals) <= of(Measure::Changes), "{context}");
         assert!(run[Measure::LatencyP50] <= run[Measure::LatencyP99].map(|p99| p99 * 1.000_01), "{context}");
