@@ -70,10 +70,15 @@ pub use units::{Span, Time};
 /// Simulates one scenario under one policy. The same inputs and seed always give the same measures.
 ///
 /// # Errors
-/// If the two do not fit together, as when the policy reads a custom metric that the scenario does not explain.
+/// If the two do not fit together, as when the policy reads a custom metric that the scenario does not explain,
+/// or if the run is too large for the engine.
 ///
 /// # Panics
 /// If a [`Controller`] names a wake-up that does not lie ahead.
 pub fn run(scenario: &Scenario, policy: &Policy, engine: Engine, seed: u64) -> Result<Measures, Error> {
-    Ok(study::run(&input::pairing::pair(scenario, policy)?.value, policy, engine, seed, None))
+    let scenario = input::pairing::pair(scenario, policy)?.value;
+    if engine == Engine::Request {
+        input::pairing::count_requests(&scenario, policy, seed)?;
+    }
+    Ok(study::run(&scenario, policy, engine, seed, sim::Audience::NONE))
 }

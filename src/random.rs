@@ -16,6 +16,11 @@ pub(crate) enum Source {
     DeleteFailure,
     Crashes(usize),
     Checks,
+    Arrivals(usize),
+    Sizes,
+    Routing,
+    Retries,
+    LogClock,
 }
 
 impl Source {
@@ -30,6 +35,11 @@ impl Source {
             Self::DeleteFailure => (6, 0),
             Self::Crashes(fault) => (7, fault),
             Self::Checks => (8, 0),
+            Self::Arrivals(period) => (9, period),
+            Self::Sizes => (10, 0),
+            Self::Routing => (11, 0),
+            Self::Retries => (12, 0),
+            Self::LogClock => (13, 0),
         };
         kind << 32 | index as u64
     }
@@ -61,8 +71,34 @@ impl Stream {
     }
 
     /// Mean 1.
+    #[inline]
     pub fn exponential(&mut self) -> f64 {
         self.0.sample(Exp1)
+    }
+
+    /// Mean 1, and the given standard deviation.
+    #[inline]
+    pub fn gamma(&mut self, sd: f64) -> f64 {
+        match sd {
+            0.0 => 1.0,
+            1.0 => self.exponential(),
+            _ => self.unscaled_gamma(1.0 / (sd * sd)) * sd * sd,
+        }
+    }
+
+    /// Marsaglia and Tsang's method. The one in `rand_distr` gives other bits on other machines.
+    fn unscaled_gamma(&mut self, shape: f64) -> f64 {
+        if shape < 1.0 {
+            return self.unscaled_gamma(shape + 1.0) * libm::exp(-self.exponential() / shape);
+        }
+        let d = shape - 1.0 / 3.0;
+        loop {
+            let x = self.normal();
+            let v = (1.0 + x / (9.0 * d).sqrt()).powi(3);
+            if v > 0.0 && -self.exponential() < x * x / 2.0 + d * (1.0 - v + libm::log(v)) {
+                return d * v;
+            }
+        }
     }
 }
 

@@ -73,6 +73,11 @@ impl Span {
         self.0 as f64 / 1e9
     }
 
+    /// The same to within a rounding error, for sums over requests.
+    pub(crate) fn about_seconds(self) -> f64 {
+        self.0 as f64 * 1e-9
+    }
+
     pub(crate) fn nanos(self) -> i64 {
         self.0
     }

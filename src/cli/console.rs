@@ -36,8 +36,20 @@ pub(super) fn tell(notes: &[Note]) {
     }
 }
 
-/// It is hidden unless stderr is a terminal, and clears itself when dropped.
-pub(super) fn progress(runs: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("{bar:40} {percent}%, {eta} left").unwrap_or(ProgressStyle::default_bar());
-    ProgressBar::new(runs).with_style(style).with_finish(ProgressFinish::AndClear)
+/// A bar that is hidden unless stderr is a terminal, and clears itself when dropped.
+pub(super) struct Progress(ProgressBar);
+
+impl Progress {
+    const TICKS_PER_RUN: f64 = 1e9;
+
+    pub fn new(runs: u64) -> Self {
+        let style =
+            ProgressStyle::with_template("{bar:40} {percent}%, {eta} left").unwrap_or(ProgressStyle::default_bar());
+        let bar = ProgressBar::new((runs as f64 * Self::TICKS_PER_RUN) as u64);
+        Self(bar.with_style(style).with_finish(ProgressFinish::AndClear))
+    }
+
+    pub fn advance(&self, runs: f64) {
+        self.0.inc((runs * Self::TICKS_PER_RUN) as u64);
+    }
 }

@@ -10,7 +10,9 @@ use crate::input::names::{Named, distinct};
 use crate::input::notes::Note;
 use crate::input::setting::Setting;
 use crate::input::{PolicyFile, ScenarioFile, pairing};
+use crate::sim::Engine;
 use crate::study::{Case, Method};
+use crate::units::grouped;
 
 #[derive(Args)]
 pub(super) struct Inputs {
@@ -48,6 +50,25 @@ impl Inputs {
                 cases.push(method.case(Arc::new(scenario), Arc::new(policy)));
             }
         }
+        notes.extend(long_wait(&cases, 1.0)?);
         Ok(cases)
     }
+}
+
+/// Checks that the engine can take the cases, and warns if running them so many times over will be slow.
+pub(super) fn long_wait(cases: &[Case], times: f64) -> Result<Option<Note>> {
+    const REQUESTS_PER_SECOND: f64 = 1e7;
+    let mut requests = 0.0;
+    for case in cases.iter().filter(|case| case.engine == Engine::Request) {
+        requests +=
+            pairing::count_requests(&case.scenario, &case.policy, case.seeds.start)? * case.runs() as f64 * times;
+    }
+    let minutes = (requests / REQUESTS_PER_SECOND / 60.0).round();
+    Ok((minutes >= 2.0).then(|| {
+        Note::Warning(format!(
+            "this follows {} requests, which takes about {} CPU-minutes; fewer `--seeds` or `--engine flow` is quicker",
+            grouped(requests),
+            grouped(minutes)
+        ))
+    }))
 }

@@ -10,6 +10,7 @@ use super::options::{Format, Output, Simulation};
 use super::{Failure, console};
 use crate::report::comparison::Comparison;
 use crate::report::{self, recorder, results};
+use crate::sim::Audience;
 use crate::study::{self, Case, Outcome};
 
 /// Compare policies on one or more scenarios
@@ -35,16 +36,16 @@ impl Run {
         names.dedup();
         let folder = self.output.folder(&names.join("+"))?;
 
-        let progress = console::progress(cases.iter().map(Case::runs).sum());
+        let progress = console::Progress::new(cases.iter().map(Case::runs).sum());
+        let advance = |runs| progress.advance(runs);
         let first_seed = |case: &Case| match self.output.no_report {
-            true => (case.run(case.seeds.start, None), None),
+            true => (case.run(case.seeds.start, Audience { watcher: None, progress: &advance }), None),
             false => {
-                let (measures, timeline) = recorder::record(case, &folder);
+                let (measures, timeline) = recorder::record(case, &folder, &advance);
                 (measures, Some(timeline))
             }
         };
-        let (outcomes, timelines): (Vec<_>, Vec<_>) =
-            study::compare(cases, first_seed, || progress.inc(1)).into_iter().unzip();
+        let (outcomes, timelines): (Vec<_>, Vec<_>) = study::compare(cases, first_seed, &advance).into_iter().unzip();
         drop(progress);
         let timelines = timelines.into_iter().flatten().collect::<io::Result<Vec<_>>>()?;
 

@@ -61,6 +61,10 @@ impl Error {
         self
     }
 
+    pub(crate) fn cause(&self) -> &str {
+        &self.0.cause
+    }
+
     /// Gives a place to an error that has none.
     pub(crate) fn or_at(mut self, place: &Place) -> Self {
         self.0.place.get_or_insert_with(|| place.clone());

@@ -6,10 +6,11 @@ use super::notes::Note;
 use crate::policy::Policy;
 use crate::policy::guard::Kind;
 use crate::scenario::Scenario;
+use crate::scenario::curve::Curve;
 use crate::scenario::metrics::Signal;
 use crate::scenario::state::Runtime;
 use crate::scenario::workload::Workload;
-use crate::units::Span;
+use crate::units::{Span, Time, grouped};
 
 /// The most rounds of any one periodic thing in a run: fifteen years' worth at five seconds.
 const MOST_ROUNDS: i64 = 100_000_000;
@@ -20,6 +21,24 @@ pub(crate) fn pair(scenario: &Scenario, policy: &Policy) -> Result<Read<Scenario
     limit_length(scenario, policy)?;
     let warnings = [coarse_trace(scenario, policy), hasty_guard(scenario, policy)];
     Ok(Read { value: allotted(scenario, policy)?, notes: warnings.into_iter().flatten().map(Note::Warning).collect() })
+}
+
+/// Makes ready for an engine that follows every request, and returns how many there are in one run.
+pub(crate) fn count_requests(scenario: &Scenario, policy: &Policy, seed: u64) -> Result<f64> {
+    const MOST_IN_A_RUN: f64 = 1e11;
+    const MOST_AT_ONCE: f64 = 2e7;
+    let refuse = |cause: String| Error::new(cause).remedy("use `--engine flow`, or a shorter or smaller scenario");
+    let (requests, workload) = (Curve::new(scenario, seed).total(Time::ZERO, scenario.end), &scenario.workload);
+    let places = workload.concurrency + workload.service().map_or(0, |service| service.queue);
+    let room = f64::from(places) * f64::from(policy.bounds.max.max(workload.replicas.unwrap_or(0)));
+    for (count, most, when) in [(requests, MOST_IN_A_RUN, "in a run"), (requests.min(room), MOST_AT_ONCE, "at once")] {
+        if count > most {
+            let [count, most] = [count, most].map(grouped);
+            return Err(refuse(format!("{} can have {count} requests {when}, and the limit is {most}", scenario.name)));
+        }
+    }
+    let unread = scenario.load.iter().find_map(|part| scenario.log_of(part)?.as_ref().err());
+    unread.map_or(Ok(requests), |cause| Err(refuse(cause.clone())))
 }
 
 fn explain_metrics(scenario: &Scenario, policy: &Policy) -> Result<()> {

@@ -3,7 +3,7 @@
 use crate::policy::actions::Decision;
 use crate::policy::guard::Loop;
 use crate::policy::roster::Id;
-use crate::units::Time;
+use crate::units::{Span, Time};
 
 /// What became of the traffic over one step.
 #[derive(Clone, Copy, Debug, Default)]
@@ -79,6 +79,8 @@ pub(crate) struct Totals {
     /// Seconds of service that came to nothing.
     pub lost_work: f64,
     pub retries: f64,
+    /// The longest wait, which may have ended within a step.
+    pub max_lag: Span,
 }
 
 /// The latency of served work, in seconds.

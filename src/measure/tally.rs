@@ -84,16 +84,16 @@ impl Tally {
         if let Some(arrears) = &mut self.arrears {
             arrears.step(seconds, self.counts.paused, flows);
         }
-        let mut counted = 1.0;
+        self.offered += flows.offered;
+        self.served += flows.served;
+        self.failed += flows.failed;
         if self.carried > 0.0 {
             // The oldest work leaves first.
-            let left = flows.served + flows.failed;
-            counted = if left > self.carried { 1.0 - self.carried / left } else { 0.0 };
-            self.carried = (self.carried - left).max(0.0);
+            for (total, left) in [(&mut self.served, flows.served), (&mut self.failed, flows.failed)] {
+                *total -= left.min(self.carried);
+                self.carried -= left.min(self.carried);
+            }
         }
-        self.offered += flows.offered;
-        self.served += flows.served * counted;
-        self.failed += flows.failed * counted;
         self.max_lag = self.max_lag.max(flows.lag);
         self.max_backlog = self.max_backlog.max(flows.backlog);
     }
@@ -142,7 +142,7 @@ impl Tally {
             (Measure::Pending, pending),
             (Measure::ErrorRate, share(self.failed)),
             (Measure::UnservedRate, share(self.failed + pending)),
-            (Measure::MaxLag, self.max_lag),
+            (Measure::MaxLag, self.max_lag.max(totals.max_lag.seconds())),
             (Measure::MaxBacklog, self.max_backlog),
             (Measure::ReplicaHours, self.replica_seconds / 3600.0),
             (Measure::MachineHours, self.machine_seconds / 3600.0),

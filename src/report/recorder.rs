@@ -9,6 +9,7 @@ use crate::measure::ledger::{Entry, Ledger};
 use crate::measure::record::{Counts, Flows, Removal, Watcher};
 use crate::measure::timeline::{Row, Timeline};
 use crate::policy::actions::Decision;
+use crate::sim::Audience;
 use crate::study::Case;
 use crate::units::Time;
 
@@ -70,7 +71,7 @@ struct Decided {
 }
 
 /// Runs a case's first seed, and writes its files.
-pub(crate) fn record(case: &Case, folder: &Folder) -> (Measures, io::Result<Timeline>) {
+pub(crate) fn record(case: &Case, folder: &Folder, progress: &dyn Fn(f64)) -> (Measures, io::Result<Timeline>) {
     let workload = &case.scenario.workload;
     let mut recorder = Recorder {
         timeline: Timeline::new(case.scenario.end),
@@ -81,7 +82,7 @@ pub(crate) fn record(case: &Case, folder: &Folder) -> (Measures, io::Result<Time
             .state()
             .map(|_| (Ledger::new(workload.per_machine), Log::new(folder, "ledgers", case, LEDGER))),
     };
-    let measures = case.run(case.seeds.start, Some(&mut recorder));
+    let measures = case.run(case.seeds.start, Audience { watcher: Some(&mut recorder), progress });
     (measures, recorder.finish(Log::new(folder, "timelines", case, TIMELINE)))
 }
 

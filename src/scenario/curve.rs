@@ -35,6 +35,13 @@ impl<'a> Curve<'a> {
         Self { dips: dips.collect(), ..Self::undipped(scenario, seed) }
     }
 
+    /// Without the parts whose requests can come at their own times.
+    pub fn unlogged(scenario: &'a Scenario, seed: u64) -> Self {
+        let (mut curve, mut parts) = (Self::new(scenario, seed), scenario.load.iter());
+        curve.parts.retain(|_| parts.next().is_some_and(|part| scenario.log_of(part).is_none()));
+        curve
+    }
+
     fn undipped(scenario: &'a Scenario, seed: u64) -> Self {
         let parts = scenario.load.iter().enumerate();
         let parts = parts.map(|(index, part)| Walk::new(part, index, seed)).collect();
@@ -67,6 +74,11 @@ impl<'a> Curve<'a> {
             self.move_to(now);
         }
         self.until
+    }
+
+    /// Whether the rate changes within [`Curve::reach`].
+    pub fn is_sloped(&self) -> bool {
+        self.sloped
     }
 
     /// The mean rate over a step that stays within [`Curve::reach`].

@@ -1,6 +1,6 @@
 //! The shapes that load can take, in requests per second. A scenario's parts add up.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use jiff::tz::TimeZone;
 
@@ -11,7 +11,11 @@ use crate::units::{Span, Time};
 pub(crate) struct Part {
     pub shape: Shape,
     pub noise: Option<Noise>,
+    pub log: Option<Arc<Log>>,
 }
+
+/// The time of each request in a log, in order, or why they cannot be had. They are fetched only if needed.
+pub(crate) type Log = LazyLock<Result<Vec<Time>, String>, Box<dyn FnOnce() -> Result<Vec<Time>, String> + Send>>;
 
 impl Part {
     pub fn is_random(&self) -> bool {

@@ -16,10 +16,10 @@ use jiff::Timestamp;
 
 use crate::units::{Span, Time};
 use cold_start::ColdStart;
-use fault::{Backoff, Fault};
-use load::Part;
+use fault::{Backoff, Fault, FaultKind};
+use load::{Log, Part};
 use metrics::Metrics;
-use workload::Workload;
+use workload::{Service, Workload};
 
 pub(crate) const MOST_REPLICAS: u32 = 100_000;
 
@@ -53,10 +53,17 @@ impl Scenario {
         &self.name
     }
 
-    /// Whether two seeds can give different runs.
-    pub(crate) fn is_random(&self) -> bool {
+    /// A part's log, if its requests can come at their own times: nothing adds to them or holds them back.
+    pub(crate) fn log_of<'a>(&self, part: &'a Part) -> Option<&'a Log> {
+        let dips = self.faults.iter().any(|fault| matches!(fault.kind, FaultKind::LoadDip { .. }));
+        part.log.as_deref().filter(|_| part.noise.is_none() && !dips)
+    }
+
+    /// Whether two seeds can give different runs. With `every_request`, no switch takes their chance out.
+    pub(crate) fn is_random(&self, every_request: bool) -> bool {
         self.load.iter().any(Part::is_random)
-            || (self.metrics.noise && self.workload.is_random())
+            || ((self.metrics.noise || every_request) && self.workload.is_random())
+            || (every_request && self.workload.service().is_some_and(Service::is_random))
             || self.workload.checks.is_some()
             || self.cold_start.is_random()
             || self.faults.iter().any(Fault::is_random)

@@ -42,6 +42,10 @@ impl Workload {
         self.arrivals == Arrivals::Poisson || self.service_cv > 0.0
     }
 
+    pub fn service(&self) -> Option<&Service> {
+        if let Kind::Service(service) = &self.kind { Some(service) } else { None }
+    }
+
     pub fn pool(&self) -> Option<&Pool> {
         if let Kind::Pool(pool) = &self.kind { Some(pool) } else { None }
     }
@@ -87,6 +91,12 @@ pub(crate) struct Service {
     pub timeout: Span,
     pub balancer: Balancer,
     pub retries: Option<Retries>,
+}
+
+impl Service {
+    pub fn is_random(&self) -> bool {
+        self.balancer == Balancer::Random || self.retries.is_some()
+    }
 }
 
 /// What a client does when a request is shed or times out.

@@ -6,7 +6,6 @@ use crate::policy::roster::Id;
 use crate::random::{Source, Stream};
 use crate::scenario::Scenario;
 use crate::scenario::fault::{Fault, FaultKind};
-use crate::scenario::workload::Kind;
 use crate::units::{Span, Time, round_up};
 
 /// The time between two looks at memory.
@@ -36,7 +35,7 @@ impl<'a> Mishaps<'a> {
             let luck = Stream::new(seed, Source::Crashes(index));
             Course { fault, next: fault.from.max(Time::ZERO), luck, broken: Vec::new() }
         };
-        let places = if let Kind::Service(service) = &workload.kind { service.queue } else { 0 };
+        let places = workload.service().map_or(0, |service| service.queue);
         let most = workload.memory.idle + workload.memory.per_request * f64::from(workload.concurrency + places);
         let from_the_start = |applies: bool| if applies { Time::ZERO } else { Time::NEVER };
         Self {

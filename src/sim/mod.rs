@@ -1,6 +1,7 @@
 //! The simulator: one event loop over a fleet, its control plane, its metrics and a traffic model.
 //! It opens no file, reads no clock, and knows nothing of any platform.
 
+mod bins;
 mod checks;
 mod control_plane;
 mod fleet;
@@ -10,6 +11,7 @@ mod mishaps;
 mod noise;
 mod provider;
 mod replica;
+mod request;
 mod rescaler;
 mod run;
 mod share;
@@ -29,16 +31,30 @@ pub enum Engine {
     /// the request rate.
     #[default]
     Flow,
+    /// Every request arrives, waits and is served. It is exact, and its cost grows with the requests.
+    Request,
 }
 
 impl Engine {
-    pub(crate) const ALL: [Self; 1] = [Self::Flow];
+    pub(crate) const ALL: [Self; 2] = [Self::Flow, Self::Request];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Flow => "flow",
+            Self::Request => "request",
         }
     }
+}
+
+/// Those who follow a run. They never change it.
+pub(crate) struct Audience<'a> {
+    pub watcher: Option<&'a mut dyn Watcher>,
+    /// It is told of each share of the run that gets done.
+    pub progress: &'a dyn Fn(f64),
+}
+
+impl Audience<'_> {
+    pub const NONE: Self = Self { watcher: None, progress: &|_| {} };
 }
 
 pub(crate) fn simulate(
@@ -46,10 +62,15 @@ pub(crate) fn simulate(
     policy: &Policy,
     engine: Engine,
     seed: u64,
-    watcher: Option<&mut dyn Watcher>,
+    audience: Audience<'_>,
 ) -> Measures {
-    let traffic = match engine {
-        Engine::Flow => flow::traffic(scenario, seed),
-    };
-    run::Run::new(scenario, policy, seed, traffic, watcher).finish()
+    let run = |traffic| run::Run::new(scenario, policy, seed, traffic, audience.watcher).finish();
+    match engine {
+        Engine::Request => run(request::traffic(scenario, seed, audience.progress)),
+        Engine::Flow => {
+            let measures = run(flow::traffic(scenario, seed));
+            (audience.progress)(1.0);
+            measures
+        }
+    }
 }

@@ -36,7 +36,9 @@ pub(super) trait Traffic {
     }
 
     /// The noise that a model without individual requests leaves out of a signal.
-    fn scatter(&self, signal: Signal) -> Option<Scatter>;
+    fn scatter(&self, _: Signal) -> Option<Scatter> {
+        None
+    }
 
     /// What has been added up since this was last called.
     fn take_totals(&mut self) -> Totals;
@@ -96,6 +98,18 @@ pub(super) struct Step {
     pub in_system: f64,
     /// Whether every [`Traffic::scatter`] is known to be what it was after the step before.
     pub same_scatter: bool,
+}
+
+impl Step {
+    /// An average second of it.
+    pub fn per_second(mut self) -> Self {
+        let Usage { attempts, work, busy, in_system, waiting, lag } = &mut self.usage;
+        let Flows { offered, served, failed, answers, latency, .. } = &mut self.flows;
+        for sum in [attempts, work, busy, in_system, waiting, lag, offered, served, failed, answers, latency] {
+            *sum /= self.seconds;
+        }
+        Self { seconds: 1.0, ..self }
+    }
 }
 
 /// What the metrics are made of, summed over a step.

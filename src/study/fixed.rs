@@ -3,13 +3,13 @@
 use crate::measure::{Measure, Measures};
 use crate::policy::Policy;
 use crate::scenario::{MOST_REPLICAS, Scenario};
-use crate::sim::{Engine, simulate};
+use crate::sim::{Audience, Engine, simulate};
 
 /// Runs a fleet that has had this size from the start.
 pub(super) fn run(scenario: &Scenario, replicas: u32, engine: Engine, seed: u64) -> Measures {
     let mut scenario = scenario.clone();
     scenario.workload.replicas = Some(replicas);
-    simulate(&scenario, &Policy::fixed(replicas), engine, seed, None)
+    simulate(&scenario, &Policy::fixed(replicas), engine, seed, Audience::NONE)
 }
 
 /// The smallest size up to `most` for which `attempt` gives something, and what it gave. Larger ones must too.

@@ -10,22 +10,15 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::measure::record::Watcher;
 use crate::measure::{Measure, Measures};
 use crate::policy::Policy;
 use crate::scenario::Scenario;
-use crate::sim::{Engine, simulate};
+use crate::sim::{Audience, Engine, simulate};
 use estimate::Estimate;
 
 /// One run, with the measures that take further runs to find.
-pub(crate) fn run(
-    scenario: &Scenario,
-    policy: &Policy,
-    engine: Engine,
-    seed: u64,
-    watcher: Option<&mut dyn Watcher>,
-) -> Measures {
-    let mut measures = simulate(scenario, policy, engine, seed, watcher);
+pub(crate) fn run(scenario: &Scenario, policy: &Policy, engine: Engine, seed: u64, audience: Audience<'_>) -> Measures {
+    let mut measures = simulate(scenario, policy, engine, seed, audience);
     fixed::compare(scenario, seed, &mut measures);
     measures
 }
@@ -41,7 +34,7 @@ pub(crate) struct Method {
 
 impl Method {
     pub fn case(self, scenario: Arc<Scenario>, policy: Arc<Policy>) -> Case {
-        let seeds = self.seeds.unwrap_or(if scenario.is_random() { 10 } else { 1 });
+        let seeds = self.seeds.unwrap_or(if scenario.is_random(self.engine == Engine::Request) { 10 } else { 1 });
         Case { scenario, policy, engine: self.engine, seeds: self.first_seed..self.first_seed + u64::from(seeds) }
     }
 }
@@ -56,8 +49,8 @@ pub(crate) struct Case {
 }
 
 impl Case {
-    pub fn run(&self, seed: u64, watcher: Option<&mut dyn Watcher>) -> Measures {
-        run(&self.scenario, &self.policy, self.engine, seed, watcher)
+    pub fn run(&self, seed: u64, audience: Audience<'_>) -> Measures {
+        run(&self.scenario, &self.policy, self.engine, seed, audience)
     }
 
     pub fn runs(&self) -> u64 {
@@ -86,13 +79,13 @@ impl Outcome {
 pub(crate) fn compare<Seen: Send>(
     cases: Vec<Case>,
     first: impl Fn(&Case) -> (Measures, Seen) + Sync,
-    finished: impl Fn() + Sync,
+    progress: &(dyn Fn(f64) + Sync),
 ) -> Vec<(Outcome, Seen)> {
     let outcomes = cases.into_par_iter().with_max_len(1).map(|case| {
-        let others = (case.seeds.start + 1..case.seeds.end).into_par_iter().map(|seed| case.run(seed, None));
-        let ((watched, seen), mut runs) =
-            rayon::join(|| first(&case), || others.inspect(|_| finished()).collect::<Vec<_>>());
-        finished();
+        let others = (case.seeds.start + 1..case.seeds.end)
+            .into_par_iter()
+            .map(|seed| case.run(seed, Audience { watcher: None, progress }));
+        let ((watched, seen), mut runs) = rayon::join(|| first(&case), || others.collect::<Vec<_>>());
         runs.insert(0, watched);
         (Outcome { case, runs }, seen)
     });

@@ -19,5 +19,6 @@ mod pool_lessons;
 mod pools;
 mod properties;
 mod reference;
+mod request_engine;
 mod theory;
 mod traces;

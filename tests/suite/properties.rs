@@ -28,7 +28,8 @@ fn requests_are_conserved_counts_are_bounded_and_nothing_is_nan() {
         let mut dice = Dice::new(seed);
         let is_hpa = seed % 4 == 3;
         let (scenario, policy) = (dice.scenario(), if is_hpa { dice.hpa() } else { dice.policy() });
-        let run = simulate(&lab, &scenario, &policy, Engine::Flow, seed);
+        let engine = if seed % 9 == 0 { Engine::Request } else { Engine::Flow };
+        let run = simulate(&lab, &scenario, &policy, engine, seed);
         let context = format!("seed {seed}\n{scenario}\n{policy}\n{run:?}");
         let of = |measure| run[measure].unwrap();
 

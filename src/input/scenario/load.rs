@@ -35,11 +35,14 @@ const SHAPES: [(&str, Option<ShapeReader>); 9] = [
 pub(super) fn read(file: &Table<'_>, folder: &Path, known: &Traces) -> Result<Load> {
     let mut traces = Vec::new();
     let parts = file.each("load", |part| {
-        let shape = match part.need("shape", "\"constant\"")?.choice(&SHAPES)? {
-            Some(read) => read(part)?,
-            None => Shape::Points(Arc::clone(&traces.push_mut(known.read(part, folder)?).rates)),
+        let (shape, log) = match part.need("shape", "\"constant\"")?.choice(&SHAPES)? {
+            Some(read) => (read(part)?, None),
+            None => {
+                let trace = traces.push_mut(known.read(part, folder)?);
+                (Shape::Points(Arc::clone(&trace.rates)), trace.log.clone())
+            }
         };
-        Ok(Part { shape, noise: part.optional("noise", |value| value.table(noise))? })
+        Ok(Part { shape, log, noise: part.optional("noise", |value| value.table(noise))? })
     })?;
     if parts.is_empty() {
         return Err(file.missing("load", "add a `[[load]]` table, such as `shape = \"constant\"` with `rate = 470`"));

@@ -1,6 +1,7 @@
 //! A request log, counted into bins as it streams past.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::clock::{Clock, Dial, clock_change, is_clock_change};
 use super::layout::Layout;
@@ -9,7 +10,9 @@ use super::stairs::Stairs;
 use super::{MOST_VALUES, Micros, Reading, rows, seconds, too_many_values};
 use crate::input::dates::DateOrder;
 use crate::input::error::{Error, Result};
-use crate::units::gcd;
+use crate::random::{Source, uniform_at};
+use crate::scenario::load::Log;
+use crate::units::{Span, Time, gcd, grouped};
 
 const SECOND: Micros = 1_000_000;
 /// Bins are about this long unless `step` is given: a third of the usual time between decisions.
@@ -69,9 +72,53 @@ pub(super) fn read(layout: &Layout, options: &Options, order: DateOrder) -> Resu
         }
         _ => {}
     }
+    let rereading = Some(Rereading { dial: time.dial, order, tick: bins.tick(options) });
     let (stairs, step) = bins.into_stairs(options)?;
     let source = format!("times in `{}`", layout.name(time.index));
-    Ok(Reading { stairs, step, values: Values::OnePerRow, dated: time.dial.is_dated(), source, missing: 0, warnings })
+    Ok(Reading {
+        stairs,
+        step,
+        values: Values::OnePerRow,
+        dated: time.dial.is_dated(),
+        source,
+        missing: 0,
+        warnings,
+        rereading,
+    })
+}
+
+/// What the first reading of a log found out.
+pub(super) struct Rereading {
+    dial: Dial,
+    order: DateOrder,
+    /// The step of a clock that counts in whole seconds or more, or else zero.
+    tick: Micros,
+}
+
+impl Rereading {
+    /// The times of the requests within a slice, since its start.
+    pub fn later(self, options: Options, slice: Range<Micros>) -> Log {
+        Log::new(Box::new(move || self.times(&options, slice).map_err(|error| error.cause().to_owned())))
+    }
+
+    fn times(&self, options: &Options, slice: Range<Micros>) -> Result<Vec<Time>> {
+        const MOST_TIMES: usize = 50_000_000;
+        let (mut times, mut clock) = (Vec::new(), Clock::new(self.dial, self.order, options, true));
+        rows::scan(&Layout::find(options)?, options, &mut clock, |row| {
+            if slice.contains(&row.at) {
+                times.push(super::time(row.at - slice.start));
+            }
+            let cause = || format!("{} has over {} requests", options.name(), grouped(MOST_TIMES as f64));
+            if times.len() > MOST_TIMES { Err(Error::new(cause())) } else { Ok(()) }
+        })?;
+        times.sort_unstable();
+        // A coarse clock would make all the requests of one tick come at once.
+        for (index, time) in (0..).zip(&mut times) {
+            *time += Span::nearest(seconds(self.tick) * uniform_at(0, Source::LogClock, [index, 0]));
+        }
+        times.sort_unstable();
+        Ok(times)
+    }
 }
 
 impl Bins {
@@ -85,11 +132,22 @@ impl Bins {
         *self.counts.entry((at - *self.origin.get_or_insert(at)).div_euclid(self.width)).or_default() += 1;
     }
 
+    /// The most bins by which all that are filled lie apart.
+    fn stride(&self) -> u64 {
+        if self.counts.len() > 10 { self.counts.keys().fold(0, |stride, &bin| gcd(stride, bin as u64)) } else { 1 }
+    }
+
+    fn tick(&self, options: &Options) -> Micros {
+        match (self.fractional, options.step) {
+            (true, _) => 0,
+            (false, Some(_)) => SECOND,
+            (false, None) => self.stride() as Micros * SECOND,
+        }
+    }
+
     fn into_stairs(self, options: &Options) -> Result<(Stairs, Micros)> {
         // Bins that do not fit a coarse clock would show bursts that only the clock has.
-        let tick = self.counts.keys().fold(0, |tick, &bin| gcd(tick, bin as u64));
-        let tick = if self.counts.len() > 10 { tick } else { 1 };
-        let merged = if options.step.is_some() { 1 } else { USUAL_SECONDS.next_multiple_of(tick) as i64 };
+        let merged = if options.step.is_some() { 1 } else { USUAL_SECONDS.next_multiple_of(self.stride()) as i64 };
         let Some((last, _)) = self.counts.last_key_value() else {
             return Err(Error::new(format!("{} has no requests", options.name())).remedy("check `time_column`"));
         };

@@ -22,6 +22,7 @@ use super::dates::DateOrder;
 use super::error::{Error, Result};
 use super::notes::Note;
 use super::table::Table;
+use crate::scenario::load::Log;
 use crate::scenario::points::Points;
 use crate::units::{Span, Time, grouped};
 use layout::Layout;
@@ -38,6 +39,8 @@ type Micros = i64;
 #[derive(Debug)]
 pub(crate) struct Trace {
     pub rates: Arc<Points>,
+    /// For a request log that is not scaled.
+    pub log: Option<Arc<Log>>,
     pub span: Span,
     pub step: Span,
     pub start: Option<Timestamp>,
@@ -60,6 +63,8 @@ struct Reading {
     source: String,
     missing: u64,
     warnings: Vec<String>,
+    /// For a request log, how to read its times again.
+    rereading: Option<log::Rereading>,
 }
 
 /// The traces of one scenario file, each read once however many settings it is run under.
@@ -90,7 +95,8 @@ impl Traces {
 
 impl Trace {
     fn read(options: &Options) -> Result<Self> {
-        let Reading { mut stairs, step, values, dated, source, missing, warnings } = read_in_either_order(options)?;
+        let Reading { mut stairs, step, values, dated, source, missing, warnings, rereading } =
+            read_in_either_order(options)?;
         let (from, until) = options.slice(stairs.start(), stairs.end, dated)?;
         if until - from > Span::LONGEST.nanos() / 1000 {
             let cause = format!("{} spans over the limit of ten years", options.name());
@@ -118,7 +124,9 @@ impl Trace {
         let warnings = warnings.into_iter().map(|warning| Note::Warning(format!("{}: {warning}", options.name())));
         let notes = [Note::Fact(fact)].into_iter().chain(warnings).collect();
         let rates = Arc::new(stairs.into_points(options.between, values.is_count()));
-        Ok(Self { rates, span, step, start, total, peak, missing, notes })
+        let log =
+            rereading.filter(|_| options.scale == 1.0).map(|log| Arc::new(log.later(options.clone(), from..until)));
+        Ok(Self { rates, log, span, step, start, total, peak, missing, notes })
     }
 }
 

@@ -58,7 +58,16 @@ impl Samples {
             self.warnings.push(format!("over a tenth of it is missing ({outcome}); check `step` and `gaps`"));
         }
         let dated = self.dial.is_some_and(Dial::is_dated);
-        Ok(Reading { stairs, step, values, dated, source, missing: builder.missing, warnings: self.warnings })
+        Ok(Reading {
+            stairs,
+            step,
+            values,
+            dated,
+            source,
+            missing: builder.missing,
+            warnings: self.warnings,
+            rereading: None,
+        })
     }
 
     fn known(&self) -> impl Iterator<Item = &Sample> {

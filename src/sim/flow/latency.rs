@@ -2,8 +2,8 @@
 
 use statrs::function::gamma::gamma_ur;
 
-use super::bins::Bins;
 use crate::measure::record::Latency;
+use crate::sim::bins::Bins;
 
 /// The time in the system of a request that expects a known wait.
 ///

@@ -1,6 +1,5 @@
 //! The `flow` engine: rates and backlogs in place of requests. `docs/model.md` gives the formulas.
 
-mod bins;
 mod fifo;
 mod lane;
 mod latency;

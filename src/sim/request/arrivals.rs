@@ -1,0 +1,112 @@
+//! When requests come. That depends on the scenario and the seed alone, so rival policies meet the same ones.
+
+use crate::random::{Source, Stream};
+use crate::scenario::Scenario;
+use crate::scenario::curve::Curve;
+use crate::scenario::workload::Arrivals as Spacing;
+use crate::units::{Span, Time};
+
+/// A sloping load is taken to be level for this long.
+const LONGEST_TREAD: Span = Span::of_seconds(1);
+
+pub(super) struct Arrivals<'a> {
+    /// The time of the next one.
+    pub next: Time,
+    drawn: Drawn<'a>,
+    next_drawn: Time,
+    /// What is left of each request log.
+    logs: Vec<&'a [Time]>,
+}
+
+/// Arrivals under a rate: the gap between two is the time in which the load adds up to one draw.
+struct Drawn<'a> {
+    /// None for a steady rate that ends with its one tread.
+    curve: Option<Curve<'a>>,
+    end: Time,
+    /// None for even spacing.
+    luck: Option<Stream>,
+    tread: Tread,
+    /// How much of the tread's load has been used.
+    used: f64,
+}
+
+/// A stretch with one rate.
+#[derive(Clone, Copy)]
+struct Tread {
+    from: Time,
+    until: Time,
+    requests: f64,
+    seconds_each: f64,
+}
+
+impl Tread {
+    fn new(from: Time, until: Time, rate: f64) -> Self {
+        Self { from, until, requests: rate * (until - from).seconds(), seconds_each: 1.0 / rate }
+    }
+}
+
+impl<'a> Arrivals<'a> {
+    pub fn new(scenario: &'a Scenario, seed: u64) -> Self {
+        let (curve, tread) = (Curve::unlogged(scenario, seed), Tread::new(Time::ZERO, Time::ZERO, 0.0));
+        let logs = scenario.load.iter().filter_map(|part| scenario.log_of(part)?.as_deref().ok()).collect();
+        Self::starting(scenario, Stream::new(seed, Source::Arrivals(0)), Some(curve), tread, logs)
+    }
+
+    /// A steady rate for about so long before t = 0.
+    pub fn before_the_run(scenario: &Scenario, seed: u64, rate: f64, span: Span) -> Self {
+        // A whole number of gaps, so that even arrivals carry on across t = 0 without a jolt.
+        let seconds = if rate > 0.0 { (rate * span.seconds()).floor() / rate } else { 0.0 };
+        let tread = Tread::new(Time::ZERO - Span::nearest(seconds), Time::ZERO, rate);
+        Self::starting(scenario, Stream::new(seed, Source::Arrivals(1)), None, tread, Vec::new())
+    }
+
+    fn starting(
+        scenario: &Scenario,
+        luck: Stream,
+        curve: Option<Curve<'a>>,
+        tread: Tread,
+        logs: Vec<&'a [Time]>,
+    ) -> Self {
+        let luck = (scenario.workload.arrivals == Spacing::Poisson).then_some(luck);
+        let used = if luck.is_some() { 0.0 } else { -0.5 };
+        let mut drawn = Drawn { curve, end: scenario.end, luck, tread, used };
+        let mut arrivals = Self { next: Time::NEVER, next_drawn: drawn.next(), drawn, logs };
+        arrivals.pop();
+        arrivals
+    }
+
+    /// Moves on to the one after.
+    #[inline]
+    pub fn pop(&mut self) {
+        let soonest = self.logs.iter_mut().filter(|log| !log.is_empty()).min_by_key(|log| log[0]);
+        self.next = match soonest.filter(|log| log[0] < self.next_drawn).and_then(|log| log.split_off_first()) {
+            Some(&logged) => logged,
+            None => std::mem::replace(&mut self.next_drawn, self.drawn.next()),
+        };
+    }
+}
+
+impl Drawn<'_> {
+    #[inline]
+    fn next(&mut self) -> Time {
+        self.used += self.luck.as_mut().map_or(1.0, Stream::exponential);
+        if self.used >= self.tread.requests && !self.climb() {
+            return Time::NEVER;
+        }
+        self.tread.from + Span::nearest(self.used * self.tread.seconds_each)
+    }
+
+    /// Moves to the tread that holds the next arrival, unless there is none.
+    #[cold]
+    fn climb(&mut self) -> bool {
+        while self.used >= self.tread.requests {
+            let from = self.tread.until;
+            let Some(curve) = self.curve.as_mut().filter(|_| from < self.end) else { return false };
+            let reach = curve.reach(from).min(self.end);
+            let until = if curve.is_sloped() { reach.min(from + LONGEST_TREAD) } else { reach };
+            self.used -= self.tread.requests;
+            self.tread = Tread::new(from, until, curve.mean(from, until));
+        }
+        true
+    }
+}
