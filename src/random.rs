@@ -3,7 +3,7 @@
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use rand_distr::{Exp1, StandardNormal};
+use rand_distr::{Distribution, Exp1, StandardNormal};
 
 /// Where chance enters a run. The index tells apart several sources of one kind.
 #[derive(Clone, Copy)]
@@ -66,18 +66,19 @@ impl Stream {
     }
 
     /// Mean 0, standard deviation 1.
+    #[inline(always)]
     pub fn normal(&mut self) -> f64 {
-        self.0.sample(StandardNormal)
+        StandardNormal.sample(&mut self.0)
     }
 
     /// Mean 1.
-    #[inline]
+    #[inline(always)]
     pub fn exponential(&mut self) -> f64 {
-        self.0.sample(Exp1)
+        Exp1.sample(&mut self.0)
     }
 
     /// Mean 1, and the given standard deviation.
-    #[inline]
+    #[inline(always)]
     pub fn gamma(&mut self, sd: f64) -> f64 {
         match sd {
             0.0 => 1.0,
@@ -99,6 +100,33 @@ impl Stream {
                 return d * v;
             }
         }
+    }
+}
+
+/// Values that are made many at a time, which is far quicker than making each when it is wanted.
+pub(crate) struct Batch<T> {
+    values: [T; 64],
+    used: usize,
+}
+
+impl<T: Copy + Default> Batch<T> {
+    pub fn new() -> Self {
+        Self { values: [T::default(); 64], used: usize::MAX }
+    }
+
+    #[inline(always)]
+    pub fn next(&mut self, make: impl FnMut() -> T) -> T {
+        if self.used >= self.values.len() {
+            self.refill(make);
+        }
+        self.used += 1;
+        self.values[(self.used - 1) % 64]
+    }
+
+    #[inline(never)]
+    fn refill(&mut self, make: impl FnMut() -> T) {
+        self.values.fill_with(make);
+        self.used = 0;
     }
 }
 

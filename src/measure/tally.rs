@@ -7,7 +7,7 @@ use super::record::{Counts, Flows, Totals};
 use super::{Measure, Measures};
 use crate::policy::Policy;
 use crate::scenario::{Scenario, fault};
-use crate::units::Time;
+use crate::units::{Extremes, Time};
 
 pub(crate) struct Tally {
     from: Time,
@@ -94,8 +94,8 @@ impl Tally {
                 self.carried -= left.min(self.carried);
             }
         }
-        self.max_lag = self.max_lag.max(flows.lag);
-        self.max_backlog = self.max_backlog.max(flows.backlog);
+        self.max_lag = self.max_lag.at_least(flows.lag);
+        self.max_backlog = self.max_backlog.at_least(flows.backlog);
     }
 
     fn is_keeping_up(&self, flows: &Flows) -> bool {

@@ -44,13 +44,20 @@ impl Actions {
     /// Asks for a desired count, and returns what the policy's bounds and guard make of it.
     #[inline]
     pub fn scale(&mut self, decision: Decision) -> u32 {
+        let is_free = (self.bounds.min.max(self.floor)..=self.bounds.max).contains(&decision.desired);
+        let decision = if is_free { decision } else { self.bound(decision) };
+        self.decision.insert(decision).desired
+    }
+
+    #[cold]
+    fn bound(&mut self, decision: Decision) -> Decision {
         let decision = decision.held_to(decision.desired.max(self.bounds.min), Reason::Min);
         let mut decision = decision.held_to(decision.desired.min(self.bounds.max), Reason::Max);
         if decision.desired < self.floor {
             self.orders.push(Order::Defer(Loop::ScaleIn, self.floor - decision.desired));
             decision = decision.held_to(self.floor, Reason::Guard);
         }
-        self.decision.insert(decision).desired
+        decision
     }
 
     /// Whether the guard lets a loop destroy so many replicas now.

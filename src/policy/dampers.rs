@@ -26,24 +26,24 @@ pub(crate) struct Direction {
 }
 
 impl Dampers {
+    #[inline]
     pub fn apply(&mut self, recommended: u32, seen: &Observation<'_>) -> Decision {
-        let (now, current) = (seen.now, seen.desired);
         // Both windows must see every recommendation, whichever way this one points.
-        let high = self.down.window.as_mut().map(|window| window.extreme(now, recommended, |a, b| a >= b));
-        let low = self.up.window.as_mut().map(|window| window.extreme(now, recommended, |a, b| a <= b));
+        self.down.window.iter_mut().for_each(|window| window.add(seen.now, recommended, |a, b| a >= b));
+        self.up.window.iter_mut().for_each(|window| window.add(seen.now, recommended, |a, b| a <= b));
+        if recommended == seen.desired { Decision::recommend(recommended) } else { self.damp(recommended, seen) }
+    }
 
-        let mut decision = Decision::recommend(recommended);
-        if recommended == current {
-            return decision;
-        }
+    fn damp(&mut self, recommended: u32, seen: &Observation<'_>) -> Decision {
+        let (now, current, mut decision) = (seen.now, seen.desired, Decision::recommend(recommended));
         let rising = recommended > current;
-        let (direction, mark) = if rising { (&self.up, low) } else { (&self.down, high) };
+        let direction = if rising { &mut self.up } else { &mut self.down };
         let mut hold = |limit: u32, reason| {
             let desired = decision.desired;
             decision = decision.held_to(limit.clamp(desired.min(current), desired.max(current)), reason);
         };
-        if let Some(mark) = mark {
-            hold(mark, Reason::Window);
+        if let Some(window) = &mut direction.window {
+            hold(window.extreme(now), Reason::Window);
         }
         if now < seen.changed + direction.cooldown {
             hold(current, Reason::Cooldown);
@@ -66,7 +66,7 @@ impl Dampers {
     /// The windows start out holding the first count, so a new policy does not move at once.
     pub fn start(&mut self, now: Time, replicas: u32) {
         for window in [&mut self.up.window, &mut self.down.window].into_iter().flatten() {
-            window.candidates.push_back((now, replicas));
+            window.latest = (now, replicas);
         }
     }
 
@@ -90,21 +90,33 @@ fn by_factor(current: u32, factor: f64, rising: bool) -> u32 {
 #[derive(Clone)]
 pub(crate) struct Window {
     span: Span,
-    /// Those that no later one has beaten, oldest and so most extreme first.
+    /// The earlier ones that no later one has beaten, oldest and so most extreme first.
     candidates: VecDeque<(Time, u32)>,
+    latest: (Time, u32),
 }
 
 impl Window {
     pub fn new(span: Span) -> Self {
-        Self { span, candidates: VecDeque::new() }
+        Self { span, candidates: VecDeque::new(), latest: (Time::LONG_AGO, 0) }
     }
 
     #[inline]
-    fn extreme(&mut self, now: Time, latest: u32, beats: impl Fn(u32, u32) -> bool) -> u32 {
-        while self.candidates.pop_back_if(|&mut (_, earlier)| beats(latest, earlier)).is_some() {}
+    fn add(&mut self, now: Time, replicas: u32, beats: impl Fn(u32, u32) -> bool) {
+        if replicas != self.latest.1 {
+            self.candidates.push_back(self.latest);
+            while self.candidates.pop_back_if(|&mut (_, earlier)| beats(replicas, earlier)).is_some() {}
+            self.forget(now);
+        }
+        self.latest = (now, replicas);
+    }
+
+    fn extreme(&mut self, now: Time) -> u32 {
+        self.forget(now);
+        self.candidates.front().unwrap_or(&self.latest).1
+    }
+
+    fn forget(&mut self, now: Time) {
         while self.candidates.pop_front_if(|&mut (at, _)| now - at >= self.span).is_some() {}
-        self.candidates.push_back((now, latest));
-        self.candidates[0].1
     }
 }
 

@@ -45,7 +45,7 @@ impl<'a> Curve<'a> {
     fn undipped(scenario: &'a Scenario, seed: u64) -> Self {
         let parts = scenario.load.iter().enumerate();
         let parts = parts.map(|(index, part)| Walk::new(part, index, seed)).collect();
-        let (calendar, dipped) = (scenario.calendar, Effect::at(Time::ZERO, &[]));
+        let (calendar, dipped) = (scenario.calendar, Effect { kept: 1.0, herd: 0.0, until: Time::ZERO });
         Self { parts, calendar, dips: Vec::new(), dipped, flat: 0.0, sloped: false, until: Time::ZERO }
     }
 
@@ -84,13 +84,16 @@ impl<'a> Curve<'a> {
     /// The mean rate over a step that stays within [`Curve::reach`].
     #[inline]
     pub fn mean(&self, from: Time, until: Time) -> f64 {
-        if !self.sloped {
-            return self.flat;
-        }
+        if self.sloped { self.sloped_mean(from, until) } else { self.flat }
+    }
+
+    #[inline(never)]
+    fn sloped_mean(&self, from: Time, until: Time) -> f64 {
         self.parts.iter().map(|part| part.piece.mean(from, until) * part.factor).sum::<f64>() * self.dipped.kept
             + self.dipped.herd
     }
 
+    #[inline(never)]
     fn move_to(&mut self, now: Time) {
         (self.flat, self.sloped, self.until) = (0.0, false, Time::NEVER);
         for part in &mut self.parts {
@@ -100,7 +103,9 @@ impl<'a> Curve<'a> {
                 _ => self.sloped = true,
             }
         }
-        self.dipped = Effect::at(now, &self.dips);
+        if now >= self.dipped.until {
+            self.dipped = Effect::at(now, &self.dips);
+        }
         self.flat = self.flat * self.dipped.kept + self.dipped.herd;
         self.until = self.until.min(self.dipped.until);
     }
@@ -218,6 +223,7 @@ impl BurstWalk {
         Self { stream, next_start: None, ends: VecDeque::new() }
     }
 
+    #[inline(never)]
     fn piece_at(&mut self, bursts: &Bursts, now: Time) -> Piece {
         let mut gap = || Span::nearest(bursts.every.seconds() * self.stream.exponential());
         let mut start = self.next_start.unwrap_or_else(|| Time::ZERO + gap());
@@ -247,6 +253,7 @@ impl NoiseWalk {
         Self { noise, level: stream.normal(), stream, until: Time::ZERO }
     }
 
+    #[inline(never)]
     fn factor_at(&mut self, now: Time) -> f64 {
         let kept = libm::exp(-1.0 / Self::DRAWS_PER_TIME as f64);
         while self.until <= now {

@@ -127,7 +127,7 @@ impl<'a> Meter<'a> {
         Some(Sample { value, at, window })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn record(&mut self, step: &Step, fleet: &Fleet<'_>) {
         let sums = self.over(step, fleet);
         self.newest.add(sums, 1.0);
@@ -174,12 +174,13 @@ impl<'a> Meter<'a> {
 
     #[inline(always)]
     fn read(&mut self, now: Time, sums: Sums, fleet: &Fleet<'_>) -> Option<Reading> {
-        let factor = self.noise.as_mut().map_or(1.0, |noise| {
+        let mut factor = 1.0;
+        if let Some(noise) = &mut self.noise {
             if !std::mem::replace(&mut self.noise_is_tuned, true) {
                 noise.tune(fleet.traffic.scatter(self.signal));
             }
-            noise.next()
-        });
+            factor = noise.next();
+        }
         let reporting = if self.scenario.faults.is_empty() { 1.0 } else { self.reporting(now, fleet.count.ready) };
         let value = if reporting > 0.0 { (sums.fixed + sums.traffic * factor) / sums.weight } else { 0.0 };
         let each = if self.share.is_some() { sums.per_replica(fleet) * factor } else { 0.0 };
@@ -197,7 +198,7 @@ impl<'a> Meter<'a> {
     }
 
     /// The signal's sums over one step.
-    #[inline]
+    #[inline(always)]
     fn over(&self, step: &Step, fleet: &Fleet<'_>) -> Sums {
         let (workload, usage) = (&self.scenario.workload, &step.usage);
         let ready_time = f64::from(fleet.count.ready) * step.seconds;
@@ -206,7 +207,8 @@ impl<'a> Meter<'a> {
             Signal::Cpu => {
                 let (cpu, burning_time) = (&workload.cpu, f64::from(fleet.count.burning) * step.seconds);
                 Sums {
-                    fixed: cpu.baseline(false) * (ready_time - burning_time) + cpu.baseline(true) * burning_time,
+                    fixed: cpu.idle * ready_time
+                        + if burning_time > 0.0 { (cpu.baseline(true) - cpu.idle) * burning_time } else { 0.0 },
                     traffic: cpu.per_request * usage.work,
                     weight: cpu.request * ready_time,
                 }

@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 
-use crate::random::{Stream, lognormal_factor};
+use crate::random::{Batch, Stream, lognormal_factor};
 use crate::scenario::metrics::Sampling;
+use crate::units::Extremes;
 
 /// How a signal fluctuates about its mean.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +21,7 @@ pub(super) struct Scatter {
 /// own, so that overlapping windows share the noise of their overlap.
 pub(super) struct Noise {
     stream: Stream,
+    draws: Batch<f64>,
     /// In seconds. Zero for a gauge that is read at an instant.
     slice: f64,
     interval: f64,
@@ -46,7 +48,15 @@ impl Noise {
         let (window, interval) = (sampling.window.seconds(), sampling.interval.seconds());
         let slices = (window / interval).round().max(1.0);
         let earlier = vec![1.0; slices as usize - 1].into();
-        Self { level: stream.normal(), stream, slice: window / slices, interval, earlier, shape: None }
+        Self {
+            level: stream.normal(),
+            stream,
+            draws: Batch::new(),
+            slice: window / slices,
+            interval,
+            earlier,
+            shape: None,
+        }
     }
 
     #[inline]
@@ -58,24 +68,19 @@ impl Noise {
     }
 
     /// The factor for the next sample. It draws even when there is no scatter, to keep runs in step.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> f64 {
-        let draw = self.stream.normal();
+        let draw = self.draws.next(|| self.stream.normal());
         let latest = self.shape.map_or(1.0, |Shape { sd, kept, fresh, most }| {
             self.level = kept * self.level + fresh * draw;
             // A wide normal would often go below zero, and clamping that would raise the mean.
             let factor = if sd < 0.3 { 1.0 + sd * self.level } else { lognormal_factor(self.level, sd) };
-            if factor > most {
-                most
-            } else if factor > 0.0 {
-                factor
-            } else {
-                0.0
-            }
+            factor.at_most(most).at_least(0.0)
         });
-        if self.earlier.is_empty() {
-            return latest;
-        }
+        if self.earlier.is_empty() { latest } else { self.over_window(latest) }
+    }
+
+    fn over_window(&mut self, latest: f64) -> f64 {
         let mean = (self.earlier.iter().sum::<f64>() + latest) / (self.earlier.len() + 1) as f64;
         self.earlier.pop_front();
         self.earlier.push_back(latest);

@@ -44,6 +44,7 @@ pub(super) struct Headcount {
 }
 
 impl Headcount {
+    #[inline(always)]
     pub fn add(&mut self, replica: &Replica, sign: i32) {
         let add = |count: &mut u32, applies: bool| *count = count.strict_add_signed(sign * i32::from(applies));
         let (Member { stage, role, version, .. }, serving) = (replica.member, replica.serving());

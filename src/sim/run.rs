@@ -129,6 +129,7 @@ impl<'a, 'w> Run<'a, 'w> {
     }
 
     /// Lets everything happen that is due, or that a loop has set off.
+    #[inline(never)]
     fn change(&mut self) {
         let (now, desired, plane) = (self.now, self.counts.desired, &mut self.plane);
         if now >= self.cost.until {
@@ -216,14 +217,19 @@ impl<'a, 'w> Run<'a, 'w> {
                 };
                 *due = controller.wake(&seen, &mut self.actions);
                 assert!(*due > self.now, "a controller named a wake-up that does not lie ahead");
-                self.act();
+                let holds = self.actions.decision.is_none_or(|decision| decision.desired == self.counts.desired);
+                if holds && self.actions.orders.is_empty() && self.watcher.is_none() {
+                    self.actions.decision = None;
+                } else {
+                    self.act();
+                }
             }
             next = next.min(self.loops[index].0);
         }
         next
     }
 
-    #[inline]
+    #[inline(never)]
     fn act(&mut self) {
         if let Some(decision) = self.actions.decision.take() {
             if let Some(watcher) = &mut self.watcher {

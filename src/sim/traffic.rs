@@ -18,7 +18,8 @@ pub(super) trait Traffic {
     /// Fills the system as if the first load had always been there, and returns one second of that.
     fn settle(&mut self, conditions: Conditions) -> Step;
 
-    /// Moves on from `from`. It stops short of `until` if the load jumps or a backlog clears.
+    /// Moves on from `from`. It stops short of `until` if the load jumps or a backlog clears. `step` holds
+    /// the step before.
     fn advance(&mut self, from: Time, until: Time, conditions: Conditions, step: &mut Step);
 
     /// Requests that have been neither served nor failed.

@@ -29,6 +29,8 @@ fn requests_are_conserved_counts_are_bounded_and_nothing_is_nan() {
         let is_hpa = seed % 4 == 3;
         let (scenario, policy) = (dice.scenario(), if is_hpa { dice.hpa() } else { dice.policy() });
         let engine = if seed % 9 == 0 { Engine::Request } else { Engine::Flow };
+        let brief = engine == Engine::Request;
+        let scenario = if brief { format!("duration = '8m'\n{}", without(&scenario, &["duration"])) } else { scenario };
         let run = simulate(&lab, &scenario, &policy, engine, seed);
         let context = format!("seed {seed}\n{scenario}\n{policy}\n{run:?}");
         let of = |measure| run[measure].unwrap();

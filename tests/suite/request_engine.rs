@@ -21,11 +21,12 @@ fn steady(replicas: u32, rate: f64, workload: &str) -> Row {
     exact(&scenario, &fixed(replicas), &[])
 }
 
-/// The interval must also be narrow enough to mean something.
+/// These tests make twenty comparisons, so each interval is widened to 99.75% for 95% over all: by Student's
+/// 4.15 / 2.26. It must still be narrow enough to mean something.
 #[track_caller]
 fn assert_covers(run: &Row, measure: &str, theory: f64) {
-    let (mean, half) = (run[measure], run[&format!("{measure}_ci")]);
-    assert!((mean - theory).abs() <= half && half < 0.05 * theory, "{measure}: {mean} ± {half} against {theory}");
+    let (mean, half) = (run[measure], 1.83 * run[&format!("{measure}_ci")]);
+    assert!((mean - theory).abs() <= half && half < 0.08 * theory, "{measure}: {mean} ± {half} against {theory}");
 }
 
 #[test]

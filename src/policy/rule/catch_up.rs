@@ -32,6 +32,7 @@ impl CatchUp {
     /// A backlog of more than so much input is not there by chance.
     const BEHIND: Span = Span::of_seconds(10);
 
+    #[inline(never)]
     pub fn recommend(&mut self, seen: &Observation<'_>) -> Option<u32> {
         let capacity = match self.capacity.read(seen) {
             Sensed::Value(capacity) if capacity > 0.0 => Some(capacity),

@@ -48,6 +48,7 @@ impl Rule {
         }
     }
 
+    #[inline]
     pub fn recommend(&mut self, seen: &Observation<'_>) -> Option<u32> {
         match self {
             Self::Fixed(replicas) => Some(*replicas),

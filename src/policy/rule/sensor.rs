@@ -56,7 +56,7 @@ impl Sensor {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, seen: &Observation<'_>) -> Sensed {
         self.last = match (seen.reading(self.signal), self.missing) {
             (Some(reading), Missing::Hold) if reading.reporting < 1.0 => Sensed::Hold,
@@ -67,10 +67,15 @@ impl Sensor {
         self.last
     }
 
+    #[inline(always)]
     fn smooth(&mut self, now: Time, value: f64) -> Sensed {
-        let Some(span) = self.average else { return Sensed::Value(value) };
+        Sensed::Value(self.average.map_or(value, |span| self.mean(now, value, span)))
+    }
+
+    #[inline(never)]
+    fn mean(&mut self, now: Time, value: f64, span: Span) -> f64 {
         while self.recent.pop_front_if(|&mut (at, _)| now - at >= span).is_some() {}
         self.recent.push_back((now, value));
-        Sensed::Value(self.recent.iter().map(|&(_, value)| value).sum::<f64>() / self.recent.len() as f64)
+        self.recent.iter().map(|&(_, value)| value).sum::<f64>() / self.recent.len() as f64
     }
 }

@@ -18,6 +18,7 @@ pub(crate) struct Levels {
 }
 
 impl Threshold {
+    #[inline(never)]
     pub fn recommend(&mut self, seen: &Observation<'_>) -> Option<u32> {
         self.sensor.recommend(seen, |value| self.levels.step(value, seen.desired))
     }

@@ -8,6 +8,7 @@ use super::station::{Station, Steady};
 use super::table::{Position, Table};
 use crate::scenario::metrics::Signal;
 use crate::sim::traffic::{Class, Step};
+use crate::units::Extremes;
 
 /// What every lane of a service has in common.
 pub(super) struct Shared {
@@ -106,9 +107,10 @@ impl Lane {
         self.live = self.jobs;
     }
 
-    /// Takes the lane's share of `rate` for `step.seconds`, and adds the outcome to the step.
-    #[inline]
-    pub fn advance(&mut self, rate: f64, shared: &mut Shared, step: &mut Step) {
+    /// Takes the lane's share of `rate` for `step.seconds`, and adds the outcome to the step. Says whether
+    /// that left it as it was, with no request late.
+    #[inline(always)]
+    pub fn advance(&mut self, rate: f64, shared: &mut Shared, step: &mut Step) -> bool {
         let (seconds, rate, before) = (step.seconds, rate * self.tuning.share, self.jobs);
         let arrivals = rate * seconds;
         if self.steady_rate != Some(rate) {
@@ -121,7 +123,7 @@ impl Lane {
         // Nearly always the queue is so close to steady, and has so much slack, that it just gets there.
         let slack = (self.capacity - rate) * seconds;
         let (admitted, late, mean_waiting);
-        if (self.jobs - before).abs() <= (0.02 * arrivals).min(0.1 * slack) {
+        if (self.jobs - before).abs() <= (0.02 * arrivals).at_most(0.1 * slack) {
             (self.in_transit, self.blur) = (false, self.steady.waiting * self.steady.waiting);
             admitted = arrivals * (1.0 - self.steady.loss);
             (late, mean_waiting) = (self.admit_steady(admitted, shared), self.steady.waiting);
@@ -131,7 +133,7 @@ impl Lane {
             (late, mean_waiting) = self.admit_unsteady(before, admitted, rate, seconds, shared);
         }
 
-        let done = (before + admitted - self.jobs).max(0.0);
+        let done = (before + admitted - self.jobs).at_least(0.0);
         let live = self.live + admitted - late;
         let mut awaited = self.jobs;
         if late > 0.0 {
@@ -139,7 +141,7 @@ impl Lane {
             shared.late += late;
             shared.wasted += late * self.tuning.service;
         }
-        self.live = awaited.min(live).max(live - done);
+        let live_before = std::mem::replace(&mut self.live, awaited.at_most(live).at_least(live - done));
         step.flows.served += live - self.live;
         step.flows.failed += arrivals - admitted + late;
 
@@ -147,15 +149,21 @@ impl Lane {
         let (waiting, service_time) = (mean_waiting * replicas * seconds, done * self.tuning.service);
         step.in_system += self.jobs;
         step.flows.backlog += self.steady.waiting * replicas;
-        step.flows.lag = step.flows.lag.max(self.steady.waiting * replicas * seconds_per_job);
+        step.flows.lag = step.flows.lag.at_least(self.steady.waiting * replicas * seconds_per_job);
         let usage = &mut step.usage;
         usage.work += done * self.tuning.cost;
         usage.busy += done * seconds_per_job * replicas;
         usage.in_system += service_time + waiting;
         usage.waiting += waiting;
-        usage.lag = usage.lag.max(waiting * seconds_per_job);
+        usage.lag = usage.lag.at_least(waiting * seconds_per_job);
         step.flows.answers += done;
         step.flows.latency += service_time + waiting;
+        self.steady_rate.is_some() && (self.jobs, self.live, late) == (before, live_before, 0.0)
+    }
+
+    /// Books so many more seconds like the last, which left it as it was.
+    pub fn repeat(&self, seconds: f64, shared: &mut Shared) {
+        self.admit_steady(self.steady_rate.unwrap_or(0.0) * seconds * (1.0 - self.steady.loss), shared);
     }
 
     /// Whether a rate would bring it near its capacity.
@@ -184,7 +192,7 @@ impl Lane {
         if matches!(signal, Signal::Cpu | Signal::Busy) {
             // A queue carries a burst of work forward in time.
             let memory =
-                service_memory * (busy * busy / (steady.busy * steady.busy * (1.001 - steady.delayed))).max(1.0);
+                service_memory * (busy * busy / (steady.busy * steady.busy * (1.001 - steady.delayed))).at_least(1.0);
             return Sway { mean: steady.busy, most: 1.0, response: busy, memory };
         }
         let waiting = if self.in_transit { 0.0 } else { self.table.response(self.position, |steady| steady.waiting) };

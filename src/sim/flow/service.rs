@@ -1,5 +1,7 @@
 //! A service in the `flow` engine: the balancer, and a lane for each class of replica behind it.
 
+use std::ops::Range;
+
 use super::lane::{Lane, Shared, Tuning};
 use super::latency::LatencyBook;
 use super::levels::Levels;
@@ -35,6 +37,10 @@ pub(super) struct ServiceFlow<'a> {
     /// Attempts per second.
     rate: f64,
     totals: Totals,
+    /// The length of the last step, if another like it would come out just the same.
+    repeatable: Option<Span>,
+    /// Seconds of such steps whose latency has yet to be booked.
+    repeated: f64,
 }
 
 impl<'a> ServiceFlow<'a> {
@@ -60,6 +66,8 @@ impl<'a> ServiceFlow<'a> {
             clients: service.retries.map(Clients::new),
             rate: 0.0,
             totals: Totals::default(),
+            repeatable: None,
+            repeated: 0.0,
         }
     }
 
@@ -110,15 +118,43 @@ impl<'a> ServiceFlow<'a> {
         self.tuned = Some(conditions);
     }
 
+    /// Ends a run of steps that were all alike.
     #[inline(always)]
-    fn flow(&mut self, until: Time, seconds: f64, step: &mut Step) {
+    fn stir(&mut self) {
+        if self.repeatable.take().is_some() && self.repeated > 0.0 {
+            let seconds = std::mem::take(&mut self.repeated);
+            self.lanes.iter().for_each(|lane| lane.repeat(seconds, &mut self.shared));
+        }
+    }
+
+    /// Says whether the step changed nothing.
+    #[inline(always)]
+    fn flow(&mut self, until: Time, seconds: f64, step: &mut Step) -> bool {
+        let mut still = self.finishing + self.cut_off == 0.0;
         *step = Step { until, seconds, same_scatter: !self.lanes.is_empty(), ..Step::default() };
         step.flows.offered = self.rate * seconds;
         step.usage.attempts = step.flows.offered;
         step.flows.served = std::mem::take(&mut self.finishing);
         step.flows.failed = std::mem::take(&mut self.cut_off) + step.flows.offered * self.lost;
         for lane in &mut self.lanes {
-            lane.advance(self.rate, &mut self.shared, step);
+            still &= lane.advance(self.rate, &mut self.shared, step);
+        }
+        still
+    }
+
+    #[inline(never)]
+    fn advance_anew(&mut self, during: Range<Time>, rate: f64, conditions: Conditions, step: &mut Step) {
+        self.stir();
+        if self.tuned != Some(conditions) {
+            self.tune(conditions);
+        }
+        if let Some(mut clients) = self.clients.take_if(|_| true) {
+            self.flow_with_retries(&mut clients, during.start, during.end, step);
+            self.clients = Some(clients);
+        } else {
+            let length = during.end - during.start;
+            self.rate = rate;
+            self.repeatable = self.flow(during.end, length.seconds(), step).then_some(length);
         }
     }
 
@@ -161,6 +197,7 @@ fn station(scenario: &Scenario, service: &Service, peers: u32) -> Station {
 
 impl Traffic for ServiceFlow<'_> {
     fn reclass(&mut self, _: Id, from: Option<Class>, to: Class) {
+        self.stir();
         self.census.reclass(from, Some(to));
         self.tuned = None;
         let (jobs, live) = from.map_or((0.0, 0.0), |class| self.take_out(class));
@@ -169,6 +206,7 @@ impl Traffic for ServiceFlow<'_> {
     }
 
     fn leave(&mut self, _: Time, _: Id, class: Class, exit: Exit) -> Span {
+        self.stir();
         self.census.reclass(Some(class), None);
         self.tuned = None;
         let (jobs, mut live) = self.take_out(class);
@@ -196,16 +234,13 @@ impl Traffic for ServiceFlow<'_> {
     }
 
     fn advance(&mut self, from: Time, until: Time, conditions: Conditions, step: &mut Step) {
-        if self.tuned != Some(conditions) {
-            self.tune(conditions);
-        }
         let until = until.min(self.curve.reach(from));
-        if let Some(mut clients) = self.clients.take_if(|_| true) {
-            self.flow_with_retries(&mut clients, from, until, step);
-            self.clients = Some(clients);
+        let rate = self.curve.mean(from, until);
+        if self.repeatable == Some(until - from) && rate == self.rate && self.tuned == Some(conditions) {
+            (step.until, step.same_scatter) = (until, true);
+            self.repeated += step.seconds;
         } else {
-            self.rate = self.curve.mean(from, until);
-            self.flow(until, (until - from).seconds(), step);
+            self.advance_anew(from..until, rate, conditions, step);
         }
     }
 
@@ -249,6 +284,7 @@ impl Traffic for ServiceFlow<'_> {
     }
 
     fn take_totals(&mut self) -> Totals {
+        self.stir();
         let Station { slots, service_scv, .. } = station(self.scenario, self.service, 1);
         let Shared { levels, timeout, latency, wasted, .. } = &mut self.shared;
         self.totals.lost_work += std::mem::take(wasted);

@@ -1,6 +1,6 @@
-//! When requests come. That depends on the scenario and the seed alone, so rival policies meet the same ones.
+//! When requests come, and how large they are. That depends on the scenario and the seed alone, so rival policies meet the same ones.
 
-use crate::random::{Source, Stream};
+use crate::random::{Batch, Source, Stream};
 use crate::scenario::Scenario;
 use crate::scenario::curve::Curve;
 use crate::scenario::workload::Arrivals as Spacing;
@@ -12,6 +12,11 @@ const LONGEST_TREAD: Span = Span::of_seconds(1);
 pub(super) struct Arrivals<'a> {
     /// The time of the next one.
     pub next: Time,
+    after: Batch<Time>,
+    sources: Sources<'a>,
+}
+
+struct Sources<'a> {
     drawn: Drawn<'a>,
     next_drawn: Time,
     /// What is left of each request log.
@@ -70,26 +75,36 @@ impl<'a> Arrivals<'a> {
         let luck = (scenario.workload.arrivals == Spacing::Poisson).then_some(luck);
         let used = if luck.is_some() { 0.0 } else { -0.5 };
         let mut drawn = Drawn { curve, end: scenario.end, luck, tread, used };
-        let mut arrivals = Self { next: Time::NEVER, next_drawn: drawn.next(), drawn, logs };
-        arrivals.pop();
-        arrivals
+        let mut sources = Sources { next_drawn: drawn.next(), drawn, logs };
+        Self { next: sources.next(), after: Batch::new(), sources }
     }
 
     /// Moves on to the one after.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) {
-        let soonest = self.logs.iter_mut().filter(|log| !log.is_empty()).min_by_key(|log| log[0]);
-        self.next = match soonest.filter(|log| log[0] < self.next_drawn).and_then(|log| log.split_off_first()) {
-            Some(&logged) => logged,
-            None => std::mem::replace(&mut self.next_drawn, self.drawn.next()),
-        };
+        self.next = self.after.next(|| self.sources.next());
+    }
+}
+
+impl Sources<'_> {
+    #[inline(always)]
+    fn next(&mut self) -> Time {
+        let logged = if self.logs.is_empty() { None } else { self.logged() };
+        logged.unwrap_or_else(|| std::mem::replace(&mut self.next_drawn, self.drawn.next()))
+    }
+
+    /// The next in any log, if it comes before the next that is drawn.
+    #[inline(never)]
+    fn logged(&mut self) -> Option<Time> {
+        let soonest = self.logs.iter_mut().filter(|log| !log.is_empty()).min_by_key(|log| log[0])?;
+        if soonest[0] < self.next_drawn { soonest.split_off_first().copied() } else { None }
     }
 }
 
 impl Drawn<'_> {
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Time {
-        self.used += self.luck.as_mut().map_or(1.0, Stream::exponential);
+        self.used += if let Some(luck) = &mut self.luck { luck.exponential() } else { 1.0 };
         if self.used >= self.tread.requests && !self.climb() {
             return Time::NEVER;
         }
@@ -108,5 +123,23 @@ impl Drawn<'_> {
             self.tread = Tread::new(from, until, curve.mean(from, until));
         }
         true
+    }
+}
+
+/// How much work each request is, in mean service times.
+pub(super) struct Sizes {
+    luck: Stream,
+    sd: f64,
+    drawn: Batch<f32>,
+}
+
+impl Sizes {
+    pub fn new(scenario: &Scenario, seed: u64, source: Source) -> Self {
+        Self { luck: Stream::new(seed, source), sd: scenario.workload.service_cv, drawn: Batch::new() }
+    }
+
+    #[inline(always)]
+    pub fn next(&mut self) -> f32 {
+        self.drawn.next(|| self.luck.gamma(self.sd) as f32)
     }
 }

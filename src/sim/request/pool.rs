@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use super::agenda::Agenda;
-use super::arrivals::Arrivals;
+use super::arrivals::{Arrivals, Sizes};
 use super::books::Books;
 use super::rota::Rota;
 use super::servers::{Job, Servers, settling_time};
@@ -25,7 +25,8 @@ pub(super) struct Items<'a> {
     seed: u64,
     tail: Arrivals<'a>,
     head: Arrivals<'a>,
-    sizes: Stream,
+    sizes: Sizes,
+    luck: Stream,
     /// Items that were cut short: those that have yet to join the backlog again, and those that have.
     requeued: Agenda<Job>,
     again: VecDeque<Job>,
@@ -48,7 +49,8 @@ impl<'a> Items<'a> {
             seed,
             tail: Arrivals::new(scenario, seed),
             head: Arrivals::new(scenario, seed),
-            sizes: Stream::new(seed, Source::Routing),
+            sizes: Sizes::new(scenario, seed, Source::Routing),
+            luck: Stream::new(seed, Source::Routing),
             requeued: Agenda::new(),
             again: VecDeque::new(),
             backlog: 0.0,
@@ -67,7 +69,7 @@ impl<'a> Items<'a> {
         let slots = workload.useful((workers.len() as u32).min(conditions.width)) * f64::from(workload.concurrency);
         let whole = round_up(slots);
         self.servers.tune(now, conditions, if whole > 0 { slots / f64::from(whole) } else { 1.0 });
-        self.room = i64::from(whole) - workers.iter().map(|&(_, load)| load as i64).sum::<i64>();
+        self.room = i64::from(whole) - workers.iter().map(|&(_, load)| i64::from(load)).sum::<i64>();
         self.paused = conditions.width == 0;
         self.rota.renew(workers);
     }
@@ -83,7 +85,7 @@ impl<'a> Items<'a> {
         let job = self.again.pop_front_if(|job| job.arrived < self.head.next).unwrap_or_else(|| {
             let arrived = self.head.next;
             self.head.pop();
-            Job { arrived, size: self.sizes.gamma(self.scenario.workload.service_cv), ticket: 0 }
+            Job { arrived, size: self.sizes.next(), ticket: 0 }
         });
         self.books.wait(now, -1.0);
         self.age(job.arrived, now);
@@ -116,7 +118,7 @@ impl<'a> Items<'a> {
                 self.books.answer(now - job.arrived, true);
                 let worker = &self.servers.all[index];
                 if worker.in_service && !worker.class.broken {
-                    self.rota.lower(index);
+                    self.rota.lower(index, worker.load);
                     self.room += 1;
                 }
             } else if now == other {
@@ -130,8 +132,9 @@ impl<'a> Items<'a> {
 
     #[inline(always)]
     fn start_or_drop(&mut self, now: Time, job: Job) {
-        match self.rota.choose(&mut self.sizes).filter(|_| self.room > 0) {
+        match self.rota.choose(&mut self.luck).filter(|_| self.room > 0) {
             Some(index) => {
+                self.servers.all[index].load += 1;
                 self.servers.start(now, index, job, &mut self.books);
                 self.rota.raise(index);
                 self.room -= 1;
@@ -166,7 +169,7 @@ impl Traffic for Items<'_> {
         let is_stream = self.pool.state.is_some();
         self.servers.leave(now, id, if is_stream { Exit { fate: Fate::Finish, ..exit } } else { exit });
         let finishing =
-            self.servers.get(id).filter(|worker| worker.busy > 0 && exit.fate == Fate::Finish && !is_stream);
+            self.servers.get(id).filter(|worker| worker.load > 0 && exit.fate == Fate::Finish && !is_stream);
         finishing.map_or(Span::ZERO, |worker| worker.free - now)
     }
 
@@ -181,7 +184,7 @@ impl Traffic for Items<'_> {
         self.advance(Time::ZERO - span * 2, Time::ZERO - span, conditions, &mut step);
         self.advance(Time::ZERO - span, Time::ZERO, conditions, &mut step);
         [self.tail, self.head] = [(); 2].map(|()| Arrivals::new(scenario, seed));
-        (self.sizes, self.backlog) = (Stream::new(seed, Source::Sizes), 0.0);
+        (self.sizes, self.backlog) = (Sizes::new(scenario, seed, Source::Sizes), 0.0);
         let mut step = step.per_second();
         (step.flows.backlog, step.flows.lag) = (0.0, 0.0);
         step.usage.attempts += offered - rate;
@@ -194,7 +197,7 @@ impl Traffic for Items<'_> {
         }
         self.books.open(from, until, self.backlog);
         if self.paused {
-            self.servers.retime(|finish, _| finish + (until - from));
+            self.servers.retime(from, |finish, _| finish + (until - from));
         } else {
             self.servers.carry_on(from, &mut self.books);
         }
@@ -220,7 +223,7 @@ impl Traffic for Items<'_> {
     }
 
     fn held(&self, id: Id, _: Class) -> f64 {
-        self.servers.get(id).map_or(0.0, |worker| worker.busy.into())
+        self.servers.get(id).map_or(0.0, |worker| worker.load.into())
     }
 
     fn turns_away(&self, _: Id, _: Class, timeout: Span) -> f64 {

@@ -17,7 +17,7 @@ use crate::units::{Span, Time};
 pub(super) struct Job {
     pub arrived: Time,
     /// In mean service times.
-    pub size: f64,
+    pub size: f32,
     pub ticket: Ticket,
 }
 
@@ -25,32 +25,27 @@ pub(super) struct Job {
 pub(super) struct Server {
     pub class: Class,
     pub in_service: bool,
-    /// Slots in use.
-    pub busy: u32,
-    pub queue: VecDeque<Job>,
+    /// Requests in service or waiting.
+    pub load: u32,
     /// Its mean service time.
     pub seconds: f64,
     /// The work that one slot does in a second, in requests of the scenario's own cost.
     output: f64,
     /// When the last job that it has started will be finished.
     pub free: Time,
-    /// When it is cut off, and what becomes of its jobs then.
-    doom: Option<(Time, Fate)>,
-}
-
-impl Server {
-    pub fn load(&self) -> usize {
-        self.busy as usize + self.queue.len()
-    }
 }
 
 pub(super) struct Servers<'a> {
     scenario: &'a Scenario,
     pub all: Vec<Server>,
+    /// Kept apart, so that the servers of a large fleet fit the processor's cache.
+    pub queues: Vec<VecDeque<Job>>,
+    /// By index, when a server is cut off and what becomes of its jobs then.
+    dooms: BTreeMap<usize, (Time, Fate)>,
     by_id: BTreeMap<Id, usize>,
     vacant: Vec<usize>,
     /// Each job with its server, by the time at which it is finished.
-    pub running: Agenda<(usize, Job)>,
+    pub running: Agenda<(u32, Job)>,
     pub next_cut: Time,
     /// What the servers' speeds are for. None once the fleet has changed.
     tuned: Option<Conditions>,
@@ -58,8 +53,8 @@ pub(super) struct Servers<'a> {
 
 impl<'a> Servers<'a> {
     pub fn new(scenario: &'a Scenario) -> Self {
-        let (all, by_id, vacant) = Default::default();
-        Self { scenario, all, by_id, vacant, running: Agenda::new(), next_cut: Time::NEVER, tuned: None }
+        let (all, queues, dooms, by_id, vacant) = Default::default();
+        Self { scenario, all, queues, dooms, by_id, vacant, running: Agenda::new(), next_cut: Time::NEVER, tuned: None }
     }
 
     pub fn get(&self, id: Id) -> Option<&Server> {
@@ -72,27 +67,28 @@ impl<'a> Servers<'a> {
     }
 
     /// The index and the load of those in service that are chosen.
-    pub fn loads(&self, chosen: impl Fn(Class) -> bool) -> Vec<(usize, usize)> {
+    pub fn loads(&self, chosen: impl Fn(Class) -> bool) -> Vec<(usize, u32)> {
         let chosen = self.serving().filter(|(_, _, server)| chosen(server.class));
-        chosen.map(|(_, index, server)| (index, server.load())).collect()
+        chosen.map(|(_, index, server)| (index, server.load)).collect()
     }
 
     pub fn idlest(&self) -> Option<Id> {
-        self.serving().rev().min_by_key(|(_, _, server)| server.load()).map(|(id, ..)| id)
+        self.serving().rev().min_by_key(|(_, _, server)| server.load).map(|(id, ..)| id)
     }
 
     /// One that comes back into service finds its queue as it has become.
     pub fn reclass(&mut self, id: Id, class: Class) {
         let index = *self.by_id.entry(id).or_insert_with(|| self.vacant.pop().unwrap_or(self.all.len()));
         self.all.resize_with(self.all.len().max(index + 1), Server::default);
+        self.queues.resize_with(self.all.len(), VecDeque::new);
         (self.all[index].class, self.all[index].in_service, self.tuned) = (class, true, None);
     }
 
     pub fn leave(&mut self, now: Time, id: Id, exit: Exit) {
         let server = &mut self.all[self.by_id[&id]];
         (server.in_service, self.tuned) = (false, None);
-        if exit.fate != Fate::Finish && server.load() > 0 {
-            server.doom = Some((now + exit.grace, exit.fate));
+        if exit.fate != Fate::Finish && server.load > 0 {
+            self.dooms.insert(self.by_id[&id], (now + exit.grace, exit.fate));
             self.next_cut = self.next_cut.min(now + exit.grace);
         }
     }
@@ -106,27 +102,29 @@ impl<'a> Servers<'a> {
         let mut stretches = vec![1.0; self.all.len()];
         self.by_id.retain(|_, &mut index| {
             let server = &mut self.all[index];
-            if !server.in_service && server.load() == 0 {
+            if !server.in_service && server.load == 0 {
                 *server = Server::default();
+                self.dooms.remove(&index);
                 self.vacant.push(index);
                 return false;
             }
             let seconds =
                 self.scenario.workload.service_seconds() / (pace * server.class.speed(self.scenario, conditions));
-            stretches[index] = if server.busy > 0 { seconds / server.seconds } else { 1.0 };
+            stretches[index] = if server.load > 0 { seconds / server.seconds } else { 1.0 };
             (server.seconds, server.output) = (seconds, conditions.cost / seconds);
             true
         });
         if stretches.iter().any(|&stretch| stretch != 1.0) {
-            self.retime(|finish, index| now + Span::nearest((finish - now).seconds() * stretches[index]));
+            self.retime(now, |finish, index| now + Span::nearest((finish - now).seconds() * stretches[index]));
         }
         self.tuned = Some(conditions);
     }
 
     /// Moves the finish of each job, given that and its server.
-    pub fn retime(&mut self, time: impl Fn(Time, usize) -> Time) {
+    pub fn retime(&mut self, now: Time, time: impl Fn(Time, usize) -> Time) {
         self.all.iter_mut().for_each(|server| server.free = Time::LONG_AGO);
-        self.running.revise(|finish, &(index, _)| {
+        self.running.revise(now, |finish, (index, _)| {
+            let index = index as usize;
             let finish = time(finish, index);
             self.all[index].free = self.all[index].free.max(finish);
             Some(finish)
@@ -134,50 +132,53 @@ impl<'a> Servers<'a> {
     }
 
     /// Books the part that the jobs in progress have in a step that begins now.
-    pub fn carry_on(&self, now: Time, books: &mut Books<'_>) {
-        self.running.iter().for_each(|(finish, &(index, _))| book(&self.all[index], now, finish, books));
+    pub fn carry_on(&mut self, now: Time, books: &mut Books<'_>) {
+        self.running.refit(now);
+        self.running.iter().for_each(|(finish, (index, _))| book(&self.all[index as usize], now, finish, books));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn start(&mut self, now: Time, index: usize, job: Job, books: &mut Books<'_>) {
         let server = &mut self.all[index];
-        let finish = now + Span::nearest(job.size * server.seconds);
-        (server.busy, server.free) = (server.busy + 1, server.free.max(finish));
+        let finish = now + Span::nearest(f64::from(job.size) * server.seconds);
+        server.free = server.free.max(finish);
         book(server, now, finish, books);
-        self.running.push(finish, (index, job));
+        self.running.push(finish, (index as u32, job));
     }
 
     /// A job that is finished by now, with its server.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, now: Time) -> Option<(usize, Job)> {
-        self.running.pop(now).inspect(|&(index, _)| self.all[index].busy -= 1)
+        let (index, job) = self.running.pop(now)?;
+        self.all[index as usize].load -= 1;
+        Some((index as usize, job))
     }
 
     /// Takes the jobs off the servers whose time is up, and returns each with its fate.
     pub fn cut(&mut self, now: Time, books: &mut Books<'_>) -> Vec<(Job, Fate)> {
-        let (mut cut, fate) =
-            (Vec::new(), |server: &Server| server.doom.filter(|&(at, _)| at <= now).map(|doom| doom.1));
-        self.running.revise(|finish, &(index, job)| {
-            let Some(fate) = fate(&self.all[index]) else { return Some(finish) };
-            books.totals.lost_work += (job.size * self.all[index].seconds - (finish - now).seconds()).max(0.0);
+        let due: BTreeMap<_, _> = self.dooms.extract_if(.., |_, (at, _)| *at <= now).collect();
+        let mut cut = Vec::new();
+        self.running.revise(now, |finish, (index, job)| {
+            let Some(&(_, fate)) = due.get(&(index as usize)) else { return Some(finish) };
+            let whole = f64::from(job.size) * self.all[index as usize].seconds;
+            books.totals.lost_work += (whole - (finish - now).seconds()).max(0.0);
             cut.push((job, fate));
             None
         });
-        for server in &mut self.all {
-            if let Some(fate) = fate(server) {
-                cut.extend(server.queue.drain(..).map(|job| (job, fate)));
-                (server.busy, server.doom) = (0, None);
-            }
+        for (index, (_, fate)) in due {
+            cut.extend(self.queues[index].drain(..).map(|job| (job, fate)));
+            self.all[index].load = 0;
         }
-        self.next_cut = self.all.iter().filter_map(|server| Some(server.doom?.0)).fold(Time::NEVER, Time::min);
+        self.next_cut = self.dooms.values().fold(Time::NEVER, |next, &(at, _)| next.min(at));
         books.totals.interrupted += cut.len() as f64;
         cut
     }
 
     /// Adds to a step what follows from the jobs that it has booked.
     pub fn sum_up(&self, books: &mut Books<'_>) {
-        books.step.usage.busy = books.step.usage.in_system / f64::from(self.scenario.workload.concurrency);
-        books.step.in_system = self.serving().map(|(_, _, server)| f64::from(server.busy)).sum();
+        let slots = self.scenario.workload.concurrency;
+        books.step.usage.busy = books.step.usage.in_system / f64::from(slots);
+        books.step.in_system = self.serving().map(|(_, _, server)| f64::from(server.load.min(slots))).sum();
     }
 }
 

@@ -1,6 +1,6 @@
 //! A service, request by request: the balancer, and a queue at each replica.
 
-use super::arrivals::Arrivals;
+use super::arrivals::{Arrivals, Sizes};
 use super::books::Books;
 use super::clients::{Clients, Move, Ticket};
 use super::rota::Rota;
@@ -20,7 +20,7 @@ pub(super) struct Requests<'a> {
     service: &'a Service,
     seed: u64,
     arrivals: Arrivals<'a>,
-    sizes: Stream,
+    sizes: Sizes,
     /// For all that depends on the fleet, and so on the policy.
     luck: Stream,
     clients: Clients,
@@ -40,7 +40,7 @@ impl<'a> Requests<'a> {
             service,
             seed,
             arrivals: Arrivals::new(scenario, seed),
-            sizes: Stream::new(seed, Source::Sizes),
+            sizes: Sizes::new(scenario, seed, Source::Sizes),
             luck: Stream::new(seed, Source::Routing),
             clients: Clients::new(service.timeout, seed),
             servers: Servers::new(scenario),
@@ -51,21 +51,21 @@ impl<'a> Requests<'a> {
     }
 
     #[inline(always)]
-    fn attempt(&mut self, now: Time, earlier: u32, size: f64) {
+    fn attempt(&mut self, now: Time, earlier: u32, size: f32) {
         let job = Job { arrived: now, size, ticket: self.clients.send(now, earlier) };
         self.books.step.usage.attempts += 1.0;
         let group = usize::from(!self.rotas[1].is_empty() && self.goes_to_the_hot());
         let Some(index) = self.rotas[group].choose(&mut self.luck) else { return self.fail(now, job.ticket) };
         let server = &mut self.servers.all[index];
-        if server.class.broken {
+        if server.class.broken || server.load >= self.workload.concurrency + self.service.queue {
             return self.fail(now, job.ticket);
-        } else if server.busy < self.workload.concurrency {
+        }
+        server.load += 1;
+        if server.load <= self.workload.concurrency {
             self.servers.start(now, index, job, &mut self.books);
-        } else if server.queue.len() < self.service.queue as usize {
-            server.queue.push_back(job);
-            self.books.wait(now, 1.0);
         } else {
-            return self.fail(now, job.ticket);
+            self.servers.queues[index].push_back(job);
+            self.books.wait(now, 1.0);
         }
         self.rotas[group].raise(index);
     }
@@ -88,12 +88,14 @@ impl<'a> Requests<'a> {
         let (server, awaited) = (&mut self.servers.all[index], self.clients.close(job.ticket).is_some());
         self.books.answer(now - job.arrived, awaited);
         if !awaited {
-            self.books.totals.lost_work += job.size * server.seconds;
+            self.books.totals.lost_work += f64::from(job.size) * server.seconds;
         }
         if server.in_service {
-            self.rotas[usize::from(server.class.hot)].lower(index);
+            self.rotas[usize::from(server.class.hot)].lower(index, server.load);
         }
-        if let Some(next) = server.queue.pop_front() {
+        if server.load >= self.workload.concurrency
+            && let Some(next) = self.servers.queues[index].pop_front()
+        {
             self.books.wait(now, if server.in_service { -1.0 } else { 0.0 });
             self.books.totals.max_lag = self.books.totals.max_lag.max(now - next.arrived);
             self.servers.start(now, index, next, &mut self.books);
@@ -109,7 +111,7 @@ impl<'a> Requests<'a> {
         match self.clients.act(now) {
             Some(Move::Retry(earlier)) => {
                 self.books.totals.retries += 1.0;
-                let size = self.luck.gamma(self.workload.service_cv);
+                let size = self.luck.gamma(self.workload.service_cv) as f32;
                 self.attempt(now, earlier, size);
             }
             Some(Move::GiveUp) => self.books.step.flows.failed += 1.0,
@@ -146,10 +148,14 @@ impl Traffic for Requests<'_> {
                 rota.renew(self.servers.loads(|class| class.hot == hot));
             }
         }
-        self.books.open(from, until, self.servers.serving().map(|(_, _, server)| server.queue.len() as f64).sum());
+        self.books.open(
+            from,
+            until,
+            self.servers.serving().map(|(_, index, _)| self.servers.queues[index].len() as f64).sum(),
+        );
         self.servers.carry_on(from, &mut self.books);
         loop {
-            let other = self.clients.next().min(self.servers.next_cut).min(until);
+            let other = self.clients.next.min(self.servers.next_cut).min(until);
             let now = self.servers.running.next().min(self.arrivals.next).min(other);
             if now >= until {
                 break;
@@ -158,7 +164,7 @@ impl Traffic for Requests<'_> {
             } else if now < other {
                 self.arrivals.pop();
                 self.books.step.flows.offered += 1.0;
-                let size = self.sizes.gamma(self.workload.service_cv);
+                let size = self.sizes.next();
                 self.attempt(now, 0, size);
             } else {
                 self.interrupt(now);
@@ -178,14 +184,14 @@ impl Traffic for Requests<'_> {
     }
 
     fn held(&self, id: Id, _: Class) -> f64 {
-        self.servers.get(id).map_or(0.0, |server| server.load() as f64)
+        self.servers.get(id).map_or(0.0, |server| server.load.into())
     }
 
     fn turns_away(&self, id: Id, _: Class, timeout: Span) -> f64 {
-        let full = self.servers.get(id).filter(|server| server.busy == self.workload.concurrency);
-        let turned = full.is_some_and(|server| {
-            let wait = (server.queue.len() + 1) as f64 * server.seconds / f64::from(server.busy);
-            server.queue.len() == self.service.queue as usize || wait > timeout.seconds()
+        let slots = self.workload.concurrency;
+        let turned = self.servers.get(id).is_some_and(|server| {
+            let wait = f64::from((server.load + 1).saturating_sub(slots)) * server.seconds / f64::from(slots);
+            server.load == slots + self.service.queue || wait > timeout.seconds()
         });
         f64::from(u8::from(turned))
     }
