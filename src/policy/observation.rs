@@ -34,8 +34,9 @@ pub struct Reading {
     pub(crate) at: Time,
     /// The factor that chance put on the part that comes from traffic.
     pub(crate) noise: f64,
-    /// That part for one replica, if it was read at an instant.
-    pub(crate) each: f64,
+    /// That part, summed over so many ready replicas.
+    pub(crate) traffic: f64,
+    pub(crate) ready: u32,
 }
 
 impl Observation<'_> {

@@ -37,8 +37,18 @@ impl Controller for Scaler {
 }
 
 impl Scaler {
-    /// The highest recommendation wins, unless a schedule overrides it.
+    #[inline]
     fn recommend(&mut self, seen: &Observation<'_>) -> Option<u32> {
+        if let [Rule::Proportional(only)] = &mut self.rules[..] {
+            // The usual policy has nothing to combine.
+            return only.recommend(seen);
+        }
+        self.combine(seen)
+    }
+
+    /// The highest recommendation wins, unless a schedule overrides it.
+    #[inline(never)]
+    fn combine(&mut self, seen: &Observation<'_>) -> Option<u32> {
         let (mut floor, mut exact, mut ceiling) = (None, None, u32::MAX);
         for rule in &mut self.rules {
             let Some(replicas) = rule.recommend(seen) else { continue };

@@ -130,6 +130,7 @@ impl Piece {
     }
 
     /// The end of the longest step from `now` over which a constant rate is a fair stand-in.
+    #[inline]
     fn reach(&self, now: Time) -> Time {
         let (origin, stride) = match self {
             Self::Line(line) if line.per_second == 0.0 => return line.until,

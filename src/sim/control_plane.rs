@@ -85,9 +85,9 @@ impl<'a> ControlPlane<'a> {
                 self.remove(now, member, Cause::Probe);
             }
         }
-        self.tell_guard(|health| health.keep_time(now));
-        for by in Loop::all() {
-            self.deferred[by] *= u32::from(self.holds(by, now));
+        if self.guard.is_some() {
+            self.tell_guard(|health| health.keep_time(now));
+            Loop::all().for_each(|by| self.deferred[by] *= u32::from(self.holds(by, now)));
         }
     }
 

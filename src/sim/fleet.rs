@@ -221,6 +221,11 @@ impl<'a> Fleet<'a> {
     }
 
     fn index_of(&self, id: Id) -> Option<usize> {
+        // Most events concern the youngest, whose ids have no gaps between them.
+        let guess = self.replicas.len().wrapping_sub(1 + self.replicas.back()?.member.id.checked_sub(id)? as usize);
+        if self.replicas.get(guess).is_some_and(|replica| replica.member.id == id) {
+            return Some(guess);
+        }
         self.replicas.binary_search_by_key(&id, |replica| replica.member.id).ok()
     }
 

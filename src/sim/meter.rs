@@ -107,7 +107,7 @@ impl<'a> Meter<'a> {
             return None;
         }
         let traffic = match window.is_zero() {
-            true if service.contains(&at) => reading.each,
+            true if service.contains(&at) => reading.traffic / f64::from(reading.ready.max(1)),
             true => 0.0,
             false => {
                 let gain = self.share.as_ref()?.gain(service.start.max(at - window), service.end.min(at));
@@ -127,14 +127,14 @@ impl<'a> Meter<'a> {
         Some(Sample { value, at, window })
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn record(&mut self, step: &Step, fleet: &Fleet<'_>) {
         let sums = self.over(step, fleet);
         self.newest.add(sums, 1.0);
+        self.noise_is_tuned &= step.same_scatter;
         if let Some(share) = &mut self.share {
             share.add(step.until, sums.per_replica(fleet));
         }
-        self.noise_is_tuned &= step.same_scatter;
     }
 
     /// Takes the sample and opens the window that are due now, if any, and delivers what has arrived.
@@ -183,11 +183,12 @@ impl<'a> Meter<'a> {
         }
         let reporting = if self.scenario.faults.is_empty() { 1.0 } else { self.reporting(now, fleet.count.ready) };
         let value = if reporting > 0.0 { (sums.fixed + sums.traffic * factor) / sums.weight } else { 0.0 };
-        let each = if self.share.is_some() { sums.per_replica(fleet) * factor } else { 0.0 };
-        (sums.weight > 0.0).then_some(Reading { value, reporting, at: now, noise: factor, each })
+        let (traffic, ready) = (sums.traffic * factor, fleet.count.ready);
+        (sums.weight > 0.0).then_some(Reading { value, reporting, at: now, noise: factor, traffic, ready })
     }
 
     /// The share of the ready replicas that no fault has silenced.
+    #[inline(never)]
     fn reporting(&self, now: Time, ready: u32) -> f64 {
         let silenced = fault::active(&self.scenario.faults, now).filter_map(|fault| match fault {
             FaultKind::MetricsGap { share, signals } if signals.contains(&self.signal) => Some(*share),
@@ -225,6 +226,7 @@ impl<'a> Meter<'a> {
     }
 
     /// The signal at the end of a step.
+    #[inline(never)]
     fn gauge(&self, step: &Step, fleet: &Fleet<'_>) -> Sums {
         let plain = |traffic| Sums { fixed: 0.0, traffic, weight: 1.0 };
         match self.signal {

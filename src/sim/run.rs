@@ -136,8 +136,8 @@ impl<'a, 'w> Run<'a, 'w> {
             self.cost = self.scenario.workload.cost.line_at(now, &mut self.cost_points_passed);
         }
         plane.keep_time(now);
-        for id in self.mishaps.strike(now, &mut plane.fleet) {
-            plane.crash(now, id);
+        if now >= self.mishaps.next_event() {
+            self.mishaps.strike(now, &mut plane.fleet).into_iter().for_each(|id| plane.crash(now, id));
         }
         let mut extra = 0;
         if let Some(rescaler) = &mut self.rescaler {
@@ -173,8 +173,10 @@ impl<'a, 'w> Run<'a, 'w> {
         }
         (self.conditions.slowness, self.conditions.width) =
             (self.mishaps.slowness, job.map_or(u32::MAX, Rescaler::working));
-        Loop::all().for_each(|each| self.actions.held[each] = plane.holds(each, now));
-        self.actions.floor = if self.actions.held[Loop::ScaleIn] { desired.min(count.alive) } else { 0 };
+        if plane.guard.is_some() {
+            Loop::all().for_each(|each| self.actions.held[each] = plane.holds(each, now));
+            self.actions.floor = if self.actions.held[Loop::ScaleIn] { desired.min(count.alive) } else { 0 };
+        }
         if let Some(watcher) = &mut self.watcher {
             plane.removals.iter().for_each(|removal| watcher.removal(removal));
         }

@@ -19,6 +19,7 @@ impl Share {
         Self { totals: [(Time::ZERO - keep, -per_second * keep.seconds()), (Time::ZERO, 0.0)].into(), keep }
     }
 
+    #[inline(never)]
     pub fn add(&mut self, until: Time, gain: f64) {
         self.totals.push_back((until, self.totals[self.totals.len() - 1].1 + gain));
         while self.totals[1].0 < until - self.keep {

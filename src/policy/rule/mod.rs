@@ -48,7 +48,6 @@ impl Rule {
         }
     }
 
-    #[inline]
     pub fn recommend(&mut self, seen: &Observation<'_>) -> Option<u32> {
         match self {
             Self::Fixed(replicas) => Some(*replicas),

@@ -31,7 +31,7 @@ pub(crate) enum Multiply {
 }
 
 impl Proportional {
-    #[inline]
+    #[inline(always)]
     pub fn recommend(&mut self, seen: &Observation<'_>) -> Option<u32> {
         self.sensor.recommend(seen, |value| self.law.outside_tolerance(value, seen).unwrap_or(seen.desired))
     }

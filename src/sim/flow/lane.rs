@@ -48,6 +48,8 @@ pub(super) struct Lane {
     pub jobs: f64,
     /// Those of them that will be answered in time. The rest were counted as failed on arrival.
     pub live: f64,
+    /// How many fewer it holds for the last step.
+    released: f64,
     tuning: Tuning,
     /// Requests per second, over all its replicas.
     pub capacity: f64,
@@ -73,6 +75,7 @@ impl Lane {
             replicas: 0,
             jobs: 0.0,
             live: 0.0,
+            released: 0.0,
             tuning: Tuning { station, share: 0.0, service: 0.0, cost: 1.0 },
             capacity: 0.0,
             seconds_per_job: 0.0,
@@ -108,7 +111,7 @@ impl Lane {
     }
 
     /// Takes the lane's share of `rate` for `step.seconds`, and adds the outcome to the step. Says whether
-    /// that left it as it was, with no request late.
+    /// it is now steady, with no request late.
     #[inline(always)]
     pub fn advance(&mut self, rate: f64, shared: &mut Shared, step: &mut Step) -> bool {
         let (seconds, rate, before) = (step.seconds, rate * self.tuning.share, self.jobs);
@@ -134,34 +137,51 @@ impl Lane {
         }
 
         let done = (before + admitted - self.jobs).at_least(0.0);
-        let live = self.live + admitted - late;
+        let (live_before, live) = (self.live, self.live + admitted - late);
         let mut awaited = self.jobs;
         if late > 0.0 {
             awaited *= 1.0 - late / admitted;
             shared.late += late;
             shared.wasted += late * self.tuning.service;
         }
-        let live_before = std::mem::replace(&mut self.live, awaited.at_most(live).at_least(live - done));
-        step.flows.served += live - self.live;
+        let all_awaited = late == 0.0 && live_before == before;
+        self.live = if all_awaited { awaited } else { awaited.at_most(live).at_least(live - done) };
+        step.flows.served += (live - self.live).at_least(0.0);
         step.flows.failed += arrivals - admitted + late;
 
-        let (replicas, seconds_per_job) = (f64::from(self.replicas), self.seconds_per_job);
-        let (waiting, service_time) = (mean_waiting * replicas * seconds, done * self.tuning.service);
+        let (backlog, waiting) =
+            (self.steady.waiting * f64::from(self.replicas), mean_waiting * f64::from(self.replicas) * seconds);
         step.in_system += self.jobs;
-        step.flows.backlog += self.steady.waiting * replicas;
-        step.flows.lag = step.flows.lag.at_least(self.steady.waiting * replicas * seconds_per_job);
-        let usage = &mut step.usage;
-        usage.work += done * self.tuning.cost;
-        usage.busy += done * seconds_per_job * replicas;
-        usage.in_system += service_time + waiting;
-        usage.waiting += waiting;
-        usage.lag = usage.lag.at_least(waiting * seconds_per_job);
-        step.flows.answers += done;
-        step.flows.latency += service_time + waiting;
-        self.steady_rate.is_some() && (self.jobs, self.live, late) == (before, live_before, 0.0)
+        step.flows.backlog += backlog;
+        step.flows.lag = step.flows.lag.at_least(backlog * self.seconds_per_job);
+        step.flows.latency += waiting;
+        step.usage.in_system += waiting;
+        step.usage.waiting += waiting;
+        step.usage.lag = step.usage.lag.at_least(waiting * self.seconds_per_job);
+        self.book_service(done, step);
+        self.released = before - self.jobs;
+        self.steady_rate.is_some() && all_awaited
     }
 
-    /// Books so many more seconds like the last, which left it as it was.
+    /// Turns the step in which it became steady into one in which it stays so.
+    #[inline(always)]
+    pub fn level(&mut self, step: &mut Step) {
+        let released = std::mem::take(&mut self.released);
+        step.flows.served -= released;
+        self.book_service(-released, step);
+    }
+
+    #[inline(always)]
+    fn book_service(&self, done: f64, step: &mut Step) {
+        step.usage.work += done * self.tuning.cost;
+        step.usage.busy += done * self.seconds_per_job * f64::from(self.replicas);
+        step.usage.in_system += done * self.tuning.service;
+        step.flows.answers += done;
+        step.flows.latency += done * self.tuning.service;
+    }
+
+    /// Books so many more seconds of its steady state.
+    #[inline(always)]
     pub fn repeat(&self, seconds: f64, shared: &mut Shared) {
         self.admit_steady(self.steady_rate.unwrap_or(0.0) * seconds * (1.0 - self.steady.loss), shared);
     }
@@ -183,7 +203,7 @@ impl Lane {
     }
 
     /// How the requests behind a signal answer a wavering load, per replica.
-    #[inline]
+    #[inline(always)]
     pub fn sway(&self, signal: Signal) -> Sway {
         let (Tuning { station, service, .. }, steady) = (self.tuning, &self.steady);
         let (slots, places) = (f64::from(station.slots), f64::from(station.places));

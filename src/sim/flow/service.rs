@@ -37,9 +37,9 @@ pub(super) struct ServiceFlow<'a> {
     /// Attempts per second.
     rate: f64,
     totals: Totals,
-    /// The length of the last step, if another like it would come out just the same.
+    /// The length of the last step, if it ended in a steady state.
     repeatable: Option<Span>,
-    /// Seconds of such steps whose latency has yet to be booked.
+    /// Seconds of that state whose latency has yet to be booked.
     repeated: f64,
 }
 
@@ -127,7 +127,7 @@ impl<'a> ServiceFlow<'a> {
         }
     }
 
-    /// Says whether the step changed nothing.
+    /// Says whether the step ended in a steady state, which the next can repeat.
     #[inline(always)]
     fn flow(&mut self, until: Time, seconds: f64, step: &mut Step) -> bool {
         let mut still = self.finishing + self.cut_off == 0.0;
@@ -238,6 +238,9 @@ impl Traffic for ServiceFlow<'_> {
         let rate = self.curve.mean(from, until);
         if self.repeatable == Some(until - from) && rate == self.rate && self.tuned == Some(conditions) {
             (step.until, step.same_scatter) = (until, true);
+            if self.repeated == 0.0 {
+                self.lanes.iter_mut().for_each(|lane| lane.level(step));
+            }
             self.repeated += step.seconds;
         } else {
             self.advance_anew(from..until, rate, conditions, step);
