@@ -8,6 +8,7 @@ use clap::Args;
 use super::inputs::Inputs;
 use super::options::{Format, Output, Simulation};
 use super::{Failure, console};
+use crate::input::notes::Note;
 use crate::report::comparison::Comparison;
 use crate::report::{self, recorder, results};
 use crate::sim::Audience;
@@ -68,6 +69,10 @@ impl Run {
             Format::Csv => console::print(summary.csv()?),
             Format::Json => console::print(summary.json()),
         }?;
+        if let Format::Csv | Format::Json = self.output.format {
+            let remarks = by_scenario(&outcomes).flat_map(|outcomes| Comparison::of(outcomes).remarks());
+            console::tell(&Vec::from_iter(remarks.map(Note::Warning)));
+        }
         console::say(format_args!("\nwrote {}", report::printable(&folder.path().to_string_lossy())));
         Ok(ExitCode::SUCCESS)
     }

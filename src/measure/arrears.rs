@@ -29,6 +29,7 @@ impl Arrears {
         Self { budget, batch, lag, over_budget: 0.0, recovering: false, catch_up: 0.0, behind: 0.0 }
     }
 
+    #[inline(never)]
     pub fn step(&mut self, seconds: f64, paused: bool, flows: &Flows) {
         let before = std::mem::replace(&mut self.lag, flows.lag);
         let (low, high) = (before.min(flows.lag), before.max(flows.lag));

@@ -15,6 +15,8 @@ pub struct Actions {
     pub(crate) held: PerLoop<bool>,
     /// While it holds scale-in, the lowest count that would destroy nothing.
     pub(crate) floor: u32,
+    /// The count that a decision can ask for and change nothing, not even a log. Most do.
+    unremarkable: Option<u32>,
 }
 
 /// What a loop can ask of the control plane, besides a count.
@@ -38,26 +40,41 @@ pub(crate) enum Order {
 impl Actions {
     pub(crate) fn new(bounds: Bounds, explaining: bool) -> Self {
         let explanation = explaining.then(String::new);
-        Self { bounds, decision: None, explanation, orders: Vec::new(), held: PerLoop::default(), floor: 0 }
+        Self {
+            bounds,
+            decision: None,
+            explanation,
+            orders: Vec::new(),
+            held: PerLoop::default(),
+            floor: 0,
+            unremarkable: None,
+        }
+    }
+
+    pub(crate) fn set_current(&mut self, desired: u32) {
+        self.unremarkable =
+            Some(desired).filter(|_| self.explanation.is_none() && self.bounds.clamp(desired) == desired);
     }
 
     /// Asks for a desired count, and returns what the policy's bounds and guard make of it.
     #[inline]
     pub fn scale(&mut self, decision: Decision) -> u32 {
-        let is_free = (self.bounds.min.max(self.floor)..=self.bounds.max).contains(&decision.desired);
-        let decision = if is_free { decision } else { self.bound(decision) };
-        self.decision.insert(decision).desired
+        if Some(decision.desired) == self.unremarkable {
+            self.decision = None;
+            return decision.desired;
+        }
+        self.bound(decision)
     }
 
-    #[cold]
-    fn bound(&mut self, decision: Decision) -> Decision {
+    #[inline(never)]
+    fn bound(&mut self, decision: Decision) -> u32 {
         let decision = decision.held_to(decision.desired.max(self.bounds.min), Reason::Min);
         let mut decision = decision.held_to(decision.desired.min(self.bounds.max), Reason::Max);
         if decision.desired < self.floor {
             self.orders.push(Order::Defer(Loop::ScaleIn, self.floor - decision.desired));
             decision = decision.held_to(self.floor, Reason::Guard);
         }
-        decision
+        self.decision.insert(decision).desired
     }
 
     /// Whether the guard lets a loop destroy so many replicas now.

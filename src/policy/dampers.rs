@@ -26,15 +26,20 @@ pub(crate) struct Direction {
 }
 
 impl Dampers {
+    /// Both windows must see every recommendation, whichever way it points.
     #[inline]
-    pub fn apply(&mut self, recommended: u32, seen: &Observation<'_>) -> Decision {
-        // Both windows must see every recommendation, whichever way this one points.
-        self.down.window.iter_mut().for_each(|window| window.add(seen.now, recommended, |a, b| a >= b));
-        self.up.window.iter_mut().for_each(|window| window.add(seen.now, recommended, |a, b| a <= b));
-        if recommended == seen.desired { Decision::recommend(recommended) } else { self.damp(recommended, seen) }
+    pub fn note(&mut self, now: Time, recommended: u32) {
+        if let Some(window) = &mut self.down.window {
+            window.add(now, recommended, |a, b| a >= b);
+        }
+        if let Some(window) = &mut self.up.window {
+            window.add(now, recommended, |a, b| a <= b);
+        }
     }
 
-    fn damp(&mut self, recommended: u32, seen: &Observation<'_>) -> Decision {
+    /// What becomes of a recommendation to move, once it has been noted.
+    #[inline]
+    pub fn damp(&mut self, recommended: u32, seen: &Observation<'_>) -> Decision {
         let (now, current, mut decision) = (seen.now, seen.desired, Decision::recommend(recommended));
         let rising = recommended > current;
         let direction = if rising { &mut self.up } else { &mut self.down };

@@ -24,11 +24,12 @@ impl Controller for Scaler {
         if seen.now == Time::ZERO {
             self.dampers.start(seen.now, seen.desired);
         }
-        let decision = match self.recommend(seen) {
-            Some(recommended) => self.dampers.apply(recommended, seen),
-            None => Decision::abstain(seen.desired),
+        let desired = match self.recommend(seen).inspect(|&recommended| self.dampers.note(seen.now, recommended)) {
+            Some(same) if same == seen.desired => actions.scale(Decision::recommend(same)),
+            Some(recommended) => actions.scale(self.dampers.damp(recommended, seen)),
+            None => actions.scale(Decision::abstain(seen.desired)),
         };
-        if actions.scale(decision) != seen.desired {
+        if desired != seen.desired {
             self.dampers.note_change(seen.now);
         }
         actions.explain(|| self.rules.iter().map(|rule| rule.explain(seen)).collect::<Vec<_>>().join("; "));

@@ -88,6 +88,11 @@ impl Comparison {
         }
     }
 
+    /// What stands under the tables, for output that has no place for it.
+    pub fn remarks(self) -> impl Iterator<Item = String> {
+        self.remarks.into_iter().map(move |remark| format!("{}, {remark}", self.title))
+    }
+
     pub fn terminal(&self) -> String {
         let mut lines = vec![printable(&format!("{} ({})", self.title, self.method))];
         lines.extend((!self.description.is_empty()).then(|| printable(&self.description)));

@@ -178,14 +178,13 @@ impl<'a> Walk<'a> {
     }
 
     fn move_to(&mut self, now: Time, calendar: Calendar) -> Time {
-        if now >= self.piece.until() {
-            self.piece = match self.shape {
-                Shape::Points(points) => Piece::Line(points.line_at(now, &mut self.points_passed)),
-                Shape::Sine(sine) => Piece::Wave { sine: *sine, until: Time::NEVER },
-                Shape::Daily(daily) => day_at(daily, now, calendar),
-                Shape::Square(square) => level_at(square, now),
-                Shape::Bursts(bursts) => self.bursts.piece_at(bursts, now),
-            };
+        match self.shape {
+            _ if now < self.piece.until() => {}
+            Shape::Points(points) => self.piece = Piece::Line(points.line_at(now, &mut self.points_passed)),
+            Shape::Sine(sine) => self.piece = Piece::Wave { sine: *sine, until: Time::NEVER },
+            Shape::Daily(daily) => self.piece = day_at(daily, now, calendar),
+            Shape::Square(square) => self.piece = level_at(square, now),
+            Shape::Bursts(bursts) => self.piece = self.bursts.piece_at(bursts, now),
         }
         let reach = self.piece.reach(now);
         let Some(noise) = &mut self.noise else { return reach };

@@ -51,7 +51,7 @@ impl Points {
 
     /// The line in force at `now`. `passed` counts the points behind it, which lets a caller that
     /// only moves forward do without a search.
-    #[inline]
+    #[inline(always)]
     pub fn line_at(&self, now: Time, passed: &mut usize) -> Line {
         while self.points.get(*passed).is_some_and(|&(at, _)| at <= now) {
             *passed += 1;

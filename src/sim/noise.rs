@@ -59,7 +59,7 @@ impl Noise {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn tune(&mut self, scatter: Option<Scatter>) {
         self.shape = scatter.map(|scatter| {
             let (variance, kept) = self.over_slice(scatter);
@@ -80,6 +80,7 @@ impl Noise {
         if self.earlier.is_empty() { latest } else { self.over_window(latest) }
     }
 
+    #[inline(never)]
     fn over_window(&mut self, latest: f64) -> f64 {
         let mean = (self.earlier.iter().sum::<f64>() + latest) / (self.earlier.len() + 1) as f64;
         self.earlier.pop_front();

@@ -123,6 +123,7 @@ impl<'a> Rescaler<'a> {
     }
 
     /// Takes note of a step, and adds to it the effort of a replay.
+    #[inline(never)]
     pub fn record(&mut self, step: &mut Step) {
         if let Phase::Replaying { .. } = self.phase {
             let items = self.throughput() * step.seconds;

@@ -134,6 +134,7 @@ impl<'a, 'w> Run<'a, 'w> {
         let (now, desired, plane) = (self.now, self.counts.desired, &mut self.plane);
         if now >= self.cost.until {
             self.cost = self.scenario.workload.cost.line_at(now, &mut self.cost_points_passed);
+            self.conditions.cost = self.cost.mean(now, now);
         }
         plane.keep_time(now);
         if now >= self.mishaps.next_event() {
@@ -173,6 +174,7 @@ impl<'a, 'w> Run<'a, 'w> {
         }
         (self.conditions.slowness, self.conditions.width) =
             (self.mishaps.slowness, job.map_or(u32::MAX, Rescaler::working));
+        self.actions.set_current(desired);
         if plane.guard.is_some() {
             Loop::all().for_each(|each| self.actions.held[each] = plane.holds(each, now));
             self.actions.floor = if self.actions.held[Loop::ScaleIn] { desired.min(count.alive) } else { 0 };
@@ -219,10 +221,7 @@ impl<'a, 'w> Run<'a, 'w> {
                 };
                 *due = controller.wake(&seen, &mut self.actions);
                 assert!(*due > self.now, "a controller named a wake-up that does not lie ahead");
-                let holds = self.actions.decision.is_none_or(|decision| decision.desired == self.counts.desired);
-                if holds && self.actions.orders.is_empty() && self.watcher.is_none() {
-                    self.actions.decision = None;
-                } else {
+                if self.actions.decision.is_some() || !self.actions.orders.is_empty() {
                     self.act();
                 }
             }
@@ -254,7 +253,9 @@ impl<'a, 'w> Run<'a, 'w> {
 
     #[inline]
     fn advance(&mut self, until: Time) {
-        self.conditions.cost = self.cost.mean(self.now, until);
+        if self.cost.per_second != 0.0 {
+            self.conditions.cost = self.cost.mean(self.now, until);
+        }
         self.plane.fleet.traffic.advance(self.now, until, self.conditions, &mut self.step);
         if let Some(rescaler) = &mut self.rescaler {
             rescaler.record(&mut self.step);
@@ -263,11 +264,17 @@ impl<'a, 'w> Run<'a, 'w> {
             meter.record(&self.step, &self.plane.fleet);
         }
         self.tally.flows(self.now, self.step.seconds, &self.step.flows);
-        if let Some(watcher) = &mut self.watcher {
-            let capacity = self.scenario.workload.capacity * Class::default().speed(self.scenario, self.conditions);
-            self.step.flows.demand = self.step.flows.offered / capacity;
-            watcher.step(self.now, self.step.until, self.counts, &self.step.flows);
+        if self.watcher.is_some() {
+            self.show_step();
         }
         self.now = self.step.until;
+    }
+
+    #[inline(never)]
+    fn show_step(&mut self) {
+        let Some(watcher) = &mut self.watcher else { return };
+        let capacity = self.scenario.workload.capacity * Class::default().speed(self.scenario, self.conditions);
+        self.step.flows.demand = self.step.flows.offered / capacity;
+        watcher.step(self.now, self.step.until, self.counts, &self.step.flows);
     }
 }

@@ -17,7 +17,7 @@ use crate::scenario::metrics::Signal;
 use crate::scenario::workload::{Balancer, Fate, Service};
 use crate::sim::noise::Scatter;
 use crate::sim::traffic::{Census, Class, Conditions, Exit, Step, Traffic};
-use crate::units::{Span, Time};
+use crate::units::{Extremes, Span, Time};
 
 pub(super) struct ServiceFlow<'a> {
     scenario: &'a Scenario,
@@ -278,7 +278,7 @@ impl Traffic for ServiceFlow<'_> {
             mean += replicas * sway.mean;
             most += replicas * sway.most;
             intensity += (replicas * sway.response).powi(2) * variability / (lane.capacity * lane.steady.busy);
-            memory = sway.memory.max(memory);
+            memory = sway.memory.at_least(memory);
         }
         (intensity > 0.0 && mean > 1e-9).then(|| {
             let per_mean = 1.0 / mean;

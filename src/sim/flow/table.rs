@@ -91,7 +91,7 @@ impl Table {
     }
 
     /// How much a quantity grows with the log of the load.
-    #[inline]
+    #[inline(always)]
     pub fn response(&self, position: Position, quantity: impl Fn(&Steady) -> f64) -> f64 {
         let (low, high) = (load_at(position.cell), load_at(position.cell + 1));
         let rise = quantity(self.cell(position.cell + 1)) - quantity(self.cell(position.cell));
