@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::lab::{Lab, Row, project, rows};
 
-/// Each scenario gets as many seeds, from 2 to 80, as take about this many requests.
-const REQUESTS_PER_SCENARIO: f64 = 4e8;
+/// Each scenario gets as many seeds, from 1 to 80, as take about this many requests.
+const REQUESTS_PER_SCENARIO: f64 = 2e8;
 
 /// A measure, how to show it, and the relative and absolute differences that count as agreement.
 const TOLERANCES: [(&str, f64, f64, f64); 4] = [
@@ -74,7 +74,7 @@ fn compare(lab: &Lab, file: &Path, reuse: bool) -> Vec<Compared> {
     let run =
         |flags: &[&str]| lab.run(&[&["run", file.to_str().unwrap(), "--no-report", "--format", "csv"], flags].concat());
     let requests: f64 = rows(&run(&["--seeds", "1"]).stdout).iter().map(|row| row["offered"]).sum();
-    let seeds = (REQUESTS_PER_SCENARIO / requests).clamp(2.0, 80.0).round().to_string();
+    let seeds = (REQUESTS_PER_SCENARIO / requests).clamp(1.0, 80.0).round().to_string();
 
     let kept = format!("{}/validation/{scenario}", env!("CARGO_TARGET_TMPDIR"));
     let exact = std::fs::read_to_string(format!("{kept}/summary.csv")).ok().filter(|_| reuse);

@@ -146,15 +146,16 @@ impl<'a> PoolFlow<'a> {
 
     /// With every slot in use, an item starts as one finishes. Returns how many did, and how many expired.
     fn work_off(&mut self, from: Time, until: Time, seconds: f64) -> (f64, f64) {
-        const SLICES: u32 = 4;
         let lag_before = self.waiting.lag(from);
         self.waiting.push(from, until, self.rate * seconds);
         let done = self.waiting.take(self.throughput() * seconds);
         let expired = self.pool.deadline.map_or(0.0, |deadline| self.waiting.expire(until - deadline));
         let lag_after = self.waiting.lag(until);
-        for slice in 0..SLICES {
-            let lag = lag_before + (lag_after - lag_before) * (f64::from(slice) + 0.5) / f64::from(SLICES);
-            self.start(done / f64::from(SLICES), lag);
+        // The faster the lag moves, the more finely it is booked.
+        let slices = 1 + (40.0 * (lag_after - lag_before).abs() / (lag_after + lag_before + self.service)) as u32;
+        for slice in 0..slices {
+            let lag = lag_before + (lag_after - lag_before) * (f64::from(slice) + 0.5) / f64::from(slices);
+            self.start(done / f64::from(slices), lag);
         }
         (done, expired)
     }
