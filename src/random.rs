@@ -21,6 +21,7 @@ pub(crate) enum Source {
     Routing,
     Retries,
     LogClock,
+    Search,
 }
 
 impl Source {
@@ -40,6 +41,7 @@ impl Source {
             Self::Routing => (11, 0),
             Self::Retries => (12, 0),
             Self::LogClock => (13, 0),
+            Self::Search => (14, 0),
         };
         kind << 32 | index as u64
     }

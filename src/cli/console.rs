@@ -1,17 +1,28 @@
 //! Standard output and standard error, either of which may be a pipe that has been closed.
 
+use std::collections::HashSet;
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::input::notes::Note;
 use crate::report::printable;
 
-/// Writes a result. A reader that has stopped listening has all that it wants.
 pub(super) fn print(bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    copy(bytes.as_ref())
+}
+
+pub(super) fn print_file(path: &Path) -> io::Result<()> {
+    copy(File::open(path)?)
+}
+
+/// Writes a result. A reader that has stopped listening has all that it wants.
+fn copy(mut result: impl Read) -> io::Result<()> {
     let mut out = io::stdout().lock();
-    match out.write_all(bytes.as_ref()).and_then(|()| out.flush()) {
+    match io::copy(&mut result, &mut out).and_then(|_| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(io::Error::new(error.kind(), format!("cannot write to standard output: {error}")))
         }
@@ -25,15 +36,17 @@ pub(super) fn say(message: impl Display) {
 }
 
 /// Says each fact and warning once.
-pub(super) fn tell(notes: &[Note]) {
-    for (index, note) in notes.iter().enumerate() {
-        match note {
-            Note::Default { .. } => {}
-            _ if notes[..index].contains(note) => {}
-            Note::Fact(fact) => say(printable(fact)),
-            Note::Warning(warning) => say(format_args!("warning: {}", printable(warning))),
-        }
-    }
+pub(super) fn tell<'a>(notes: impl IntoIterator<Item = &'a Note>) {
+    let mut said = HashSet::new();
+    notes
+        .into_iter()
+        .filter_map(Note::text)
+        .filter(|text| said.insert(text.clone()))
+        .for_each(|text| say(printable(&text)));
+}
+
+pub(super) fn warn(warnings: impl IntoIterator<Item = String>) {
+    tell(&Vec::from_iter(warnings.into_iter().map(Note::Warning)));
 }
 
 /// A bar that is hidden unless stderr is a terminal, and clears itself when dropped.

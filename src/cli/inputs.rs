@@ -1,17 +1,18 @@
 //! The scenarios and policies that a command line names.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use clap::Args;
 
+use super::console;
 use crate::input::error::{Error, Result};
-use crate::input::names::{Named, distinct};
-use crate::input::notes::Note;
+use crate::input::grid::{Grid, Vary};
+use crate::input::names::Named;
+use crate::input::pairing::{self, Paired};
 use crate::input::setting::Setting;
-use crate::input::{PolicyFile, ScenarioFile, pairing};
+use crate::input::sources::{self, Source};
 use crate::sim::Engine;
-use crate::study::{Case, Method};
+use crate::study::Case;
 use crate::units::grouped;
 
 #[derive(Args)]
@@ -19,56 +20,86 @@ pub(super) struct Inputs {
     /// Scenario files
     #[arg(required = true, value_name = "SCENARIO")]
     scenarios: Vec<PathBuf>,
-    /// A policy to compare, as FILE, NAME=FILE or FILE#OBJECT [default: the scenario's own `policies`]
+    /// A policy, as FILE, NAME=FILE or FILE#OBJECT [default: the scenario's own `policies`]
     #[arg(long = "policy", short, value_name = "POLICY")]
-    policies: Vec<String>,
+    pub policies: Vec<String>,
     /// Change a key of every scenario or policy, such as policy.down.window=5m
     #[arg(long = "set", value_name = "KEY=VALUE")]
     settings: Vec<Setting>,
+    /// The price of a machine-hour, to show costs in money
+    #[arg(long, value_name = "AMOUNT", value_parser = |price: &str| format!("scenario.price={price}").parse::<Setting>())]
+    price: Option<Setting>,
 }
 
 impl Inputs {
-    /// Every scenario under each of its policies, scenario by scenario.
-    pub fn cases(&self, method: Method, notes: &mut Vec<Note>) -> Result<Vec<Case>> {
-        let files: Vec<_> = self.scenarios.iter().map(Named::plain).collect();
-        let mut cases = Vec::new();
-        for (file, name) in files.iter().zip(distinct(&files)?) {
-            let scenario = ScenarioFile::open(&file.path, name)?.read(&self.settings)?.noted(notes);
-            let files: Vec<_> = match self.policies.is_empty() {
-                true => scenario.policies.iter().map(|path| Named::of(path)).collect(),
-                false => self.policies.iter().map(|text| Named::parse(text)).collect(),
-            };
-            if files.is_empty() {
-                let cause = format!("{} names no policies, and none was given", file.path.display());
-                return Err(
-                    Error::new(cause).remedy("add `-p policy.toml`, or `policies = [\"policy.toml\"]` to the file")
-                );
-            }
-            for (file, name) in files.iter().zip(distinct(&files)?) {
-                let policy = PolicyFile::open(file, name)?.read(&self.settings)?.noted(notes);
-                let scenario = pairing::pair(&scenario, &policy)?.noted(notes);
-                cases.push(method.case(Arc::new(scenario), Arc::new(policy)));
-            }
+    /// Those of the command line, and then some more.
+    pub fn settings(&self, more: Vec<Setting>) -> Vec<Setting> {
+        self.settings.iter().chain(&self.price).cloned().chain(more).collect()
+    }
+
+    pub fn open(&self) -> Result<Vec<Source>> {
+        let policies: Vec<_> = self.policies.iter().map(|text| Named::parse(text)).collect();
+        sources::open(&self.scenarios, &policies, &self.settings)
+    }
+
+    /// Reads a source at its first valid point, and at each listed value from there. A key that does not fit
+    /// the files leaves no point valid, and is an error.
+    pub fn probe(&self, source: &Source, grid: &Grid) -> Result<Vec<Paired>> {
+        const MOST_TRIED: u64 = 2000;
+        let read = |places: &[u32]| source.read(&self.settings(grid.settings(places)));
+        // A prime stride spreads the tries over every key.
+        let numbers = (0..grid.points().min(MOST_TRIED)).map(|index| index * 1_000_003 % grid.points());
+        let Some(valid) = numbers.map(|number| grid.places(number)).find(|places| read(places).is_ok()) else {
+            return read(&grid.places(0)).map(|only| vec![only]);
+        };
+        let mut probes = vec![read(&valid)?];
+        for (key, vary) in grid.0.iter().enumerate().filter(|(_, vary)| vary.is_list()) {
+            let at = |place| [&valid[..key], &[place], &valid[key + 1..]].concat();
+            probes.extend((0..vary.len()).filter_map(|place| read(&at(place)).ok()));
         }
-        notes.extend(long_wait(&cases, 1.0)?);
-        Ok(cases)
+        Ok(probes)
     }
 }
 
-/// Checks that the engine can take the cases, and warns if running them so many times over will be slow.
-pub(super) fn long_wait(cases: &[Case], times: f64) -> Result<Option<Note>> {
-    const REQUESTS_PER_SECOND: f64 = 1e7;
-    let mut requests = 0.0;
-    for case in cases.iter().filter(|case| case.engine == Engine::Request) {
-        requests +=
-            pairing::count_requests(&case.scenario, &case.policy, case.seeds.start)? * case.runs() as f64 * times;
+pub(super) fn grid(varies: &[Vary]) -> Result<Grid> {
+    let is_same =
+        |a: &Vary, b: &Vary| (a.setting().target, &a.setting().path) == (b.setting().target, &b.setting().path);
+    match (0..varies.len()).find(|&index| varies[..index].iter().any(|other| is_same(other, &varies[index]))) {
+        Some(twice) => {
+            Err(Error::new(format!("`{}` is varied twice", varies[twice].setting().key)).remedy("give it one list"))
+        }
+        None => Ok(Grid(varies.to_vec())),
     }
+}
+
+/// A case, unless it is too large for its engine.
+pub(super) fn admitted(case: Case) -> Result<Case> {
+    requests(&case).map(|_| case)
+}
+
+/// How many the engine must follow, over all the seeds.
+fn requests(case: &Case) -> Result<f64> {
+    match case.engine {
+        Engine::Flow => Ok(0.0),
+        Engine::Request => {
+            Ok(pairing::count_requests(&case.scenario, &case.policy, case.seeds.start)? * case.runs() as f64)
+        }
+    }
+}
+
+/// Says what there is to say of the cases, checks that the engine can take them, and warns if running them so
+/// many times over will be slow.
+pub(super) fn announce(cases: &[Case], times: f64) -> Result<()> {
+    const REQUESTS_PER_SECOND: f64 = 1e7;
+    let requests = times * cases.iter().map(requests).sum::<Result<f64>>()?;
+    console::tell(cases.iter().flat_map(|case| &case.notes[..]));
     let minutes = (requests / REQUESTS_PER_SECOND / 60.0).round();
-    Ok((minutes >= 2.0).then(|| {
-        Note::Warning(format!(
+    console::warn((minutes >= 2.0).then(|| {
+        format!(
             "this follows {} requests, which takes about {} CPU-minutes; fewer `--seeds` or `--engine flow` is quicker",
             grouped(requests),
             grouped(minutes)
-        ))
-    }))
+        )
+    }));
+    Ok(())
 }

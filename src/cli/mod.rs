@@ -1,11 +1,15 @@
 //! The command line. Results go to stdout and all else to stderr.
 
+mod check;
 mod console;
 mod inputs;
 mod inspect;
+mod merge;
 mod options;
 mod replay;
 mod run;
+mod sweep;
+mod tune;
 
 use std::io;
 use std::process::ExitCode;
@@ -13,6 +17,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::input::error::Error;
+use crate::report::{self, review::Provenance};
 
 /// A discrete-event simulator for autoscaling policies.
 #[derive(Parser)]
@@ -25,6 +30,10 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
+    Sweep(sweep::Sweep),
+    Merge(merge::Merge),
+    Tune(tune::Tune),
+    Check(check::Check),
     Replay(replay::Replay),
     Inspect(inspect::Inspect),
 }
@@ -47,10 +56,23 @@ impl From<io::Error> for Failure {
     }
 }
 
+/// This process's own, less any `--shard`, which changes no result.
+fn provenance() -> Provenance {
+    let mut arguments: Vec<_> = std::env::args_os().skip(1).map(|it| it.to_string_lossy().into_owned()).collect();
+    if let Some(flag) = arguments.iter().position(|argument| argument.starts_with("--shard")) {
+        arguments.drain(flag..arguments.len().min(flag + if arguments[flag] == "--shard" { 2 } else { 1 }));
+    }
+    Provenance { version: env!("CARGO_PKG_VERSION").into(), command: report::command(arguments) }
+}
+
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let done = match Arguments::parse().command {
         Command::Run(command) => command.execute(),
+        Command::Sweep(command) => command.execute(),
+        Command::Merge(command) => command.execute(),
+        Command::Tune(command) => command.execute(),
+        Command::Check(command) => command.execute(),
         Command::Replay(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
     };

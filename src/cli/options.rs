@@ -6,7 +6,12 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
 
+use super::console;
+use crate::input::sources::Source;
+use crate::input::suite::MOST_SEEDS;
+use crate::report::document::Document;
 use crate::report::folder::{Folder, file_name};
+use crate::report::printable;
 use crate::sim::Engine;
 use crate::study::Method;
 
@@ -17,27 +22,45 @@ pub(super) struct Simulation {
     #[arg(long, value_name = "S", default_value_t = 1, value_parser = value_parser!(u64).range(..=u64::MAX - u64::from(u32::MAX)))]
     seed: u64,
     /// How many seeds to run [default: 10, or 1 where nothing is random]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=100_000))]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MOST_SEEDS)))]
     seeds: Option<u32>,
     /// How traffic is modelled
     #[arg(long, default_value = "flow", value_parser = engines())]
     engine: Engine,
+    #[command(flatten)]
+    threads: Threads,
+}
+
+#[derive(Args)]
+pub(super) struct Threads {
     /// Threads to use. Results do not depend on it [default: one per core]
     #[arg(long, short, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
 }
 
-fn engines() -> impl TypedValueParser<Value = Engine> {
+pub(super) fn engines() -> impl TypedValueParser<Value = Engine> {
     let named = |name: String| Engine::ALL.into_iter().find(|engine| engine.name() == name).unwrap_or_default();
     PossibleValuesParser::new(Engine::ALL.map(Engine::name)).map(named)
 }
 
+impl Threads {
+    pub fn start(&self) -> io::Result<()> {
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(self.jobs.unwrap_or(0).into())
+            .build_global()
+            .map_err(io::Error::other)
+    }
+}
+
 impl Simulation {
     /// Also starts the threads.
-    pub fn start(&self) -> io::Result<Method> {
-        let threads = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.unwrap_or(0).into());
-        threads.build_global().map_err(io::Error::other)?;
-        Ok(Method { engine: self.engine, first_seed: self.seed, seeds: self.seeds })
+    pub fn start(&self, diagnose: bool) -> io::Result<Method> {
+        self.threads.start().map(|()| Method {
+            engine: self.engine,
+            first_seed: self.seed,
+            seeds: self.seeds,
+            diagnose,
+        })
     }
 }
 
@@ -47,17 +70,53 @@ pub(super) struct Output {
     /// The folder for result files [default: outputs/<scenario>]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    pub showing: Showing,
+}
+
+#[derive(Args)]
+pub(super) struct Showing {
     /// What to print
     #[arg(long, value_enum, default_value_t)]
     pub format: Format,
-    /// Skip timelines, decision logs and charts
+    /// Skip timelines, decision logs, the diagnosis, charts and report.html
     #[arg(long)]
     pub no_report: bool,
 }
 
 impl Output {
-    pub fn folder(&self, name: &str) -> io::Result<Folder> {
-        Folder::create(self.out.clone().unwrap_or_else(|| PathBuf::from("outputs").join(file_name(name))))
+    /// `prefix` sets a command's folder apart from that of `run`.
+    pub fn folder(&self, prefix: &str, sources: &[Source]) -> io::Result<Folder> {
+        let mut names: Vec<_> = sources.iter().map(|source| source.scenario.name.as_str()).collect();
+        names.dedup();
+        let usual = || PathBuf::from("outputs").join(file_name(&format!("{prefix}{}", names.join("+"))));
+        Folder::create(self.out.clone().unwrap_or_else(usual))
+    }
+}
+
+impl Showing {
+    pub fn wants_json(&self) -> bool {
+        self.format == Format::Json
+    }
+
+    pub fn prints_rows(&self) -> bool {
+        matches!(self.format, Format::Csv | Format::Json)
+    }
+
+    /// Saves the page unless it is not wanted, and prints the summary for people or the rows for programs.
+    pub fn show(&self, folder: &Folder, summary: &Document, page: impl FnOnce() -> Document) -> io::Result<()> {
+        if !self.no_report {
+            page().save(folder)?;
+        }
+        match self.format {
+            Format::Table => console::print(summary.terminal()),
+            Format::Markdown => console::print(summary.markdown()),
+            Format::Csv => console::print_file(&folder.path().join("summary.csv")),
+            Format::Json => console::print_file(&folder.path().join("summary.json")),
+        }?;
+        let written = if self.no_report { folder.path().to_owned() } else { folder.path().join("report.html") };
+        console::say(format_args!("\nwrote {}", printable(&written.to_string_lossy())));
+        Ok(())
     }
 }
 

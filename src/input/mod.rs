@@ -2,7 +2,9 @@
 
 mod dates;
 pub(crate) mod error;
+mod export;
 mod file;
+pub(crate) mod grid;
 pub(crate) mod inspect;
 mod kubernetes;
 pub(crate) mod names;
@@ -10,8 +12,11 @@ mod node;
 pub(crate) mod notes;
 pub(crate) mod pairing;
 mod policy;
+pub(crate) mod requirement;
 mod scenario;
 pub(crate) mod setting;
+pub(crate) mod sources;
+pub(crate) mod suite;
 pub(crate) mod syncs;
 mod table;
 mod trace;

@@ -15,6 +15,13 @@ use crate::units::{Span, Time, grouped};
 /// The most rounds of any one periodic thing in a run: fifteen years' worth at five seconds.
 const MOST_ROUNDS: i64 = 100_000_000;
 
+/// A scenario as it is under a policy, and all that there is to say about the two.
+pub(crate) struct Paired {
+    pub scenario: Scenario,
+    pub policy: Policy,
+    pub notes: Vec<Note>,
+}
+
 /// The scenario as it is under a policy, with a warning if the two cannot show the truth.
 pub(crate) fn pair(scenario: &Scenario, policy: &Policy) -> Result<Read<Scenario>> {
     explain_metrics(scenario, policy)?;

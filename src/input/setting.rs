@@ -1,5 +1,6 @@
 //! `--set KEY=VALUE`: a change to a file's tree, made before the tree is read.
 
+use std::fmt;
 use std::str::FromStr;
 
 use super::error::{Place, Result};
@@ -54,6 +55,12 @@ impl FromStr for Setting {
     }
 }
 
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.key, self.value)
+    }
+}
+
 impl Setting {
     pub(super) fn reaches(&self, keys: &[&str]) -> bool {
         self.path.len() >= keys.len() && keys.iter().zip(&self.path).all(|(key, segment)| key == segment)
@@ -62,7 +69,7 @@ impl Setting {
     /// Tables on the way are made if they are missing. Whether the key means anything is for the reader.
     pub(super) fn apply(&self, root: &mut Node) -> Result<()> {
         let name = format!("a setting for {}", root.place.source.name);
-        let place = Place::whole(name, 1, format!("{}={}", self.key, self.value));
+        let place = Place::whole(name, 1, self.to_string());
         let (key_place, value_place) = (place.at(0..self.key.len()), place.at(self.key.len() + 1..place.range.end));
         let mut node = root;
         for (depth, segment) in self.path.iter().enumerate() {

@@ -40,7 +40,11 @@ impl<'a> Value<'a> {
 
     /// What lies down a path of keys, in a file of which we read only parts.
     pub fn at(&self, keys: &[&str]) -> Option<Self> {
-        Some(Self { path: [&[&*self.path], keys].concat().join("."), node: self.node.at(keys)?, notes: self.notes })
+        Some(Self {
+            path: [&[&*self.path], keys].concat().join(".").trim_start_matches('.').into(),
+            node: self.node.at(keys)?,
+            notes: self.notes,
+        })
     }
 
     pub fn is_table(&self) -> bool {
@@ -212,7 +216,7 @@ pub(crate) fn parse_span(text: &str) -> Option<Span> {
     (Span::ZERO..=Span::LONGEST).contains(&span).then_some(span)
 }
 
-fn parse_bytes(text: &str) -> Option<f64> {
+pub(super) fn parse_bytes(text: &str) -> Option<f64> {
     let number = text.trim().trim_end_matches(char::is_alphabetic);
     let unit = &text.trim()[number.len()..];
     // "Gb" is how bits are written, and reading it as bytes would be wrong by eight times.

@@ -1,14 +1,20 @@
 //! Folds what happened in a run into measures, in constant memory.
 
 mod arrears;
+pub(crate) mod attribution;
 pub(crate) mod churn;
+mod elasticity;
 pub(crate) mod ledger;
 mod oscillation;
 pub(crate) mod record;
+pub(crate) mod requirement;
 pub(crate) mod tally;
 pub(crate) mod timeline;
+mod verdict;
 
 use std::ops::{Index, IndexMut};
+
+pub(crate) use verdict::Verdict;
 
 /// What a measure counts in, which decides how it is shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +23,7 @@ pub(crate) enum Unit {
     Share,
     Seconds,
     Hours,
+    Plain,
 }
 
 macro_rules! measures {
@@ -71,6 +78,8 @@ measures! {
     ReplicaHours, "replica_hours", Hours;
     /// The hours that are billed.
     MachineHours, "machine_hours", Hours;
+    /// The machine-hours at the scenario's price.
+    Cost, "cost", Plain;
     /// Decisions that moved the desired count.
     Changes, "changes", Count;
     /// Changes opposite to the one before.
@@ -137,26 +146,117 @@ measures! {
     RecoverySeconds, "recovery_seconds", Seconds;
     /// Attempts after a request's first.
     Retries, "retries", Count;
+    /// Failed during a pause. This measure and those after it come only with a diagnosis.
+    FailedPaused, "failed_paused", Count;
+    /// Failed while the policy's maximum held the count.
+    FailedAtMax, "failed_at_max", Count;
+    /// Failed while creates were failing.
+    FailedCreates, "failed_creates", Count;
+    /// Failed while replicas were starting or warming up.
+    FailedColdStart, "failed_cold_start", Count;
+    /// Failed while a damper held the count below the recommendation.
+    FailedDamper, "failed_damper", Count;
+    /// Failed in an overload that the policy had not seen.
+    FailedUnseen, "failed_unseen", Count;
+    /// Failed by chance, with enough capacity.
+    FailedChance, "failed_chance", Count;
+    /// Machine-hours spent on work.
+    HoursServing, "hours_serving", Hours;
+    /// Machine-hours that were idle because the rules asked for them.
+    HoursHeadroom, "hours_headroom", Hours;
+    /// Machine-hours before readiness.
+    HoursStarting, "hours_starting", Hours;
+    /// Machine-hours that were idle because a damper or the guard kept them.
+    HoursDamper, "hours_damper", Hours;
+    /// Machine-hours that were idle because the minimum kept them.
+    HoursMinimum, "hours_minimum", Hours;
+    /// Machine-hours out of traffic after readiness.
+    HoursDraining, "hours_draining", Hours;
+    /// The mean number of replicas by which the ready ones fell short of demand.
+    Shortfall, "shortfall", Plain;
+    /// The mean number by which they exceeded it.
+    Surplus, "surplus", Plain;
+    /// The share of the time with fewer than demand.
+    TimeShort, "time_short", Share;
+    /// The share of the time with more.
+    TimeOver, "time_over", Share;
+    /// Replicas moved less demand moved, per minute.
+    Jitter, "jitter", Plain;
+    /// The longest overload in which the rules asked for nothing more.
+    BlindSeconds, "blind_seconds", Seconds;
+    /// The reversals that remain in a run with the load held flat, where one was made.
+    ReversalsFlat, "reversals_flat", Count;
+    /// Those that remain with the noise off as well.
+    ReversalsQuiet, "reversals_quiet", Count;
+    /// The unserved rate in a run with no skew, where one was made.
+    UnservedEven, "unserved_even", Share;
+}
+
+impl Measure {
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|measure| measure.name() == name)
+    }
+
+    pub(crate) fn needs_diagnosis(self) -> bool {
+        self as usize >= Self::FailedPaused as usize
+    }
+
+    /// Whether a run that is twice as long has twice as much of it.
+    pub(crate) fn adds_up(self) -> bool {
+        use Measure::*;
+        match self.unit() {
+            Unit::Count => !matches!(
+                self,
+                Pending
+                    | MaxBacklog
+                    | Swing
+                    | MinReady
+                    | PeakReady
+                    | FinalReady
+                    | PeakReplicas
+                    | FinalReplicas
+                    | FixedWidth
+            ),
+            Unit::Seconds => {
+                matches!(self, PauseSeconds | CatchUpSeconds | OverBudgetSeconds | LostWork | DegradedSeconds)
+            }
+            Unit::Hours => true,
+            Unit::Share | Unit::Plain => self == Cost,
+        }
+    }
 }
 
 /// The figures of one run. Index it with a [`Measure`]; one that has no value, such as the period of
 /// a count that never peaked twice, is `None`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Measures([Option<f64>; Measure::ALL.len()]);
+pub struct Measures {
+    values: [Option<f64>; Measure::ALL.len()],
+    pub(crate) verdict: Option<Verdict>,
+}
 
 impl Measures {
-    pub(crate) const EMPTY: Self = Self([None; Measure::ALL.len()]);
+    pub(crate) const EMPTY: Self = Self { values: [None; Measure::ALL.len()], verdict: None };
+
+    /// Zero for a measure that has no value.
+    pub(crate) fn or_zero(&self, measure: Measure) -> f64 {
+        self[measure].unwrap_or(0.0)
+    }
+
+    /// The share of the work that was not done. A pool's work can wait for ever without failing.
+    pub(crate) fn loss_measure(&self) -> Measure {
+        if self[Measure::BehindSeconds].is_some() { Measure::UnservedRate } else { Measure::ErrorRate }
+    }
 }
 
 impl Index<Measure> for Measures {
     type Output = Option<f64>;
     fn index(&self, measure: Measure) -> &Option<f64> {
-        &self.0[measure as usize]
+        &self.values[measure as usize]
     }
 }
 
 impl IndexMut<Measure> for Measures {
     fn index_mut(&mut self, measure: Measure) -> &mut Option<f64> {
-        &mut self.0[measure as usize]
+        &mut self.values[measure as usize]
     }
 }

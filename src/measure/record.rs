@@ -20,8 +20,9 @@ pub(crate) struct Flows {
     /// Requests that were answered, in time or not, and the sum of their latencies in seconds.
     pub answers: f64,
     pub latency: f64,
-    /// The replica-seconds that the offered work would take warm replicas, flat out.
+    /// The replica-seconds that the load would take warm replicas, flat out, and those that were in use.
     pub demand: f64,
+    pub busy: f64,
 }
 
 /// The fleet, which is the same throughout a step.
@@ -30,6 +31,11 @@ pub(crate) struct Counts {
     pub desired: u32,
     pub starting: u32,
     pub ready: u32,
+    /// Those of the ready ones that are still warming up, and that do no work.
+    pub warming: u32,
+    pub broken: u32,
+    /// Whether failing creates keep the fleet below its desired count.
+    pub denied: bool,
     /// Every replica that is paid for.
     pub billed: u32,
     pub machines: u32,
@@ -94,12 +100,17 @@ pub(crate) struct Latency {
 /// Follows a run in detail. Being watched never changes a run.
 pub(crate) trait Watcher {
     /// The fleet before the first decision, and one second of the traffic before t = 0.
-    fn start(&mut self, counts: Counts, steady: &Flows);
+    fn start(&mut self, _counts: Counts, _steady: &Flows) {}
 
     fn step(&mut self, from: Time, until: Time, counts: Counts, flows: &Flows);
 
-    /// `counts` is the fleet as the decision found it.
-    fn decision(&mut self, now: Time, counts: Counts, decision: Decision, explanation: &str);
+    /// A decision that does more than repeat the one before. `counts` is the fleet as it found it.
+    fn decision(&mut self, _now: Time, _counts: Counts, _decision: Decision, _explanation: &str) {}
 
-    fn removal(&mut self, removal: &Removal);
+    /// Explanations take time to write, and are empty unless someone reads them.
+    fn reads_explanations(&self) -> bool {
+        false
+    }
+
+    fn removal(&mut self, _removal: &Removal) {}
 }

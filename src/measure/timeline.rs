@@ -1,6 +1,8 @@
-//! A run as evenly spaced rows, however long it is.
+//! A stretch of a run as evenly spaced rows, however long it is.
 
-use super::record::{Counts, Flows};
+use std::ops::Range;
+
+use super::record::{Counts, Flows, Watcher};
 use crate::units::{Span, Time};
 
 const MOST_ROWS: i64 = 6000;
@@ -23,6 +25,10 @@ pub(crate) struct Row {
     pub peak_load: f64,
     pub peak_desired: u32,
     pub min_ready: u32,
+    pub peak_starting: u32,
+    pub peak_failed: f64,
+    pub peak_lag: f64,
+    pub paused: bool,
 }
 
 impl Row {
@@ -37,7 +43,7 @@ impl Row {
 }
 
 pub(crate) struct Timeline {
-    end: Time,
+    pub during: Range<Time>,
     intervals: i64,
     rows: Vec<Row>,
     /// The row being gathered, with totals in place of rates.
@@ -49,45 +55,17 @@ pub(crate) struct Timeline {
 }
 
 impl Timeline {
-    pub fn new(end: Time) -> Self {
-        let duration = end.since_start().nanos();
+    pub fn new(during: Range<Time>) -> Self {
+        let duration = (during.end - during.start).nanos();
         let spacings = [1, 5, 15, 30, 60, 300, 900, 3600, 21_600, 86_400].map(|s| Span::of_seconds(s).nanos());
         let spacing = spacings.into_iter().find(|spacing| duration / spacing <= MOST_ROWS);
         let intervals = spacing.map_or(MOST_ROWS, |spacing| (duration / spacing).max(1));
         let (open, previous) = Default::default();
-        Self { end, intervals, rows: Vec::new(), open, previous, awaiting_counts: false }
+        Self { during, intervals, rows: Vec::new(), open, previous, awaiting_counts: false }
     }
 
     pub fn rows(&self) -> &[Row] {
         &self.rows
-    }
-
-    pub fn start(&mut self, steady: &Flows) {
-        self.previous = *steady;
-    }
-
-    pub fn step(&mut self, from: Time, until: Time, counts: Counts, flows: &Flows) {
-        let seconds = (until - from).seconds();
-        let mut rates = Row { counts, peak_desired: counts.desired, min_ready: counts.ready, ..Row::default() };
-        let totals = [flows.offered, flows.served, flows.failed, flows.demand, flows.answers, flows.latency];
-        rates.rates().into_iter().zip(totals).for_each(|(rate, total)| *rate = total / seconds);
-        rates.peak_load = rates.load;
-        match self.rows.last_mut() {
-            None => self.push(Row { backlog: self.previous.backlog, lag: self.previous.lag, ..rates }),
-            Some(row) if self.awaiting_counts => row.counts = counts,
-            Some(_) => {}
-        }
-        let mut now = from;
-        while now < until {
-            let stop = self.open.at.min(until);
-            self.gather(rates, (stop - now).seconds());
-            now = stop;
-            self.awaiting_counts = now == self.open.at;
-            if now == self.open.at {
-                self.close(flows, (now - from).seconds() / seconds);
-            }
-        }
-        self.previous = *flows;
     }
 
     fn gather(&mut self, mut rates: Row, seconds: f64) {
@@ -96,6 +74,10 @@ impl Timeline {
         open.counts = rates.counts;
         open.peak_load = open.peak_load.max(rates.load);
         open.peak_desired = open.peak_desired.max(rates.peak_desired);
+        open.peak_starting = open.peak_starting.max(rates.counts.starting);
+        open.peak_failed = open.peak_failed.max(rates.failed);
+        open.peak_lag = open.peak_lag.max(rates.peak_lag);
+        open.paused |= rates.counts.paused;
         open.min_ready = open.min_ready.min(rates.min_ready);
     }
 
@@ -118,7 +100,46 @@ impl Timeline {
     }
 
     fn time_of(&self, row: usize) -> Time {
-        let nanos = i128::from(self.end.since_start().nanos()) * row as i128 / i128::from(self.intervals);
-        Time::ZERO + Span::of_nanos(nanos as i64)
+        let nanos =
+            i128::from((self.during.end - self.during.start).nanos()) * row as i128 / i128::from(self.intervals);
+        self.during.start + Span::of_nanos(nanos as i64)
+    }
+}
+
+impl Watcher for Timeline {
+    fn start(&mut self, _: Counts, steady: &Flows) {
+        self.previous = *steady;
+    }
+
+    fn step(&mut self, from: Time, until: Time, counts: Counts, flows: &Flows) {
+        if until <= self.during.start || from >= self.during.end {
+            return self.start(counts, flows);
+        }
+        let seconds = (until - from).seconds();
+        let mut rates = Row { counts, peak_desired: counts.desired, min_ready: counts.ready, ..Row::default() };
+        let totals = [flows.offered, flows.served, flows.failed, flows.demand, flows.answers, flows.latency];
+        rates.rates().into_iter().zip(totals).for_each(|(rate, total)| *rate = total / seconds);
+        (rates.peak_load, rates.peak_lag) = (rates.load, flows.lag);
+        match self.rows.last_mut() {
+            None => self.push(Row {
+                at: self.during.start,
+                backlog: self.previous.backlog,
+                lag: self.previous.lag,
+                ..rates
+            }),
+            Some(row) if self.awaiting_counts => row.counts = counts,
+            Some(_) => {}
+        }
+        let mut now = from.max(self.during.start);
+        while now < until.min(self.during.end) {
+            let stop = self.open.at.min(until);
+            self.gather(rates, (stop - now).seconds());
+            now = stop;
+            self.awaiting_counts = now == self.open.at;
+            if now == self.open.at {
+                self.close(flows, (now - from).seconds() / seconds);
+            }
+        }
+        self.previous = *flows;
     }
 }

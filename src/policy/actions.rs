@@ -15,8 +15,12 @@ pub struct Actions {
     pub(crate) held: PerLoop<bool>,
     /// While it holds scale-in, the lowest count that would destroy nothing.
     pub(crate) floor: u32,
-    /// The count that a decision can ask for and change nothing, not even a log. Most do.
-    unremarkable: Option<u32>,
+    /// The desired count as it stands.
+    pub(crate) current: u32,
+    /// The last decision that was passed on. One that only repeats it is not.
+    last: Option<Decision>,
+    /// Whether that asked for its count and got it, as most do.
+    was_plain: bool,
 }
 
 /// What a loop can ask of the control plane, besides a count.
@@ -47,21 +51,17 @@ impl Actions {
             orders: Vec::new(),
             held: PerLoop::default(),
             floor: 0,
-            unremarkable: None,
+            current: 0,
+            last: None,
+            was_plain: false,
         }
-    }
-
-    pub(crate) fn set_current(&mut self, desired: u32) {
-        self.unremarkable =
-            Some(desired).filter(|_| self.explanation.is_none() && self.bounds.clamp(desired) == desired);
     }
 
     /// Asks for a desired count, and returns what the policy's bounds and guard make of it.
     #[inline]
     pub fn scale(&mut self, decision: Decision) -> u32 {
-        if Some(decision.desired) == self.unremarkable {
-            self.decision = None;
-            return decision.desired;
+        if self.was_plain && self.decision.is_none() && decision.is_plain(self.current) {
+            return self.current;
         }
         self.bound(decision)
     }
@@ -74,7 +74,16 @@ impl Actions {
             self.orders.push(Order::Defer(Loop::ScaleIn, self.floor - decision.desired));
             decision = decision.held_to(self.floor, Reason::Guard);
         }
-        self.decision.insert(decision).desired
+        self.pass_on(decision)
+    }
+
+    /// The same without the bounds and the guard.
+    pub(crate) fn pass_on(&mut self, decision: Decision) -> u32 {
+        if self.last.replace(decision) != Some(decision) || decision.desired != self.current {
+            self.decision = Some(decision);
+        }
+        self.was_plain = decision.is_plain(self.current);
+        decision.desired
     }
 
     /// Whether the guard lets a loop destroy so many replicas now.
@@ -85,9 +94,9 @@ impl Actions {
         !self.held[by]
     }
 
-    /// Gives the arithmetic behind a decision. The text is built only for runs that keep a log.
+    /// Gives the arithmetic behind the decision just made. The text is built only if it goes into a log.
     pub fn explain(&mut self, text: impl FnOnce() -> String) {
-        if let Some(explanation) = &mut self.explanation {
+        if let Some(explanation) = self.explanation.as_mut().filter(|_| self.decision.is_some()) {
             *explanation = text();
         }
     }
@@ -119,6 +128,11 @@ impl Decision {
     #[must_use]
     pub fn held_to(self, desired: u32, reason: Reason) -> Self {
         if desired == self.desired { self } else { Self { desired, reason, word: None, ..self } }
+    }
+
+    #[inline]
+    fn is_plain(&self, current: u32) -> bool {
+        self.recommended == Some(current) && self.desired == current
     }
 
     pub(crate) fn called(self, word: &'static str) -> Self {

@@ -94,7 +94,7 @@ fn by_factor(current: u32, factor: f64, rising: bool) -> u32 {
 /// The highest, or the lowest, of the recommendations younger than a span.
 #[derive(Clone)]
 pub(crate) struct Window {
-    span: Span,
+    pub span: Span,
     /// The earlier ones that no later one has beaten, oldest and so most extreme first.
     candidates: VecDeque<(Time, u32)>,
     latest: (Time, u32),

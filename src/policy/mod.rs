@@ -50,6 +50,8 @@ pub struct Policy {
     pub(crate) loops: Vec<Arc<dyn Prototype>>,
     /// The time between scaling decisions.
     pub(crate) interval: Span,
+    /// How long a rise must have lasted before the policy acts on it.
+    pub(crate) hesitation: Span,
     /// Whether scale-in takes the replicas with the least to do, and not the youngest.
     pub(crate) idle_first: bool,
     pub(crate) guard: Option<Guard>,
@@ -94,6 +96,7 @@ impl Policy {
             bounds,
             loops: Vec::new(),
             interval: Span::of_seconds(15),
+            hesitation: Span::ZERO,
             idle_first: false,
             guard: None,
             per_replica: false,

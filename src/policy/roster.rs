@@ -72,6 +72,9 @@ pub(crate) trait Roster {
     /// The cores or bytes that it asks for.
     fn request(&self, signal: Signal, member: &Member) -> f64;
 
+    /// How long an operator knows to allow for a replica to reach its full capacity.
+    fn usual_start(&self) -> Span;
+
     /// Checks the health of every replica that has started, and returns those that fail, oldest first.
     fn failing(&self) -> Vec<Member>;
 }

@@ -38,6 +38,11 @@ impl Controller for Scaler {
 }
 
 impl Scaler {
+    pub fn hesitation(&self) -> Span {
+        let smoothing = self.rules.iter().filter_map(|rule| Some(rule.sensor()?.average.unwrap_or_default() / 2)).min();
+        smoothing.unwrap_or_default() + self.dampers.up.window.as_ref().map_or(Span::ZERO, |window| window.span)
+    }
+
     #[inline]
     fn recommend(&mut self, seen: &Observation<'_>) -> Option<u32> {
         if let [Rule::Proportional(only)] = &mut self.rules[..] {

@@ -5,7 +5,7 @@ use crate::measure::Unit;
 use crate::study::caveat::Caveat;
 use crate::units::grouped;
 
-pub(super) fn sentence(caveat: Caveat) -> String {
+pub(crate) fn sentence(caveat: Caveat) -> String {
     match caveat {
         Caveat::PinnedAtMaximum { share, max } => {
             format!("at its maximum of {max} for {} of the time", amount(share, Unit::Share))

@@ -45,10 +45,7 @@ pub(crate) fn of(read: &Read<Understood>) -> Facts {
         ],
     };
     let defaults = read.notes.iter().filter_map(Note::as_default).map(|(key, value)| (key.into(), value.into()));
-    let notes = read.notes.iter().filter_map(|note| match note {
-        Note::Fact(text) | Note::Warning(text) => Some(text.clone()),
-        Note::Default { .. } => None,
-    });
+    let notes = read.notes.iter().filter_map(Note::text);
     Facts { named, defaults: defaults.collect(), notes: notes.collect() }
 }
 

@@ -72,7 +72,7 @@ impl Write for Draft {
     }
 }
 
-fn unwritable(path: &Path, error: &io::Error) -> io::Error {
+pub(super) fn unwritable(path: &Path, error: &io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
 }
 

@@ -1,14 +1,22 @@
-//! Results as tables, files and pictures. Nothing here works out a measure.
+//! Results as tables, files, pictures and pages. Nothing here works out a measure.
 
-mod caveat;
+pub(crate) mod caveat;
 mod chart;
-pub(crate) mod comparison;
+pub(crate) mod check;
+pub(crate) mod document;
 pub(crate) mod facts;
+mod finding;
 pub(crate) mod folder;
-pub(crate) mod recorder;
-pub(crate) mod results;
+mod html;
+pub(crate) mod journal;
+mod recorder;
+mod results;
+pub(crate) mod review;
 pub(crate) mod sheet;
+pub(crate) mod sweep;
+mod tables;
 mod text;
+pub(crate) mod tune;
+mod verdict;
 
-pub(crate) use chart::overview::overview;
-pub(crate) use text::printable;
+pub(crate) use text::{command, printable};

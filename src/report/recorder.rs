@@ -9,8 +9,7 @@ use crate::measure::ledger::{Entry, Ledger};
 use crate::measure::record::{Counts, Flows, Removal, Watcher};
 use crate::measure::timeline::{Row, Timeline};
 use crate::policy::actions::Decision;
-use crate::sim::Audience;
-use crate::study::Case;
+use crate::study::{Case, Progress};
 use crate::units::Time;
 
 type Columns<T> = &'static [(&'static str, fn(&T) -> Cell)];
@@ -63,62 +62,82 @@ const REMOVALS: Columns<Removal> = &[
     ("degraded", |removal| u32::from(removal.degraded).into()),
 ];
 
-struct Decided {
-    at: Time,
-    counts: Counts,
-    decision: Decision,
-    explanation: String,
+pub(super) struct Decided {
+    pub at: Time,
+    pub counts: Counts,
+    pub decision: Decision,
+    pub explanation: String,
 }
 
+/// What a page shows of a run. The files have the rest.
+pub(super) struct Recording {
+    pub timeline: Timeline,
+    /// The first that changed the count.
+    pub changes: Vec<Decided>,
+    pub ledger: Vec<Entry>,
+}
+
+/// The most rows of a log that are kept for a page.
+pub(super) const MOST_SHOWN: usize = 60;
+
 /// Runs a case's first seed, and writes its files.
-pub(crate) fn record(case: &Case, folder: &Folder, progress: &dyn Fn(f64)) -> (Measures, io::Result<Timeline>) {
+pub(super) fn record(case: &Case, folder: &Folder, progress: Progress<'_>) -> (Measures, io::Result<Recording>) {
     let workload = &case.scenario.workload;
     let mut recorder = Recorder {
-        timeline: Timeline::new(case.scenario.end),
+        kept: Recording {
+            timeline: Timeline::new(Time::ZERO..case.scenario.end),
+            changes: Vec::new(),
+            ledger: Vec::new(),
+        },
         decisions: Log::new(folder, "decisions", case, DECISIONS),
-        last_decision: None,
         removals: Log::new(folder, "removals", case, REMOVALS),
         ledger: workload
             .state()
             .map(|_| (Ledger::new(workload.per_machine), Log::new(folder, "ledgers", case, LEDGER))),
     };
-    let measures = case.run(case.seeds.start, Audience { watcher: Some(&mut recorder), progress });
+    let measures = case.run(case.seeds.start, Some(&mut recorder), progress);
     (measures, recorder.finish(Log::new(folder, "timelines", case, TIMELINE)))
 }
 
 struct Recorder {
-    timeline: Timeline,
+    kept: Recording,
     decisions: Log<Decided>,
-    last_decision: Option<Decision>,
     removals: Log<Removal>,
     ledger: Option<(Ledger, Log<Entry>)>,
 }
 
 impl Recorder {
-    fn finish(self, mut timeline: Log<Row>) -> io::Result<Timeline> {
+    fn finish(mut self, mut timeline: Log<Row>) -> io::Result<Recording> {
         self.decisions.finish()?;
         self.removals.finish()?;
         if let Some((ledger, mut log)) = self.ledger {
             log.add(&ledger.last());
+            keep(&mut self.kept.ledger, ledger.last());
             log.finish()?;
         }
-        timeline.add(self.timeline.rows());
-        timeline.finish().map(|()| self.timeline)
+        timeline.add(self.kept.timeline.rows());
+        timeline.finish().map(|()| self.kept)
     }
+}
+
+fn keep<T>(kept: &mut Vec<T>, row: Option<T>) {
+    kept.extend(row.filter(|_| kept.len() < MOST_SHOWN));
 }
 
 impl Watcher for Recorder {
     fn start(&mut self, counts: Counts, steady: &Flows) {
-        self.timeline.start(steady);
+        self.kept.timeline.start(counts, steady);
         if let Some((ledger, _)) = &mut self.ledger {
             ledger.start(counts.width);
         }
     }
 
     fn step(&mut self, from: Time, until: Time, counts: Counts, flows: &Flows) {
-        self.timeline.step(from, until, counts, flows);
+        self.kept.timeline.step(from, until, counts, flows);
         if let Some((ledger, log)) = &mut self.ledger {
-            log.add(&ledger.step(from, until, counts, flows));
+            let closed = ledger.step(from, until, counts, flows);
+            log.add(&closed);
+            keep(&mut self.kept.ledger, closed);
         }
     }
 
@@ -126,11 +145,14 @@ impl Watcher for Recorder {
         self.removals.add([removal]);
     }
 
-    /// A decision that only repeats the one before gets no row.
     fn decision(&mut self, at: Time, counts: Counts, decision: Decision, explanation: &str) {
-        if self.last_decision.replace(decision) != Some(decision) || decision.desired != counts.desired {
-            self.decisions.add([&Decided { at, counts, decision, explanation: explanation.into() }]);
-        }
+        let decided = Decided { at, counts, decision, explanation: explanation.into() };
+        self.decisions.add([&decided]);
+        keep(&mut self.kept.changes, (decision.desired != counts.desired).then_some(decided));
+    }
+
+    fn reads_explanations(&self) -> bool {
+        true
     }
 }
 

@@ -1,33 +1,85 @@
-//! The columns of `runs.csv` and `summary.csv`.
+//! `runs.csv`, `summary.csv` and `differences.csv`, written a case at a time.
 
-use super::sheet::{Cell, Sheet};
+use std::io::{self, BufWriter, Write};
+
+use super::folder::{Draft, Folder};
+use super::sheet::{Cell, CsvWriter, json_object};
+use super::tables::PAIRED;
 use crate::measure::Measure;
-use crate::study::Outcome;
+use crate::study::estimate::Estimate;
+use crate::study::runs::Runs;
 
-/// A row for each run.
-pub(crate) fn runs(outcomes: &[Outcome]) -> Sheet {
-    let columns = ["scenario", "policy", "seed"].into_iter().chain(Measure::ALL.iter().map(|measure| measure.name()));
-    let rows = outcomes.iter().flat_map(|outcome| {
-        outcome.case.seeds.clone().zip(&outcome.runs).map(|(seed, run)| {
-            let measures = Measure::ALL.iter().map(|&measure| run[measure].into());
-            names(outcome).chain([Cell::Whole(seed)]).chain(measures).collect()
+pub(super) struct Results {
+    runs: CsvWriter<Draft>,
+    summary: CsvWriter<Draft>,
+    differences: CsvWriter<Draft>,
+    summary_columns: Vec<String>,
+    /// `summary.json`, if it is wanted, with whether it has a row yet.
+    json: Option<(BufWriter<Draft>, bool)>,
+}
+
+impl Results {
+    /// `keys` are those that vary.
+    pub fn create(folder: &Folder, keys: &[String], json: bool) -> io::Result<Self> {
+        let columns = |own: &str, figures: Vec<String>| -> Vec<String> {
+            let labels = ["scenario", "policy"].into_iter().chain(keys.iter().map(String::as_str)).chain([own]);
+            labels.map(Into::into).chain(figures).collect()
+        };
+        let with_intervals = |measure: Measure| [measure.name().into(), format!("{}_ci", measure.name())];
+        let (all, verdict) = (|| Measure::ALL.iter().copied(), || ["verdict".to_owned()]);
+        let summary_columns = columns("seeds", all().flat_map(with_intervals).chain(verdict()).collect());
+        let writer = |name, columns: &[String]| CsvWriter::new(folder.draft(&[name], "csv")?, columns);
+        Ok(Self {
+            runs: writer("runs", &columns("seed", all().map(|it| it.name().into()).chain(verdict()).collect()))?,
+            differences: writer(
+                "differences",
+                &columns("less", PAIRED.iter().flat_map(|it| with_intervals(it.1)).collect()),
+            )?,
+            summary: writer("summary", &summary_columns)?,
+            summary_columns,
+            json: json.then(|| folder.draft(&["summary"], "json")).transpose()?.map(|it| (BufWriter::new(it), false)),
         })
-    });
-    Sheet { columns: columns.map(str::to_owned).collect(), rows: rows.collect() }
-}
+    }
 
-/// A row for each case, with means over its seeds.
-pub(crate) fn summary(outcomes: &[Outcome]) -> Sheet {
-    let measures = Measure::ALL.iter().flat_map(|measure| [measure.name().into(), format!("{}_ci", measure.name())]);
-    let rows = outcomes.iter().map(|outcome| {
-        let estimates = Measure::ALL.iter().map(|&measure| outcome.estimate(measure));
-        let cells = estimates.flat_map(|estimate| [estimate.map(|e| e.mean), estimate.and_then(|e| e.half_width)]);
-        names(outcome).chain([Cell::Whole(outcome.case.runs())]).chain(cells.map(Cell::from)).collect()
-    });
-    let columns = ["scenario", "policy", "seeds"].map(str::to_owned).into_iter().chain(measures);
-    Sheet { columns: columns.collect(), rows: rows.collect() }
-}
+    /// `labels` are the scenario, the policy and the keys' values. `first` is the first policy, if this is another.
+    pub fn add(
+        &mut self,
+        labels: &[Cell],
+        first_seed: u64,
+        runs: &Runs,
+        first: Option<(&str, &Runs)>,
+    ) -> io::Result<()> {
+        let row = |own: Cell, figures: Vec<Cell>| [labels, &[own], &figures].concat();
+        let cells = |estimate: Option<Estimate>| {
+            [estimate.map(|it| it.mean), estimate.and_then(|it| it.half_width)].map(Cell::from)
+        };
+        for (seed, run) in (first_seed..).zip(&runs.0) {
+            let figures = Measure::ALL.iter().map(|&measure| run[measure].into());
+            self.runs
+                .row(&row(Cell::Whole(seed), figures.chain([run.verdict.map(|it| it.name()).into()]).collect()))?;
+        }
+        if let Some((name, first)) = first {
+            let figures = PAIRED.iter().flat_map(|&(_, measure)| cells(runs.difference(first, measure)));
+            self.differences.row(&row(name.into(), figures.collect()))?;
+        }
+        let figures = Measure::ALL.iter().flat_map(|&measure| cells(runs.estimate(measure)));
+        let verdict = runs.verdict().map(|(verdict, _)| verdict.name()).into();
+        let summary = row(Cell::Whole(runs.0.len() as u64), figures.chain([verdict]).collect());
+        self.summary.row(&summary)?;
+        let Some((json, begun)) = &mut self.json else { return Ok(()) };
+        write!(
+            json,
+            "{}\n{}",
+            if std::mem::replace(begun, true) { ',' } else { '[' },
+            json_object(&self.summary_columns, summary)
+        )
+    }
 
-fn names(outcome: &Outcome) -> impl Iterator<Item = Cell> {
-    [outcome.case.scenario.name().into(), outcome.case.policy.name().into()].into_iter()
+    pub fn finish(self) -> io::Result<()> {
+        if let Some((mut json, begun)) = self.json {
+            json.write_all(if begun { b"\n]\n" } else { b"[]\n" })?;
+            json.into_inner()?.publish()?;
+        }
+        [self.runs, self.differences, self.summary].into_iter().try_for_each(|writer| writer.finish()?.publish())
+    }
 }

@@ -110,7 +110,13 @@ impl Sheet {
 
     /// An array with an object for each row.
     pub fn json(self) -> String {
-        let object = |row: Vec<Cell>| self.columns.iter().cloned().zip(row.into_iter().map(Cell::json)).collect();
-        format!("{:#}\n", serde_json::Value::Array(self.rows.into_iter().map(object).collect()))
+        format!(
+            "{:#}\n",
+            serde_json::Value::from_iter(self.rows.into_iter().map(|row| json_object(&self.columns, row)))
+        )
     }
+}
+
+pub(super) fn json_object(columns: &[String], row: Vec<Cell>) -> serde_json::Value {
+    columns.iter().cloned().zip(row.into_iter().map(Cell::json)).collect()
 }

@@ -11,16 +11,44 @@ pub(crate) fn printable(text: &str) -> String {
 
 pub(super) fn markdown(text: &str) -> String {
     let mut escaped = String::new();
-    for character in printable(text).chars() {
+    for character in printable(text).trim_start().chars() {
         match character {
             '<' => escaped.push_str("&lt;"),
             '>' => escaped.push_str("&gt;"),
             '&' => escaped.push_str("&amp;"),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '#' | '~' | '$' | '@' => escaped.extend(['\\', character]),
+            '\\' | '!' | '`' | '*' | '_' | '[' | ']' | '|' | '#' | '~' | '$' | '@' => escaped.extend(['\\', character]),
             _ => escaped.push(character),
         }
     }
     escaped
+}
+
+/// A command line that a shell would split into just these words.
+pub(crate) fn command(arguments: impl IntoIterator<Item = String>) -> String {
+    let quoted = |word: String| {
+        let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:,%+".contains(c));
+        if is_plain { word } else { shlex::try_quote(&printable(&word)).unwrap_or_default().into_owned() }
+    };
+    Vec::from_iter(["scalesim".to_owned()].into_iter().chain(arguments).map(quoted)).join(" ")
+}
+
+/// `1 reversal`, `84.1 reversals`.
+pub(super) fn counted(count: f64, noun: &str) -> String {
+    let count = amount(count, Unit::Count);
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
+/// A difference with its sign, marked if luck alone could have made it.
+pub(super) fn difference(difference: Estimate, unit: Unit) -> String {
+    let size = estimate(Estimate { mean: difference.mean.abs(), ..difference }, unit);
+    match size.split([' ', '%']).next() {
+        Some("0" | "<0.00001") if !size.contains('±') => "0".into(),
+        _ => format!(
+            "{}{size}{}",
+            if difference.mean < 0.0 { '-' } else { '+' },
+            if difference.is_within_noise() { " ~" } else { "" }
+        ),
+    }
 }
 
 /// A value in the unit that suits its size.
@@ -37,14 +65,14 @@ pub(super) fn estimate(Estimate { mean, half_width }: Estimate, unit: Unit) -> S
         (Unit::Seconds, ..999.5) => (1.0, " s"),
         (Unit::Seconds, ..10_800.0) => (1.0 / 60.0, " min"),
         (Unit::Seconds, _) => (1.0 / 3600.0, " h"),
-        (Unit::Count | Unit::Hours, _) => (1.0, ""),
+        (Unit::Count | Unit::Hours | Unit::Plain, _) => (1.0, ""),
     };
     let mean = mean * factor;
     if mean.abs() < 1e-6 {
         return format!("0{suffix}");
     }
     let decimals = (2.0 - significant(mean.abs(), 3).log10().floor()).max(0.0) as usize;
-    let decimals = if unit == Unit::Count { decimals.min(1) } else { decimals };
+    let decimals = decimals.min(if unit == Unit::Count { 1 } else { 6 });
     let digits = |value: f64| match decimals {
         0 => grouped(value.round()),
         _ => format!("{value:.decimals$}"),

@@ -3,6 +3,8 @@
 use crate::random::Stream;
 use crate::units::Span;
 
+const NORMAL_P95: f64 = 1.644_853_626_951_472_2;
+
 #[derive(Clone, Debug)]
 pub(crate) struct ColdStart {
     /// The replica is ready when the last stage ends.
@@ -23,6 +25,11 @@ impl ColdStart {
     pub fn typical(&self) -> Span {
         self.stages.iter().fold(Span::ZERO, |sum, stage| (sum + stage.median).min(Span::LONGEST))
     }
+
+    /// The sum of their 95th percentiles.
+    pub fn slow(&self) -> Span {
+        self.stages.iter().fold(Span::ZERO, |sum, stage| (sum + stage.at(NORMAL_P95)).min(Span::LONGEST))
+    }
 }
 
 /// A lognormal length of time, or a fixed one when it has no spread.
@@ -38,15 +45,16 @@ impl Delay {
     }
 
     pub fn spread(median: Span, p95: Span) -> Self {
-        const NORMAL_P95: f64 = 1.644_853_626_951_472_2;
         Self { median, log_sd: libm::log(p95.seconds() / median.seconds()) / NORMAL_P95 }
     }
 
     fn draw(self, stream: &mut Stream) -> Span {
-        if self.log_sd == 0.0 {
-            return self.median;
-        }
-        Span::nearest(self.median.seconds() * libm::exp(self.log_sd * stream.normal()))
+        if self.log_sd == 0.0 { self.median } else { self.at(stream.normal()) }
+    }
+
+    /// So many standard deviations from the median.
+    fn at(self, normal: f64) -> Span {
+        Span::nearest(self.median.seconds() * libm::exp(self.log_sd * normal))
     }
 }
 

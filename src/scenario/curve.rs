@@ -60,6 +60,13 @@ impl<'a> Curve<'a> {
         total
     }
 
+    /// The mean rate over each stretch of a length, from t = 0.
+    pub fn means(mut self, length: Span, end: Time) -> Vec<f64> {
+        let starts = (0..).map(|index| Time::ZERO + length * index).take_while(|&from| from < end);
+        let stretches = starts.map(|from| (from, (from + length).min(end)));
+        stretches.map(|(from, until)| self.total(from, until) / (until - from).seconds()).collect()
+    }
+
     /// The rate at t = 0.
     pub fn first_rate(&mut self) -> f64 {
         self.reach(Time::ZERO);

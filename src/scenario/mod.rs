@@ -10,8 +10,6 @@ pub(crate) mod points;
 pub(crate) mod state;
 pub(crate) mod workload;
 
-use std::path::PathBuf;
-
 use jiff::Timestamp;
 
 use crate::units::{Span, Time};
@@ -43,8 +41,9 @@ pub struct Scenario {
     /// How the platform retries a create that failed.
     pub(crate) retry: Backoff,
     pub(crate) faults: Vec<Fault>,
-    /// The policies to compare when the user names none.
-    pub(crate) policies: Vec<PathBuf>,
+    /// Of a machine-hour, and what it is in.
+    pub(crate) price: Option<f64>,
+    pub(crate) currency: String,
 }
 
 impl Scenario {

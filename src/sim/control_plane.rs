@@ -69,6 +69,10 @@ impl<'a> ControlPlane<'a> {
         self.guard.as_ref().is_some_and(|guard| guard.holds(by, now))
     }
 
+    pub fn creates_fail(&self, now: Time) -> bool {
+        self.provider.is_failing(now, self.fleet.billed())
+    }
+
     pub fn is_degraded(&self, now: Time) -> bool {
         self.guard.as_ref().is_some_and(|guard| guard.is_degraded(now))
     }
@@ -189,7 +193,7 @@ impl<'a> ControlPlane<'a> {
 
     fn remove(&mut self, now: Time, member: Member, cause: Cause) {
         if member.stage != Stage::Hung {
-            let creates_failing = self.provider.is_failing(now, self.fleet.billed());
+            let creates_failing = self.creates_fail(now);
             let removal =
                 Removal { at: now, replica: member.id, cause, creates_failing, degraded: self.is_degraded(now) };
             self.churn.removal(self.removals.push_mut(removal));

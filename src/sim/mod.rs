@@ -48,13 +48,13 @@ impl Engine {
 
 /// Those who follow a run. They never change it.
 pub(crate) struct Audience<'a> {
-    pub watcher: Option<&'a mut dyn Watcher>,
+    pub watchers: Vec<&'a mut dyn Watcher>,
     /// It is told of each share of the run that gets done.
     pub progress: &'a dyn Fn(f64),
 }
 
 impl Audience<'_> {
-    pub const NONE: Self = Self { watcher: None, progress: &|_| {} };
+    pub const NONE: Self = Self { watchers: Vec::new(), progress: &|_| {} };
 }
 
 pub(crate) fn simulate(
@@ -64,7 +64,7 @@ pub(crate) fn simulate(
     seed: u64,
     audience: Audience<'_>,
 ) -> Measures {
-    let run = |traffic| run::Run::new(scenario, policy, seed, traffic, audience.watcher).finish();
+    let run = |traffic| run::Run::new(scenario, policy, seed, traffic, audience.watchers).finish();
     match engine {
         Engine::Request => run(request::traffic(scenario, seed, audience.progress)),
         Engine::Flow => {

@@ -31,6 +31,7 @@ pub(super) struct Headcount {
     pub drained: u32,
     /// Ready, and still using their start-up CPU.
     pub burning: u32,
+    pub warming: u32,
     pub hot: u32,
     pub broken: u32,
     /// Those of each version that count toward the desired number.
@@ -55,6 +56,7 @@ impl Headcount {
         add(&mut self.drained, stage == Stage::Drained);
         add(&mut self.existing, role != Role::Probe && stage != Stage::Hung);
         add(&mut self.burning, serving.is_some_and(|class| class.burning));
+        add(&mut self.warming, serving.is_some_and(|class| class.warming > 0));
         add(&mut self.hot, serving.is_some_and(|class| class.hot));
         add(&mut self.broken, replica.class.broken);
         add(&mut self.owned[version], role == Role::Owned);

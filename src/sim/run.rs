@@ -26,7 +26,9 @@ const LONGEST_STEP: Span = Span::of_seconds(30);
 pub(super) struct Run<'a, 'w> {
     scenario: &'a Scenario,
     policy: &'a Policy,
-    watcher: Option<&'w mut dyn Watcher>,
+    watchers: Vec<&'w mut dyn Watcher>,
+    /// The true load, which only watchers are told of.
+    truth: Option<Curve<'a>>,
     now: Time,
     plane: ControlPlane<'a>,
     mishaps: Mishaps<'a>,
@@ -62,7 +64,7 @@ impl<'a, 'w> Run<'a, 'w> {
         policy: &'a Policy,
         seed: u64,
         traffic: Box<dyn Traffic + 'a>,
-        watcher: Option<&'w mut dyn Watcher>,
+        watchers: Vec<&'w mut dyn Watcher>,
     ) -> Self {
         let (workload, replicas) = (&scenario.workload, first_replicas(scenario, policy, seed));
         let mut fleet = Fleet::new(scenario, seed, traffic, replicas);
@@ -85,8 +87,9 @@ impl<'a, 'w> Run<'a, 'w> {
             rescaler: workload.state().map(|state| Rescaler::new(workload, state, replicas)),
             readings,
             loops: policy.loops.iter().map(|prototype| (Time::ZERO, prototype.start())).collect(),
-            actions: Actions::new(policy.bounds, watcher.is_some()),
-            watcher,
+            actions: Actions::new(policy.bounds, watchers.iter().any(|watcher| watcher.reads_explanations())),
+            truth: (!watchers.is_empty()).then(|| Curve::new(scenario, seed)),
+            watchers,
             counts,
             changed: Time::LONG_AGO,
             settled: Time::LONG_AGO,
@@ -100,7 +103,7 @@ impl<'a, 'w> Run<'a, 'w> {
     }
 
     pub fn finish(mut self) -> Measures {
-        if let Some(watcher) = &mut self.watcher {
+        for watcher in &mut self.watchers {
             watcher.start(self.counts, &self.step.flows);
         }
         self.run_until(self.scenario.measure_from);
@@ -162,6 +165,9 @@ impl<'a, 'w> Run<'a, 'w> {
             desired,
             starting: count.starting,
             ready: count.ready,
+            warming: count.warming,
+            broken: count.broken,
+            denied: count.ready < desired && (count.alive < desired || plane.creates_fail(now)),
             billed,
             machines: billed.div_ceil(self.scenario.workload.per_machine),
             width: job.map_or(count.ready, |job| job.width),
@@ -174,12 +180,12 @@ impl<'a, 'w> Run<'a, 'w> {
         }
         (self.conditions.slowness, self.conditions.width) =
             (self.mishaps.slowness, job.map_or(u32::MAX, Rescaler::working));
-        self.actions.set_current(desired);
+        self.actions.current = desired;
         if plane.guard.is_some() {
             Loop::all().for_each(|each| self.actions.held[each] = plane.holds(each, now));
             self.actions.floor = if self.actions.held[Loop::ScaleIn] { desired.min(count.alive) } else { 0 };
         }
-        if let Some(watcher) = &mut self.watcher {
+        for watcher in &mut self.watchers {
             plane.removals.iter().for_each(|removal| watcher.removal(removal));
         }
         plane.removals.clear();
@@ -233,7 +239,7 @@ impl<'a, 'w> Run<'a, 'w> {
     #[inline(never)]
     fn act(&mut self) {
         if let Some(decision) = self.actions.decision.take() {
-            if let Some(watcher) = &mut self.watcher {
+            for watcher in &mut self.watchers {
                 watcher.decision(self.now, self.counts, decision, self.actions.explanation.as_deref().unwrap_or(""));
             }
             if decision.desired != self.counts.desired {
@@ -264,7 +270,7 @@ impl<'a, 'w> Run<'a, 'w> {
             meter.record(&self.step, &self.plane.fleet);
         }
         self.tally.flows(self.now, self.step.seconds, &self.step.flows);
-        if self.watcher.is_some() {
+        if self.truth.is_some() {
             self.show_step();
         }
         self.now = self.step.until;
@@ -272,9 +278,11 @@ impl<'a, 'w> Run<'a, 'w> {
 
     #[inline(never)]
     fn show_step(&mut self) {
-        let Some(watcher) = &mut self.watcher else { return };
+        let load = self.truth.as_mut().map_or(0.0, |truth| truth.total(self.now, self.step.until));
         let capacity = self.scenario.workload.capacity * Class::default().speed(self.scenario, self.conditions);
-        self.step.flows.demand = self.step.flows.offered / capacity;
-        watcher.step(self.now, self.step.until, self.counts, &self.step.flows);
+        (self.step.flows.demand, self.step.flows.busy) = (load / capacity, self.step.usage.busy);
+        self.watchers
+            .iter_mut()
+            .for_each(|watcher| watcher.step(self.now, self.step.until, self.counts, &self.step.flows));
     }
 }

@@ -53,6 +53,11 @@ impl Roster for View<'_> {
         if signal == Signal::Cpu { workload.cpu.request } else { workload.memory.request }
     }
 
+    fn usual_start(&self) -> Span {
+        let cold_start = &self.fleet.scenario.cold_start;
+        cold_start.slow() + cold_start.warmup.map_or(Span::ZERO, |warmup| warmup.time)
+    }
+
     fn failing(&self) -> Vec<Member> {
         self.fleet.failing(self.now)
     }

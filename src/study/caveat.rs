@@ -30,7 +30,7 @@ impl Outcome {
 
     fn pinned(&self) -> Option<Caveat> {
         let policy = &self.case.policy;
-        let share = self.mean(Measure::TimeAtMax)?;
+        let share = self.runs.mean(Measure::TimeAtMax)?;
         let pinned =
             share >= 0.1 && policy.bounds.min < policy.bounds.max && !policy.signals(&self.case.scenario).is_empty();
         pinned.then_some(Caveat::PinnedAtMaximum { share, max: policy.bounds.max })
@@ -38,9 +38,9 @@ impl Outcome {
 
     fn behind(&self) -> Option<Caveat> {
         let scenario = &self.case.scenario;
-        let (seconds, pending) = (self.mean(Measure::BehindSeconds)?, self.mean(Measure::Pending)?);
-        let load = self.mean(Measure::Offered)? / (scenario.end - scenario.measure_from).seconds();
-        let width = self.mean(Measure::PeakReady)?.round() as u32;
+        let (seconds, pending) = (self.runs.mean(Measure::BehindSeconds)?, self.runs.mean(Measure::Pending)?);
+        let load = self.runs.mean(Measure::Offered)? / (scenario.end - scenario.measure_from).seconds();
+        let width = self.runs.mean(Measure::PeakReady)?.round() as u32;
         let throughput = scenario.workload.useful(width) * scenario.workload.capacity;
         if seconds > 0.0 && throughput < load * (1.0 - 1e-9) {
             return Some(Caveat::NeverCatchesUp { pending, width, throughput, load });
@@ -51,18 +51,18 @@ impl Outcome {
     }
 
     fn saves_by_being_late(&self) -> Option<Caveat> {
-        let both = self.mean(Measure::HoursSaved)? > 0.0 && self.mean(Measure::OverBudgetSeconds)? > 0.0;
+        let both = self.runs.mean(Measure::HoursSaved)? > 0.0 && self.runs.mean(Measure::OverBudgetSeconds)? > 0.0;
         both.then_some(Caveat::SavesByBeingLate)
     }
 
     fn no_recovery(&self) -> Option<Caveat> {
         fault::last_end(&self.case.scenario.faults).filter(|&over| over < self.case.scenario.end)?;
-        let seeds = self.runs.iter().filter(|run| run[Measure::RecoverySeconds].is_none()).count();
+        let seeds = self.runs.0.iter().filter(|run| run[Measure::RecoverySeconds].is_none()).count();
         (seeds > 0).then_some(Caveat::NoRecovery { seeds })
     }
 
     fn held_by_state(&self) -> Option<Caveat> {
         let workers = self.case.scenario.workload.state()?.narrowest(self.case.scenario.end);
-        (self.mean(Measure::FinalReplicas)? < f64::from(workers)).then_some(Caveat::HeldByState { workers })
+        (self.runs.mean(Measure::FinalReplicas)? < f64::from(workers)).then_some(Caveat::HeldByState { workers })
     }
 }

@@ -1,5 +1,7 @@
 //! A mean over seeds, and how far to trust it.
 
+use std::cell::Cell;
+
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -10,11 +12,19 @@ pub(crate) struct Estimate {
 }
 
 impl Estimate {
-    pub fn of(values: impl Iterator<Item = f64> + Clone) -> Option<Self> {
+    pub fn mean_of(values: impl Iterator<Item = f64> + Clone) -> Option<f64> {
         // Measuring from the first value makes the mean of equal values exact, and their spread zero.
         let first = values.clone().next()?;
-        let count = values.clone().count() as f64;
-        let mean = first + values.clone().map(|value| value - first).sum::<f64>() / count;
+        Some(first + values.clone().map(|value| value - first).sum::<f64>() / values.count() as f64)
+    }
+
+    /// Whether it cannot be told from zero.
+    pub fn is_within_noise(self) -> bool {
+        self.mean.abs() <= self.half_width.unwrap_or(0.0)
+    }
+
+    pub fn of(values: impl Iterator<Item = f64> + Clone) -> Option<Self> {
+        let (mean, count) = (Self::mean_of(values.clone())?, values.clone().count() as f64);
         let squares: f64 = values.map(|value| (value - mean) * (value - mean)).sum();
         let half_width = (count > 1.0).then(|| match squares {
             0.0 => 0.0,
@@ -26,8 +36,13 @@ impl Estimate {
 
 /// Six digits, since the last ones depend on the system's maths library.
 fn student_975(freedom: f64) -> f64 {
-    let quantile = StudentsT::new(0.0, 1.0, freedom).map_or(f64::NAN, |student| student.inverse_cdf(0.975));
-    (quantile * 1e5).round() / 1e5
+    // It is slow to find, and a sweep asks for the same one millions of times.
+    thread_local!(static LAST: Cell<(f64, f64)> = const { Cell::new((0.0, 0.0)) });
+    if LAST.get().0 != freedom {
+        let quantile = StudentsT::new(0.0, 1.0, freedom).map_or(f64::NAN, |student| student.inverse_cdf(0.975));
+        LAST.set((freedom, (quantile * 1e5).round() / 1e5));
+    }
+    LAST.get().1
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use crate::scenario::{MOST_REPLICAS, Scenario};
 use crate::sim::{Audience, Engine, simulate};
 
 /// Runs a fleet that has had this size from the start.
-pub(super) fn run(scenario: &Scenario, replicas: u32, engine: Engine, seed: u64) -> Measures {
+fn run(scenario: &Scenario, replicas: u32, engine: Engine, seed: u64) -> Measures {
     let mut scenario = scenario.clone();
     scenario.workload.replicas = Some(replicas);
     simulate(&scenario, &Policy::fixed(replicas), engine, seed, Audience::NONE)
@@ -36,7 +36,7 @@ pub(super) fn smallest<T>(guess: u32, most: u32, attempt: impl Fn(u32) -> Option
 /// same traffic. That search takes several runs, so it always uses `flow`.
 pub(super) fn compare(scenario: &Scenario, seed: u64, measures: &mut Measures) {
     let Some(pool) = scenario.workload.pool() else { return };
-    let of = |measures: &Measures, measure| measures[measure].unwrap_or(0.0);
+    let of = Measures::or_zero;
     let budget = pool.lag_budget.map_or(of(measures, Measure::MaxLag), |budget| budget.seconds());
     let load = of(measures, Measure::Offered) / (scenario.end - scenario.measure_from).seconds();
     let widest = of(measures, Measure::PeakReady);

@@ -1,24 +1,40 @@
-//! Sets of runs, in parallel. Results come back in the order asked for, so the number of threads
-//! changes nothing.
+//! Sets of runs, in parallel. Nothing that comes of them depends on the number of threads.
 
 pub(crate) mod caveat;
+pub(crate) mod choice;
+pub(crate) mod delay;
+mod diagnosis;
 pub(crate) mod estimate;
 mod fixed;
+pub(crate) mod front;
+pub(crate) mod judge;
+pub(crate) mod runs;
+pub(crate) mod sweep;
+pub(crate) mod tune;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use crate::input::notes::Note;
+use crate::input::pairing::Paired;
+use crate::measure::attribution::Attribution;
+use crate::measure::record::Watcher;
 use crate::measure::{Measure, Measures};
 use crate::policy::Policy;
 use crate::scenario::Scenario;
 use crate::sim::{Audience, Engine, simulate};
-use estimate::Estimate;
+use runs::Runs;
+use tune::foresight::Foresight;
 
-/// One run, with the measures that take further runs to find.
+/// It is told of each share of a run that gets done.
+pub(crate) type Progress<'a> = &'a (dyn Fn(f64) + Sync);
+
+/// One run, with the measures that the simulator does not find by itself.
 pub(crate) fn run(scenario: &Scenario, policy: &Policy, engine: Engine, seed: u64, audience: Audience<'_>) -> Measures {
     let mut measures = simulate(scenario, policy, engine, seed, audience);
+    measures[Measure::Cost] = scenario.price.map(|price| price * measures.or_zero(Measure::MachineHours));
     fixed::compare(scenario, seed, &mut measures);
     measures
 }
@@ -30,12 +46,21 @@ pub(crate) struct Method {
     pub first_seed: u64,
     /// Unset, there are ten, or one where nothing is random.
     pub seeds: Option<u32>,
+    pub diagnose: bool,
 }
 
 impl Method {
-    pub fn case(self, scenario: Arc<Scenario>, policy: Arc<Policy>) -> Case {
+    pub fn case(self, Paired { scenario, policy, notes }: Paired) -> Case {
         let seeds = self.seeds.unwrap_or(if scenario.is_random(self.engine == Engine::Request) { 10 } else { 1 });
-        Case { scenario, policy, engine: self.engine, seeds: self.first_seed..self.first_seed + u64::from(seeds) }
+        Case {
+            scenario: Arc::new(scenario),
+            policy: Arc::new(policy),
+            notes: notes.into(),
+            engine: self.engine,
+            seeds: self.first_seed..self.first_seed + u64::from(seeds),
+            diagnose: self.diagnose,
+            foresight: None,
+        }
     }
 }
 
@@ -44,49 +69,68 @@ impl Method {
 pub(crate) struct Case {
     pub scenario: Arc<Scenario>,
     pub policy: Arc<Policy>,
+    /// What there was to say on reading the two.
+    pub notes: Arc<[Note]>,
     pub engine: Engine,
     pub seeds: Range<u64>,
+    pub diagnose: bool,
+    /// For a reference that is told each seed's load, in place of the policy's loops.
+    foresight: Option<Foresight>,
 }
 
 impl Case {
-    pub fn run(&self, seed: u64, audience: Audience<'_>) -> Measures {
-        run(&self.scenario, &self.policy, self.engine, seed, audience)
+    pub fn run(&self, seed: u64, watcher: Option<&mut dyn Watcher>, progress: Progress<'_>) -> Measures {
+        let told = self.foresight.map(|foresight| foresight.policy(self, seed));
+        let (scenario, policy) = (&*self.scenario, told.as_ref().unwrap_or(&self.policy));
+        let mut attribution = self.diagnose.then(|| Attribution::new(scenario, policy.bounds));
+        let watchers = watcher.map(|it| it as _).into_iter().chain(attribution.as_mut().map(|it| it as _)).collect();
+        let mut measures = run(scenario, policy, self.engine, seed, Audience { watchers, progress });
+        if let Some(attribution) = attribution {
+            attribution.finish(&mut measures);
+            diagnosis::diagnose(scenario, policy, seed, &attribution, &mut measures);
+        }
+        measures
+    }
+
+    /// Only for what the watcher sees.
+    pub fn watch(&self, seed: u64, watcher: &mut dyn Watcher) {
+        let told = self.foresight.map(|foresight| foresight.policy(self, seed));
+        let audience = Audience { watchers: vec![watcher], ..Audience::NONE };
+        simulate(&self.scenario, told.as_ref().unwrap_or(&self.policy), self.engine, seed, audience);
+    }
+
+    pub fn run_all(&self, seeds: Range<u64>, progress: Progress<'_>) -> Runs {
+        Runs(seeds.into_par_iter().map(|seed| self.run(seed, None, progress)).collect())
     }
 
     pub fn runs(&self) -> u64 {
         self.seeds.end - self.seeds.start
     }
+
+    /// The same in a world that differs.
+    pub fn changed(&self, change: impl FnOnce(&mut Scenario)) -> Self {
+        let mut case = self.clone();
+        change(Arc::make_mut(&mut case.scenario));
+        case
+    }
 }
 
-/// A case with its measures, seed by seed.
+/// A case with its measures.
 pub(crate) struct Outcome {
     pub case: Case,
-    pub runs: Vec<Measures>,
-}
-
-impl Outcome {
-    /// Over the seeds in which the measure has a value.
-    pub fn estimate(&self, measure: Measure) -> Option<Estimate> {
-        Estimate::of(self.runs.iter().filter_map(|run| run[measure]))
-    }
-
-    pub fn mean(&self, measure: Measure) -> Option<f64> {
-        self.estimate(measure).map(|estimate| estimate.mean)
-    }
+    pub runs: Runs,
 }
 
 /// Runs every seed of every case. `first` runs a case's first seed, and may watch it.
 pub(crate) fn compare<Seen: Send>(
     cases: Vec<Case>,
     first: impl Fn(&Case) -> (Measures, Seen) + Sync,
-    progress: &(dyn Fn(f64) + Sync),
+    progress: Progress<'_>,
 ) -> Vec<(Outcome, Seen)> {
     let outcomes = cases.into_par_iter().with_max_len(1).map(|case| {
-        let others = (case.seeds.start + 1..case.seeds.end)
-            .into_par_iter()
-            .map(|seed| case.run(seed, Audience { watcher: None, progress }));
-        let ((watched, seen), mut runs) = rayon::join(|| first(&case), || others.collect::<Vec<_>>());
-        runs.insert(0, watched);
+        let ((watched, seen), mut runs) =
+            rayon::join(|| first(&case), || case.run_all(case.seeds.start + 1..case.seeds.end, progress));
+        runs.0.insert(0, watched);
         (Outcome { case, runs }, seen)
     });
     outcomes.collect()

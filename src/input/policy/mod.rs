@@ -15,16 +15,17 @@ use super::kubernetes::deployment::Deployment;
 use super::kubernetes::{Objects, upgrade};
 use super::names::Named;
 use super::node::{Data, Node};
+use super::notes::Note;
 use super::setting::{Setting, Target};
 use super::table::Table;
-use super::{Read, file, read_with, yaml};
+use super::{Read, export, file, read_with, yaml};
 use crate::policy::scaler::Scaler;
 use crate::policy::{Bounds, Policy};
 use crate::scenario::MOST_REPLICAS;
 
 /// A policy file that has been parsed, and can be read under any settings.
 pub(crate) struct PolicyFile {
-    name: String,
+    pub name: String,
     folder: PathBuf,
     root: Node,
 }
@@ -44,6 +45,25 @@ impl PolicyFile {
 
     pub fn read(&self, settings: &[Setting]) -> Result<Read<Policy>> {
         read_with(&self.tree(settings)?, Target::Policy, &[], |root| root.table(|file| self.policy(file)))
+    }
+
+    /// What a key says before it is set: in the file, or else by default.
+    pub fn value_before(&self, settings: &[Setting], key: &Setting) -> Option<String> {
+        let tree = self.tree(settings).ok()?;
+        let written = key.path.iter().try_fold(&tree, |node, segment| match &node.data {
+            Data::List(items) => items.get(segment.parse::<usize>().ok()?),
+            _ => node.get(segment),
+        });
+        written.map(|node| export::plain(node).to_string().trim_matches('"').into()).or_else(|| {
+            let notes = self.read(settings).ok()?.notes;
+            notes.iter().filter_map(Note::as_default).find(|it| it.0 == key.path.join(".")).map(|it| it.1.into())
+        })
+    }
+
+    /// The policy under some settings, as files in the format that it came in: the extension and the text of
+    /// each. All are to be saved under `stem`, and the first is the one to run.
+    pub fn export(&self, settings: &[Setting], stem: &str) -> Result<Vec<(&'static str, String)>> {
+        export::policy(self.tree(settings)?, stem)
     }
 
     /// The file with its manifest's keys beside its own, so that one path reaches them in either form.
@@ -77,6 +97,7 @@ impl PolicyFile {
     }
 
     fn policy(&self, file: &Table<'_>) -> Result<Policy> {
+        file.notes.add(Note::input(file.place));
         file.optional("description", |value| value.text())?;
         let deployment = file.get("deployment").map(Deployment::read).transpose()?;
         let mut policy =
@@ -113,5 +134,11 @@ fn own(file: &Table<'_>) -> Result<Policy> {
         return Err(file.missing("rule", "add a `[[rule]]` table, such as `kind = \"fixed\"` with `replicas = 6`"));
     }
     let scaler = Scaler { interval, rules, dampers: dampers::read(file)? };
-    Ok(Policy { bounds: Bounds { min, max }, loops: vec![Arc::new(scaler)], interval, ..Policy::fixed(0) })
+    Ok(Policy {
+        bounds: Bounds { min, max },
+        hesitation: scaler.hesitation(),
+        loops: vec![Arc::new(scaler)],
+        interval,
+        ..Policy::fixed(0)
+    })
 }

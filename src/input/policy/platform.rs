@@ -19,6 +19,7 @@ pub(super) fn read(file: &Table<'_>, deployment: Option<&Deployment<'_>>) -> Res
         return Err(file.error(key, "does not apply to a manifest").remedy(remedy));
     }
     let kind = file.need("kind", "HorizontalPodAutoscaler")?;
+    file.notes.add(Note::input(&kind.node.place));
     kind.exactly(&[("HorizontalPodAutoscaler", ())])?;
     let spec = Arc::new(hpa::read(file, deployment)?);
     let metrics: Vec<_> = spec.metrics.iter().map(ToString::to_string).collect();
@@ -34,6 +35,7 @@ pub(super) fn read(file: &Table<'_>, deployment: Option<&Deployment<'_>>) -> Res
         bounds: Bounds { min: spec.min, max: spec.max },
         loops: vec![Arc::new(Hpa::new(Arc::clone(&spec)))],
         interval: spec.flags.sync_period,
+        hesitation: spec.behavior.as_ref().map(|behavior| behavior.up.window).unwrap_or_default(),
         per_replica: true,
         custom_metrics: spec.metrics.iter().filter(|it| !it.is_resource()).map(|it| it.name.clone()).collect(),
         hpa: Some(spec),

@@ -6,6 +6,7 @@ use crate::input::table::Table;
 use crate::input::value::{Value, parse_number};
 use crate::policy::rule::Rule;
 use crate::policy::rule::catch_up::CatchUp;
+use crate::policy::rule::forecast::Forecast;
 use crate::policy::rule::proportional::{Law, Multiply, Proportional};
 use crate::policy::rule::sensor::{Missing, Sensor};
 use crate::policy::rule::threshold::{Levels, Threshold};
@@ -16,9 +17,10 @@ use crate::units::Span;
 /// Each is given the time between decisions.
 type RuleReader = fn(&Table<'_>, Span) -> Result<Rule>;
 
-const KINDS: [(&str, RuleReader); 5] = [
+const KINDS: [(&str, RuleReader); 6] = [
     ("fixed", |table, _| Ok(Rule::Fixed(table.need("replicas", "6")?.replicas()?))),
-    ("proportional", proportional),
+    ("proportional", |table, interval| proportional(table, interval).map(Rule::Proportional)),
+    ("forecast", forecast),
     ("threshold", threshold),
     ("schedule", |table, _| schedule::read(table).map(Rule::Schedule)),
     ("catch-up", catch_up),
@@ -64,7 +66,7 @@ fn level(value: &Value<'_>, signal: Signal) -> Result<f64> {
     Ok(level)
 }
 
-fn proportional(table: &Table<'_>, interval: Span) -> Result<Rule> {
+fn proportional(table: &Table<'_>, interval: Span) -> Result<Proportional> {
     let sensor = sensor(table, interval)?;
     let target = level(&table.need("target", "0.6")?, sensor.signal)?;
     if target == 0.0 {
@@ -77,7 +79,18 @@ fn proportional(table: &Table<'_>, interval: Span) -> Result<Rule> {
         multiply: if sensor.signal.is_total() { Multiply::Nothing } else { multiply },
         spare: table.or("spare", 0, |value| value.replicas())?,
     };
-    Ok(Rule::Proportional(Proportional { sensor, law }))
+    Ok(Proportional { sensor, law })
+}
+
+fn forecast(table: &Table<'_>, interval: Span) -> Result<Rule> {
+    const MOST_REMEMBERED: i64 = 5_000_000;
+    let season = table.or("season", "1d", |value| value.span_from(interval))?;
+    if season / MOST_REMEMBERED > interval {
+        let cause = format!("is over the limit of {MOST_REMEMBERED} decisions");
+        return Err(table.error("season", cause).remedy("shorten it, or decide less often"));
+    }
+    let lead = table.optional("lead", Value::span)?;
+    Ok(Rule::Forecast(Box::new(Forecast::new(proportional(table, interval)?, season, lead, interval))))
 }
 
 fn threshold(table: &Table<'_>, interval: Span) -> Result<Rule> {

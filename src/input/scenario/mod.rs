@@ -18,6 +18,7 @@ use jiff::tz::TimeZone;
 use super::dates::{DateOrder, parse_stamp};
 use super::error::Result;
 use super::node::Node;
+use super::notes::Note;
 use super::setting::{Setting, Target};
 use super::table::Table;
 use super::trace::Traces;
@@ -28,7 +29,7 @@ use crate::units::{Span, Time};
 
 /// A scenario file that has been parsed, and can be read under any settings.
 pub(crate) struct ScenarioFile {
-    name: String,
+    pub name: String,
     folder: PathBuf,
     root: Node,
     traces: Traces,
@@ -44,9 +45,20 @@ impl ScenarioFile {
         read_with(&self.root, Target::Scenario, settings, |root| root.table(|file| self.scenario(file)))
     }
 
+    /// Those to compare when the user names none. The rest of the file may need more settings to make sense.
+    pub fn policies(&self, settings: &[Setting]) -> Result<Vec<PathBuf>> {
+        let paths = |list: Value<'_>| list.each(|path| Ok(self.folder.join(path.text()?)));
+        let read =
+            read_with(&self.root, Target::Scenario, settings, |root| root.at(&["policies"]).map(paths).transpose());
+        let found = read?.value;
+        // A misspelt key is a better thing to be told of than a missing one.
+        found.map_or_else(|| self.read(settings).map(|_| Vec::new()), Ok)
+    }
+
     fn scenario(&self, file: &Table<'_>) -> Result<Scenario> {
+        file.notes.add(Note::input(file.place));
         let description = file.optional("description", Value::text)?.unwrap_or_default().to_owned();
-        let policies = file.optional("policies", |list| list.each(|path| Ok(self.folder.join(path.text()?))))?;
+        file.allow(&["policies"]);
         let load = load::read(file, &self.folder, &self.traces)?;
         let duration = duration(file, load.traces.iter().map(|trace| trace.span).min())?;
         load.limit_rounds(file, duration)?;
@@ -74,7 +86,8 @@ impl ScenarioFile {
             metrics: file.section("metrics", metrics::read)?,
             retry: file.section("create_retry", |table| faults::backoff(table, "first", "5s"))?,
             faults,
-            policies: policies.unwrap_or_default(),
+            price: file.optional("price", Value::positive)?,
+            currency: file.optional("currency", Value::text)?.unwrap_or_default().into(),
         })
     }
 }

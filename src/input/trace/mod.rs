@@ -22,6 +22,7 @@ use super::dates::DateOrder;
 use super::error::{Error, Result};
 use super::notes::Note;
 use super::table::Table;
+use crate::random::fingerprint;
 use crate::scenario::load::Log;
 use crate::scenario::points::Points;
 use crate::units::{Span, Time, grouped};
@@ -122,7 +123,11 @@ impl Trace {
             if missing == 0 { "no gaps".into() } else { format!("{missing} missing ({})", options.gaps.outcome()) },
         );
         let warnings = warnings.into_iter().map(|warning| Note::Warning(format!("{}: {warning}", options.name())));
-        let notes = [Note::Fact(fact)].into_iter().chain(warnings).collect();
+        let mix = |hash: u64, &(at, rate): &(Micros, f64)| {
+            fingerprint([hash, at as u64, rate.to_bits()].map(u64::to_le_bytes).as_flattened())
+        };
+        let notes =
+            [Note::Fact(fact), Note::Input(stairs.steps.iter().fold(0, mix))].into_iter().chain(warnings).collect();
         let rates = Arc::new(stairs.into_points(options.between, values.is_count()));
         let log =
             rereading.filter(|_| options.scale == 1.0).map(|log| Arc::new(log.later(options.clone(), from..until)));

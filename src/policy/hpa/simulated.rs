@@ -25,8 +25,7 @@ impl Hpa {
     pub fn act(&mut self, cluster: &impl Cluster, actions: &mut Actions) {
         let off = self.is_off(cluster.replicas());
         // The bounds would switch it on again.
-        let decision =
-            self.sync(cluster, |it| if off { actions.decision.insert(it).desired } else { actions.scale(it) });
+        let decision = self.sync(cluster, |it| if off { actions.pass_on(it) } else { actions.scale(it) });
         actions.explain(|| self.explain(decision));
     }
 }

@@ -1,6 +1,7 @@
 //! Rules turn an observation into a recommended count, or abstain.
 
 pub(crate) mod catch_up;
+pub(crate) mod forecast;
 pub(crate) mod proportional;
 pub(crate) mod schedule;
 pub(crate) mod sensor;
@@ -10,8 +11,10 @@ use super::observation::Observation;
 use crate::scenario::metrics::Signal;
 use crate::units::significant;
 use catch_up::CatchUp;
+use forecast::Forecast;
 use proportional::Proportional;
 use schedule::Schedule;
+use sensor::Sensor;
 use threshold::Threshold;
 
 #[derive(Clone)]
@@ -21,6 +24,7 @@ pub(crate) enum Rule {
     Threshold(Threshold),
     Schedule(Schedule),
     CatchUp(Box<CatchUp>),
+    Forecast(Box<Forecast>),
 }
 
 /// How a recommendation combines with the others.
@@ -32,12 +36,21 @@ pub(crate) enum Role {
 }
 
 impl Rule {
+    /// The one that it chiefly goes by.
+    pub fn sensor(&self) -> Option<&Sensor> {
+        match self {
+            Self::Proportional(rule) => Some(&rule.sensor),
+            Self::Threshold(rule) => Some(&rule.sensor),
+            Self::Forecast(rule) => Some(&rule.present().sensor),
+            Self::CatchUp(rule) => Some(&rule.rate),
+            Self::Fixed(_) | Self::Schedule(_) => None,
+        }
+    }
+
     pub fn signals(&self) -> Vec<Signal> {
         match self {
-            Self::Proportional(rule) => vec![rule.sensor.signal],
-            Self::Threshold(rule) => vec![rule.sensor.signal],
             Self::CatchUp(_) => CatchUp::SIGNALS.into(),
-            Self::Fixed(_) | Self::Schedule(_) => Vec::new(),
+            _ => Vec::from_iter(self.sensor().map(|sensor| sensor.signal)),
         }
     }
 
@@ -55,6 +68,7 @@ impl Rule {
             Self::Threshold(rule) => rule.recommend(seen),
             Self::Schedule(rule) => rule.recommend(seen),
             Self::CatchUp(rule) => rule.recommend(seen),
+            Self::Forecast(rule) => rule.recommend(seen),
         }
     }
 
@@ -66,6 +80,7 @@ impl Rule {
             Self::Threshold(rule) => rule.explain(seen),
             Self::Schedule(rule) => rule.explain(),
             Self::CatchUp(rule) => rule.explain(seen),
+            Self::Forecast(rule) => rule.explain(seen),
         }
     }
 }

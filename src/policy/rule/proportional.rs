@@ -36,6 +36,11 @@ impl Proportional {
         self.sensor.recommend(seen, |value| self.law.outside_tolerance(value, seen).unwrap_or(seen.desired))
     }
 
+    /// What the last reading calls for, whatever the tolerance.
+    pub fn need(&self, seen: &Observation<'_>) -> Option<u32> {
+        Law { tolerance: 0.0, ..self.law }.outside_tolerance(self.sensor.value()?, seen)
+    }
+
     pub fn explain(&self, seen: &Observation<'_>) -> String {
         let Law { target, multiply, spare, .. } = self.law;
         self.sensor.explain(|value| {

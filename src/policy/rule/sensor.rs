@@ -26,7 +26,7 @@ pub(crate) enum Sensed {
 pub(crate) struct Sensor {
     pub signal: Signal,
     missing: Missing,
-    average: Option<Span>,
+    pub average: Option<Span>,
     recent: VecDeque<(Time, f64)>,
     last: Sensed,
 }
@@ -44,6 +44,11 @@ impl Sensor {
             Sensed::Hold => Some(seen.desired),
             Sensed::Nothing => None,
         }
+    }
+
+    /// The last that it read.
+    pub fn value(&self) -> Option<f64> {
+        if let Sensed::Value(value) = self.last { Some(value) } else { None }
     }
 
     /// Describes the last reading, through `explain` if there was one.

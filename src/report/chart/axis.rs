@@ -8,6 +8,8 @@ use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint, Ranged};
 use crate::scenario::Scenario;
 use crate::units::{Span, Time, grouped};
 
+const LEAST_LOG_SHARE: f64 = -6.0;
+
 #[derive(Clone)]
 pub(super) struct Axis {
     pub label: String,
@@ -28,36 +30,50 @@ impl Axis {
         Self { label: label.into(), range: 0.0..top, ticks }
     }
 
+    /// Around some values, which need not be near zero.
+    pub fn around(values: impl Iterator<Item = f64> + Clone, label: &str) -> Self {
+        let (low, high) = (values.clone().fold(f64::INFINITY, f64::min), values.fold(0.0, f64::max));
+        let margin = 0.12 * (high - low).max(0.02 * high).max(1e-3);
+        let range = (low - margin).max(0.0)..high + margin;
+        let stride = Self::up_to((range.end - range.start) / 1.6, 1e-6, "").ticks.get(1).map_or(1.0, |tick| tick.0);
+        let ticks = (0..).map(|tick| ((range.start / stride).ceil() + f64::from(tick)) * stride);
+        Self {
+            label: label.into(),
+            ticks: ticks.take_while(|&at| at <= range.end).map(|at| (at, grouped(at))).collect(),
+            range,
+        }
+    }
+
+    /// For the logs of shares, as [`Axis::log_share`] gives them.
+    pub fn of_log_shares(logs: impl Iterator<Item = f64> + Clone, label: &str) -> Self {
+        let (low, high) = (logs.clone().fold(0.0, f64::min).floor(), logs.fold(LEAST_LOG_SHARE, f64::max).ceil());
+        let name = |log: f64| match 10.0_f64.powf(log + 2.0) {
+            percent if log == LEAST_LOG_SHARE => format!("≤{}%", grouped(percent)),
+            percent => format!("{}%", grouped(percent)),
+        };
+        let ticks = (low as i32..=high as i32).map(f64::from).map(|log| (log, name(log))).collect();
+        Self { label: label.into(), range: low - 0.25..high + 0.25, ticks }
+    }
+
+    pub fn log_share(share: f64) -> f64 {
+        share.log10().max(LEAST_LOG_SHARE)
+    }
+
+    /// A unit of length for each name, with the names of at most `most`.
+    pub fn of_names(names: &[String], most: usize, label: &str) -> Self {
+        let ticks = (0..).map(f64::from).zip(names.iter().cloned()).step_by(names.len().div_ceil(most)).collect();
+        Self { label: label.into(), range: -0.5..names.len() as f64 - 0.5, ticks }
+    }
+
     /// A stretch of a run, in seconds: by the calendar if the scenario has dates.
     pub fn time(scenario: &Scenario, stretch: Range<Time>) -> Self {
         const DAY: i64 = 86_400;
-        const STRIDES: [i64; 22] = [
-            1,
-            2,
-            5,
-            10,
-            30,
-            60,
-            120,
-            300,
-            600,
-            900,
-            1800,
-            3600,
-            7200,
-            10_800,
-            21_600,
-            43_200,
-            DAY,
-            2 * DAY,
-            7 * DAY,
-            14 * DAY,
-            56 * DAY,
-            364 * DAY,
-        ];
+        let seconds = [1, 2, 5, 10, 30].into_iter().chain([1, 2, 5, 10, 15, 30].map(|minutes| 60 * minutes));
+        let mut strides =
+            seconds.chain([1, 2, 3, 6, 12].map(|hours| 3600 * hours)).chain([1, 2, 7, 14, 56].map(|days| DAY * days));
         let length = (stretch.end - stretch.start).seconds();
         let most_ticks = if scenario.dated { 8.5 } else { 12.5 };
-        let stride = STRIDES.into_iter().find(|&stride| length / (stride as f64) < most_ticks).unwrap_or(364 * DAY);
+        let stride = strides.find(|&stride| length / (stride as f64) < most_ticks).unwrap_or(364 * DAY);
         let into_day =
             if scenario.dated { scenario.calendar.start.as_nanosecond().rem_euclid(86_400_000_000_000) } else { 0 };
         let first = stretch.start.round_up(Time::ZERO - Span::of_nanos(into_day as i64), Span::of_seconds(stride));

@@ -2,7 +2,9 @@
 
 mod axis;
 mod draw;
+pub(super) mod heat;
 pub(super) mod overview;
+pub(super) mod tradeoff;
 
 use std::io;
 
@@ -12,10 +14,20 @@ use super::folder::Folder;
 use axis::Axis;
 
 /// Panels stacked on one horizontal axis.
-pub(crate) struct Figure {
-    title: String,
+pub(super) struct Figure {
+    /// Of its files.
+    name: String,
+    pub title: String,
     x: Axis,
     panels: Vec<Panel>,
+}
+
+/// Where a figure goes. On a page its title is a caption.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Layout {
+    File,
+    Page,
+    Phone,
 }
 
 struct Panel {
@@ -34,11 +46,17 @@ struct Series {
     points: Vec<(f64, f64)>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, PartialEq)]
 enum Mark {
     Line,
     Faint,
     Area,
+    /// Each point is the start and the end of a stretch to shade.
+    Band,
+    Dot,
+    Speck,
+    /// A unit square, with a figure in it if there is room.
+    Tile(String),
 }
 
 const INK: RGBColor = RGBColor(34, 34, 34);
@@ -55,21 +73,29 @@ fn colour(index: usize) -> RGBColor {
     RGBColor(red, green, blue)
 }
 
+pub(super) fn css_colour(index: usize) -> String {
+    let RGBColor(red, green, blue) = colour(index);
+    format!("#{red:02x}{green:02x}{blue:02x}")
+}
+
 impl Figure {
+    pub fn svg(&self, layout: Layout) -> io::Result<String> {
+        draw::svg(self, layout)
+    }
+
     /// Writes it to `charts/` as SVG and PNG.
-    pub fn save(&self, folder: &Folder, name: &str) -> io::Result<()> {
-        folder.write(&["charts", name], "svg", draw::svg(self)?)?;
-        let png = folder.draft(&["charts", name], "png")?;
+    pub fn save(&self, folder: &Folder) -> io::Result<()> {
+        folder.write(&["charts", &self.name], "svg", self.svg(Layout::File)?)?;
+        let png = folder.draft(&["charts", &self.name], "png")?;
         draw::png(self, png.path())?;
         png.publish()
     }
 }
 
-/// At most a few points for each pixel, with every peak and trough kept.
-fn thinned(points: Vec<(f64, f64)>) -> Vec<(f64, f64)> {
-    const STRETCHES: usize = 900;
+/// At most four points in each of so many stretches, with every peak and trough kept.
+fn thinned(points: &[(f64, f64)], stretches: u32) -> Vec<(f64, f64)> {
     let mut kept: Vec<(f64, f64)> = Vec::new();
-    for point in points {
+    for &point in points {
         // The middle of a level run adds nothing.
         if let [.., before, last] = kept[..]
             && before.1 == last.1
@@ -80,7 +106,7 @@ fn thinned(points: Vec<(f64, f64)>) -> Vec<(f64, f64)> {
         kept.push(point);
     }
     let (Some(&first), Some(&last)) = (kept.first(), kept.last()) else { return kept };
-    let stretch = |x: f64| ((x - first.0) / (last.0 - first.0) * STRETCHES as f64) as usize;
+    let stretch = |x: f64| ((x - first.0) / (last.0 - first.0) * f64::from(stretches)) as usize;
     let extremes = |points: &[(f64, f64)]| {
         let by_height = |a: &usize, b: &usize| points[*a].1.total_cmp(&points[*b].1);
         let (low, high) = ((0..points.len()).min_by(by_height), (0..points.len()).max_by(by_height));
@@ -98,7 +124,7 @@ mod tests {
     fn thinning_keeps_a_lone_peak_and_a_lone_trough() {
         let mut points: Vec<_> = (0..50_000).map(|x| (f64::from(x), 10.0 + f64::from(x % 3))).collect();
         (points[12_345].1, points[40_001].1) = (99.0, 0.0);
-        let kept = thinned(points);
+        let kept = thinned(&points, 900);
         assert!(kept.len() < 4000 && kept.contains(&(12_345.0, 99.0)) && kept.contains(&(40_001.0, 0.0)));
     }
 }

@@ -1,52 +1,100 @@
-//! One scenario at a glance: its load, each policy's replicas, and errors below.
+//! A stretch of one scenario: load against capacity, each policy's replicas, and what users felt.
+
+use plotters::style::RGBColor;
 
 use super::axis::Axis;
-use super::{Figure, GREY, INK, Mark, Panel, Series, colour, thinned};
+use super::{Figure, GREY, INK, Mark, Panel, Series, colour};
 use crate::measure::timeline::{Row, Timeline};
-use crate::scenario::workload::Kind;
+use crate::scenario::Scenario;
+use crate::scenario::fault::FaultKind;
 use crate::study::Outcome;
-use crate::units::Time;
+
+const FAULT: RGBColor = RGBColor(230, 170, 60);
+const PAUSE: RGBColor = RGBColor(120, 120, 170);
 
 /// `outcomes` are those of one scenario, and `timelines` their first seeds.
-pub(crate) fn overview(outcomes: &[Outcome], timelines: &[Timeline]) -> Figure {
+pub(in crate::report) fn of(name: String, title: String, outcomes: &[Outcome], timelines: &[&Timeline]) -> Figure {
     let scenario = &outcomes[0].case.scenario;
-    let rows = || timelines.iter().flat_map(Timeline::rows);
-    let most = |of: fn(&Row) -> f64| rows().map(of).fold(0.0, f64::max);
-    let load = series("", INK, Mark::Line, timelines[0].rows(), |row| row.peak_load);
-    let y = Axis::up_to(most(|row| row.peak_load), 1e-3, "requests/s");
-    let mut panels = vec![Panel { title: "Load".into(), y, height: 120, series: vec![load] }];
-
-    let most_replicas = most(|row| f64::from(row.peak_desired.max(row.counts.ready)).max(row.demand));
-    for (index, (outcome, timeline)) in outcomes.iter().zip(timelines).enumerate() {
-        let (rows, colour) = (timeline.rows(), colour(index));
-        panels.push(Panel {
-            title: outcome.case.policy.name.clone(),
-            y: Axis::up_to(most_replicas, 1.0, "replicas"),
-            height: if outcomes.len() > 3 { 100 } else { 150 },
-            series: vec![
-                series("needed, flat out", GREY, Mark::Area, rows, |row| row.demand),
-                series("desired", colour, Mark::Faint, rows, |row| row.peak_desired.into()),
-                series("ready", colour, Mark::Line, rows, |row| row.min_ready.into()),
-            ],
-        });
-    }
-
-    let by_policy = |title: &str, y, of: fn(&Row) -> f64| {
-        let lines = outcomes.iter().zip(timelines).enumerate().map(|(index, (outcome, timeline))| {
-            series(&outcome.case.policy.name, colour(index), Mark::Line, timeline.rows(), of)
-        });
-        Panel { title: title.into(), y, height: 130, series: lines.collect() }
+    let x = Axis::time(scenario, timelines[0].during.clone());
+    let most = |of: &dyn Fn(&Row) -> f64| timelines.iter().flat_map(|it| it.rows()).map(of).fold(0.0, f64::max);
+    let lines = |labelled: bool, of: &dyn Fn(&Row) -> f64| -> Vec<_> {
+        let line = |(index, (outcome, timeline)): (usize, (&Outcome, &&Timeline))| {
+            series(
+                if labelled { outcome.case.policy.name() } else { "" },
+                colour(index),
+                Mark::Line,
+                timeline.rows(),
+                of,
+            )
+        };
+        outcomes.iter().zip(timelines).enumerate().map(line).collect()
     };
-    if let Kind::Pool(_) = scenario.workload.kind {
-        panels.push(by_policy("Lag", Axis::up_to(most(|row| row.lag), 1.0, "seconds"), |row| row.lag));
+
+    let capacity = |row: &Row| {
+        let each = if row.demand > 0.0 { row.load / row.demand } else { scenario.workload.capacity };
+        scenario.workload.useful(row.min_ready.min(row.counts.width)) * each
+    };
+    let mut load = vec![series("load", GREY, Mark::Area, timelines[0].rows(), &|row| row.peak_load)];
+    load.extend(lines(true, &capacity));
+    let y = Axis::up_to(most(&|row| row.peak_load.max(capacity(row))), 1e-3, "requests/s");
+    let mut panels = vec![Panel { title: "Load and capacity".into(), y, height: 160, series: load }];
+
+    let most_replicas = most(&|row| f64::from(row.peak_desired.max(row.counts.ready)).max(row.demand));
+    for (index, (outcome, timeline)) in outcomes.iter().zip(timelines).enumerate() {
+        let rows = timeline.rows();
+        let mut series = vec![
+            series("needed, flat out", GREY, Mark::Area, rows, &|row| row.demand),
+            series("starting", INK, Mark::Faint, rows, &|row| row.peak_starting.into()),
+            series("desired", colour(index), Mark::Faint, rows, &|row| row.peak_desired.into()),
+            series("ready", colour(index), Mark::Line, rows, &|row| row.min_ready.into()),
+        ];
+        series.splice(0..0, band("paused", PAUSE, pauses(rows)));
+        let (y, height) = (Axis::up_to(most_replicas, 1.0, "replicas"), if outcomes.len() > 3 { 84 } else { 130 });
+        panels.push(Panel { title: outcome.case.policy.name.clone(), y, height, series });
     }
-    panels.push(by_policy("Errors", Axis::up_to(most(|row| row.failed), 1e-2, "failed/s"), |row| row.failed));
-    let title = format!("{} (seed {})", scenario.name, outcomes[0].case.seeds.start);
-    Figure { title, x: Axis::time(scenario, Time::ZERO..scenario.end), panels }
+
+    let mut felt = |title: &str, finest, unit, of: &dyn Fn(&Row) -> f64| {
+        panels.push(Panel {
+            title: title.into(),
+            y: Axis::up_to(most(of), finest, unit),
+            height: 110,
+            series: lines(true, of),
+        });
+    };
+    if scenario.workload.pool().is_none() || most(&|row| row.peak_failed) > 0.0 {
+        felt("Errors", 1e-2, "failed/s", &|row| row.peak_failed);
+    }
+    match scenario.workload.pool() {
+        Some(_) => felt("Lag", 1.0, "seconds", &|row| row.peak_lag),
+        None => felt("Mean latency", 1.0, "ms", &|row| 1000.0 * row.latency().unwrap_or(0.0)),
+    }
+    for (index, panel) in panels.iter_mut().enumerate() {
+        panel.series.splice(0..0, band(if index == 0 { "fault" } else { "" }, FAULT, faults(scenario, &x)));
+    }
+    Figure { name, title, x, panels }
 }
 
 /// Each row's value is drawn over the time since the row before.
-fn series(label: &str, colour: plotters::style::RGBColor, mark: Mark, rows: &[Row], of: fn(&Row) -> f64) -> Series {
+fn series(label: &str, colour: RGBColor, mark: Mark, rows: &[Row], of: &dyn Fn(&Row) -> f64) -> Series {
     let treads = rows.windows(2).flat_map(|pair| pair.iter().map(|end| (end.at.seconds(), of(&pair[1]))));
-    Series { label: label.into(), colour, mark, points: thinned(treads.collect()) }
+    Series { label: label.into(), colour, mark, points: treads.collect() }
+}
+
+fn band(label: &str, colour: RGBColor, points: Vec<(f64, f64)>) -> Option<Series> {
+    (!points.is_empty()).then(|| Series { label: label.into(), colour, mark: Mark::Band, points })
+}
+
+fn pauses(rows: &[Row]) -> Vec<(f64, f64)> {
+    let paused = rows.windows(2).filter(|pair| pair[1].paused);
+    let mut stretches: Vec<_> = paused.map(|pair| (pair[0].at.seconds(), pair[1].at.seconds())).collect();
+    stretches.dedup_by(|later, earlier| (later.0 == earlier.1).then(|| earlier.1 = later.1).is_some());
+    stretches
+}
+
+fn faults(scenario: &Scenario, x: &Axis) -> Vec<(f64, f64)> {
+    let stretches = scenario.faults.iter().map(|fault| {
+        let until = if let FaultKind::Crash { .. } = fault.kind { fault.from } else { fault.until };
+        (fault.from.seconds().max(x.range.start), until.seconds().min(x.range.end))
+    });
+    stretches.filter(|(from, until)| from <= until).collect()
 }

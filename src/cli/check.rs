@@ -1,0 +1,159 @@
+//! `scalesim check`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::{Args, value_parser};
+use rayon::prelude::*;
+
+use super::options::{Format, Threads, engines};
+use super::{Failure, console, inputs};
+use crate::input::error::{Error, Result};
+use crate::input::names::stem;
+use crate::input::setting::Setting;
+use crate::input::sources;
+use crate::input::suite::{self, Baseline, MOST_SEEDS, Recorded};
+use crate::measure::Measure;
+use crate::measure::requirement::Requirement;
+use crate::report::check::Checked;
+use crate::report::folder::Draft;
+use crate::report::{self, caveat, printable};
+use crate::sim::Engine;
+use crate::study::{Case, Method, Outcome};
+
+type Entry = suite::Check<Engine>;
+
+/// Hold policies to a suite of requirements, as a gate in CI
+#[derive(Args)]
+#[command(after_help = "Examples:
+  scalesim check checks.toml --junit results.xml
+  scalesim check checks.toml --update
+
+Exit 1 means that a requirement failed, and 2 that one could not be judged.")]
+pub(super) struct Check {
+    /// A TOML file of [[check]] tables
+    suite: PathBuf,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Record the present figures as the baseline, beside the suite
+    #[arg(long)]
+    update: bool,
+    /// Change a key in every check
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    settings: Vec<Setting>,
+    /// The first seed
+    #[arg(long, value_name = "S", default_value_t = 1)]
+    seed: u32,
+    /// How many seeds to run, in place of the suite's own numbers
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MOST_SEEDS)))]
+    seeds: Option<u32>,
+    /// How traffic is modelled, in place of the suite's own choices
+    #[arg(long, value_parser = engines())]
+    engine: Option<Engine>,
+    #[command(flatten)]
+    threads: Threads,
+    /// What to print; markdown suits a pull request
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+impl Check {
+    pub fn execute(self) -> Result<ExitCode, Failure> {
+        self.threads.start()?;
+        let mut entries = suite::read(&self.suite, &Engine::ALL.map(|engine| (engine.name(), engine)))?;
+        entries.iter_mut().for_each(|entry| entry.settings.extend_from_slice(&self.settings));
+        let cases = entries.iter().map(|entry| self.case(entry).map_err(|error| error.or_at(&entry.place)));
+        let (cases, path) = (cases.collect::<Result<Vec<_>>>()?, Baseline::path(&self.suite));
+        let stored = (!self.update).then(|| stored(&path, &entries)).transpose()?;
+        let junit = self.junit.clone().map(Draft::new).transpose()?;
+        inputs::announce(&cases, 1.0)?;
+
+        let progress = console::Progress::new(cases.iter().map(Case::runs).sum());
+        let run = |case: Case| Outcome { runs: case.run_all(case.seeds.clone(), &|runs| progress.advance(runs)), case };
+        let outcomes: Vec<_> = cases.into_par_iter().map(run).collect();
+        drop(progress);
+
+        let baseline = stored.unwrap_or_else(|| Baseline(entries.iter().zip(&outcomes).map(record).collect()));
+        if self.update {
+            Draft::new(path.clone())?.fill(report::check::baseline(&baseline))?;
+            console::say(format_args!("wrote {}", printable(&path.to_string_lossy())));
+        }
+        let checks: Vec<_> =
+            entries.iter().zip(&outcomes).map(|(entry, outcome)| judge(entry, outcome, &baseline)).collect();
+        junit.map(|draft| draft.fill(report::check::junit(&stem(&self.suite), &checks))).transpose()?;
+        match self.format {
+            Format::Table => console::print(report::check::document(&checks).terminal()),
+            Format::Markdown => console::print(report::check::document(&checks).markdown()),
+            Format::Csv => console::print(report::check::sheet(&checks).csv()?),
+            Format::Json => console::print(report::check::sheet(&checks).json()),
+        }?;
+        if let Some(check) = checks.iter().find(|check| check.has_errors()) {
+            return Err(Error::new(format!("`{}` cannot be judged: {}", check.name, check.faults().join("; "))).into());
+        }
+        Ok(ExitCode::from(u8::from(!checks.iter().all(Checked::passes))))
+    }
+
+    fn case(&self, entry: &Entry) -> Result<Case> {
+        let method = Method {
+            engine: self.engine.or(entry.engine).unwrap_or_default(),
+            first_seed: self.seed.into(),
+            seeds: self.seeds.or(entry.seeds),
+            diagnose: entry.requirements.iter().any(Requirement::needs_diagnosis),
+        };
+        let sources = sources::open(std::slice::from_ref(&entry.scenario), std::slice::from_ref(&entry.policy), &[])?;
+        Ok(method.case(sources[0].read(&entry.settings)?))
+    }
+}
+
+/// A suite that never refers to its baseline needs none.
+fn stored(path: &Path, entries: &[Entry]) -> Result<Baseline> {
+    match entries.iter().find(|entry| entry.requirements.iter().any(Requirement::needs_baseline)) {
+        _ if path.exists() => Baseline::read(path),
+        None => Ok(Baseline::default()),
+        Some(entry) => {
+            let cause = format!("this check needs a baseline, and there is no {}", path.display());
+            Err(entry.place.error(cause).remedy("run once with `--update`, and commit that file"))
+        }
+    }
+}
+
+/// The figures that a check requires, and those that any reviewer wants to see move.
+fn record((entry, outcome): (&Entry, &Outcome)) -> (String, Vec<Recorded>) {
+    let usual = [Measure::ErrorRate, Measure::LatencyP99, Measure::MachineHours, Measure::Reversals];
+    let is_wanted = |measure: &&Measure| {
+        usual.contains(measure) || entry.requirements.iter().any(|it| it.measure() == Some(**measure))
+    };
+    let record =
+        |&measure| Some(Recorded { measure, over: entry.over, extent: outcome.runs.extent(measure, entry.over)? });
+    (entry.name.clone(), Measure::ALL.iter().filter(is_wanted).filter_map(record).collect())
+}
+
+fn judge(entry: &Entry, outcome: &Outcome, baseline: &Baseline) -> Checked {
+    let results = entry.requirements.iter().map(|requirement| {
+        let before = requirement.measure().and_then(|measure| baseline.get(&entry.name, measure, entry.over));
+        (requirement.clone(), outcome.runs.judge(requirement, entry.over, before))
+    });
+    let (case, object) = (&outcome.case, entry.policy.object.as_ref().map_or(String::new(), |name| format!("#{name}")));
+    let mut words = vec![
+        "run".into(),
+        entry.scenario.display().to_string(),
+        "-p".into(),
+        entry.policy.path.display().to_string() + &object,
+    ];
+    let flags = [
+        ("--seed", case.seeds.start.to_string()),
+        ("--seeds", case.runs().to_string()),
+        ("--engine", case.engine.name().into()),
+    ];
+    let flags = entry.settings.iter().map(|setting| ("--set", setting.to_string())).chain(flags);
+    words.extend(flags.flat_map(|(flag, value)| [flag.into(), value]));
+    let remarks = outcome.caveats().into_iter().map(caveat::sentence).collect();
+    Checked {
+        name: entry.name.clone(),
+        over: entry.over,
+        results: results.collect(),
+        command: report::command(words),
+        remarks,
+    }
+}

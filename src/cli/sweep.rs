@@ -1,0 +1,117 @@
+//! `scalesim sweep`.
+
+use std::process::ExitCode;
+
+use clap::Args;
+
+use super::inputs::{self, Inputs};
+use super::options::{Output, Simulation};
+use super::{Failure, console, merge, provenance};
+use crate::input::error::{Error, Result};
+use crate::input::grid::{Grid, Vary};
+use crate::input::notes::Note;
+use crate::input::sources::Source;
+use crate::random::fingerprint;
+use crate::report::journal::{Header, Journal, Plan};
+use crate::report::{printable, review};
+use crate::study::{self, Case, Method};
+use crate::units::grouped;
+
+const MOST_RUNS: f64 = 1e7;
+
+/// Run every combination of some keys' values, and show the Pareto front
+#[derive(Args)]
+#[command(after_help = "Examples:
+  scalesim sweep evening.toml -p calm.toml --vary policy.rule.0.target=0.5..0.8:0.05 --vary policy.down.window=0s,1m,5m
+  scalesim sweep outage.toml -p hpa.yaml --vary scenario.fault.0.from=0h..23h:1h
+
+A sweep that is interrupted resumes when the same command is given again.")]
+pub(super) struct Sweep {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// A key and its values, as KEY=a,b,c or KEY=FROM..TO:STEP
+    #[arg(long, value_name = "KEY=VALUES", required = true)]
+    vary: Vec<Vary>,
+    /// Run only part I of N, from 0, for `merge` to join
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<(u32, u32)>,
+    /// Diagnose each run, which takes a few times as long
+    #[arg(long)]
+    verdict: bool,
+    #[command(flatten)]
+    simulation: Simulation,
+    #[command(flatten)]
+    output: Output,
+}
+
+fn shard(text: &str) -> Result<(u32, u32), String> {
+    let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+    numbers.filter(|(index, count)| index < count).ok_or_else(|| "write I/N with I from 0 to N - 1, such as 0/8".into())
+}
+
+impl Sweep {
+    pub fn execute(self) -> Result<ExitCode, Failure> {
+        let (method, sources, grid) =
+            (self.simulation.start(self.verdict)?, self.inputs.open()?, inputs::grid(&self.vary)?);
+        let (header, (index, count)) = (self.header(method, &sources, &grid)?, self.shard.unwrap_or((0, 1)));
+        let folder = self.output.folder("sweep-", &sources)?;
+        if self.shard.is_some() && header.is_finished_in(&folder) {
+            console::say(format_args!("shard {index}/{count} is already finished"));
+            return Ok(ExitCode::SUCCESS);
+        }
+        let numbers = (index..header.plan.cases).step_by(count as usize);
+        let journal = Journal::resume(&folder, header)?;
+        if journal.runs_kept() > 0 {
+            console::say(format_args!("resuming, with {} runs kept", grouped(journal.runs_kept() as f64)));
+        }
+        let case = |number: u32| {
+            let (source, point) = (u64::from(number) / grid.points(), u64::from(number) % grid.points());
+            let paired = sources[source as usize].read(&self.inputs.settings(grid.settings(&grid.places(point))))?;
+            inputs::admitted(method.case(paired))
+        };
+        let progress = console::Progress::new(numbers.len() as u64);
+        study::sweep::sweep(numbers, case, &journal, &|cases| progress.advance(cases))?;
+        drop(progress);
+
+        if self.shard.is_some() {
+            console::say(format_args!("wrote {}", printable(&journal.publish(&folder)?.to_string_lossy())));
+        } else {
+            let journals = [journal.reread()?];
+            merge::conclude(&journals, &folder, &self.output.showing)?;
+            journals.into_iter().try_for_each(Journal::discard)?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// Checks the keys and the size, and describes the sweep.
+    fn header(&self, method: Method, sources: &[Source], grid: &Grid) -> Result<Header> {
+        if let Some(vary) = grid.0.iter().find(|vary| vary.lacks_a_step()) {
+            return Err(Error::new(format!("`{}` has no step", vary.setting())).remedy("write KEY=FROM..TO:STEP"));
+        }
+        let probes = sources.iter().map(|source| self.inputs.probe(source, grid)).collect::<Result<Vec<_>>>()?;
+        let probes: Vec<Vec<_>> =
+            probes.into_iter().map(|it| it.into_iter().map(|it| method.case(it)).collect()).collect();
+        let firsts: Vec<_> = probes.iter().map(|cases| cases[0].clone()).collect();
+        let runs = firsts.iter().map(Case::runs).sum::<u64>() as f64 * grid.points() as f64;
+        if runs > MOST_RUNS {
+            let cause = format!("this sweep needs {} runs, and the limit is {}", grouped(runs), grouped(MOST_RUNS));
+            return Err(Error::new(cause).remedy("take longer steps or fewer `--seeds`, or let `tune` search"));
+        }
+        inputs::announce(&firsts, grid.points() as f64 / f64::from(self.shard.map_or(1, |shard| shard.1)))?;
+
+        let plan = Plan {
+            pairs: sources.iter().map(|source| (source.scenario.name.clone(), source.policy.name.clone())).collect(),
+            vary: grid.0.iter().map(|vary| vary.setting().to_string()).collect(),
+            cases: sources.len() as u32 * grid.points() as u32,
+            first_seed: method.first_seed,
+            assumptions: firsts.iter().flat_map(review::assumptions).collect(),
+            provenance: provenance(),
+        };
+        let files =
+            probes.iter().flatten().flat_map(|case| &case.notes[..]).filter(|note| matches!(note, Note::Input(_)));
+        let settings: Vec<_> = self.inputs.settings(Vec::new()).iter().map(ToString::to_string).collect();
+        let all = (&plan.provenance.version, &plan.pairs, &plan.vary, settings, method, Vec::from_iter(files));
+        let fingerprint = fingerprint(format!("{all:?}").as_bytes());
+        Ok(Header::new(plan, fingerprint, self.shard.unwrap_or((0, 1))))
+    }
+}

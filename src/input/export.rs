@@ -1,0 +1,68 @@
+//! A policy's tree as files again. Comments are not kept.
+
+use serde_json::{Map, Value, json};
+
+use super::error::{Error, Result};
+use super::node::{Data, Node};
+
+/// A manifest stays one that can be applied, and what only we understand goes in a TOML file that names it.
+pub(super) fn policy(mut tree: Node, stem: &str) -> Result<Vec<(&'static str, String)>> {
+    let is_json = tree.get("kind").is_some_and(|kind| kind.place.source.name.to_lowercase().ends_with(".json"));
+    let (extension, objects) = (if is_json { "json" } else { "yaml" }, take_objects(&mut tree));
+    let mut own =
+        Map::from_iter((!objects.is_empty()).then(|| ("manifest".into(), format!("{stem}.{extension}").into())));
+    own.extend(plain(&tree).as_object().cloned().unwrap_or_default());
+
+    let failed = |error: &dyn std::error::Error| Error::new(format!("cannot write the policy: {error}"));
+    let mut files = Vec::new();
+    if objects.is_empty() || own.len() > 1 {
+        files.push(("toml", toml::to_string(&own).map_err(|error| failed(&error))?));
+    }
+    match &objects[..] {
+        [] => {}
+        [only] if is_json => files.push((extension, format!("{only:#}\n"))),
+        _ if is_json => {
+            files.push((extension, format!("{:#}\n", json!({ "apiVersion": "v1", "kind": "List", "items": objects }))))
+        }
+        _ => files.push((extension, serde_saphyr::to_string_multiple(&objects).map_err(|error| failed(&error))?)),
+    }
+    Ok(files)
+}
+
+/// The autoscaler and its workload, without what a cluster has added to them.
+fn take_objects(tree: &mut Node) -> Vec<Value> {
+    let mut autoscaler = Node::table(&tree.place);
+    for key in ["apiVersion", "kind", "metadata", "spec", "status"] {
+        tree.take(key).into_iter().for_each(|value| autoscaler.put(&[key], value));
+    }
+    let objects = [Some(autoscaler), tree.take("deployment")].into_iter().flatten();
+    let mut objects: Vec<_> =
+        objects.filter(|object| object.get("kind").is_some()).map(|object| plain(&object)).collect();
+    for object in &mut objects {
+        if object["kind"] == "HorizontalPodAutoscaler" {
+            object["apiVersion"] = "autoscaling/v2".into();
+        }
+        let mut keep = |path, wanted: fn(&str) -> bool| {
+            object
+                .pointer_mut(path)
+                .and_then(Value::as_object_mut)
+                .into_iter()
+                .for_each(|it| it.retain(|key, _| wanted(key)));
+        };
+        keep("", |key| key != "status");
+        keep("/metadata", |key| ["name", "namespace", "labels", "annotations"].contains(&key));
+        keep("/metadata/annotations", |key| !key.starts_with("autoscaling.alpha.") && !key.starts_with("kubectl."));
+    }
+    objects
+}
+
+pub(super) fn plain(node: &Node) -> Value {
+    match &node.data {
+        Data::Bool(flag) => (*flag).into(),
+        Data::Number(number) if number.fract() == 0.0 && number.abs() < 1e15 => (*number as i64).into(),
+        Data::Number(number) => (*number).into(),
+        Data::Text(text) => text.as_str().into(),
+        Data::List(items) => items.iter().map(plain).collect(),
+        Data::Table(entries) => entries.iter().map(|entry| (entry.key.as_str(), plain(&entry.value))).collect(),
+    }
+}

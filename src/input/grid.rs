@@ -1,0 +1,217 @@
+//! `--vary KEY=a,b,c` and `--vary KEY=FROM..TO:STEP`: the values that keys take, and the grid that they span.
+
+use std::str::FromStr;
+
+use super::setting::Setting;
+use super::value::{parse_bytes, parse_number, parse_span};
+use crate::units::Span;
+
+const MOST_VALUES: i128 = 1_000_000;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Vary {
+    setting: Setting,
+    values: Values,
+}
+
+#[derive(Clone, Debug)]
+enum Values {
+    List(Vec<String>),
+    /// In billionths of the unit, so that steps are exact in decimal.
+    Range {
+        from: i128,
+        step: i128,
+        count: u32,
+        unit: Unit,
+        stepped: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Unit {
+    Suffix(String),
+    /// Seconds, written as a duration.
+    Time,
+}
+
+impl FromStr for Vary {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let setting: Setting = text.parse()?;
+        let values = match (split(&setting.value), setting.value.split_once("..")) {
+            (items, Some((from, rest))) if items.len() == 1 && from.starts_with(|c: char| c.is_ascii_digit()) => {
+                let (to, step) = rest.split_once(':').map_or((rest, None), |(to, step)| (to, Some(step)));
+                range([from, to, step.unwrap_or("0")].map(str::trim), step.is_some(), is_in_thousandths(&setting))?
+            }
+            (items, _) if items.iter().any(String::is_empty) => return Err("one of the values is empty".into()),
+            (items, _) => Values::List(items),
+        };
+        Ok(Self { setting, values })
+    }
+}
+
+/// At the commas that are not inside brackets or quotes.
+fn split(list: &str) -> Vec<String> {
+    let (mut depth, mut quote) = (0, None);
+    let items = list.split(|character| {
+        match (character, quote) {
+            ('"' | '\'', None) => quote = Some(character),
+            (_, Some(open)) => quote = Some(open).filter(|&open| open != character),
+            ('[' | '{', None) => depth += 1,
+            (']' | '}', None) => depth -= 1,
+            _ => {}
+        }
+        character == ',' && depth == 0 && quote.is_none()
+    });
+    items.map(|item| item.trim().to_owned()).collect()
+}
+
+/// Whether `500m` is a half under this key, and not 500 minutes.
+fn is_in_thousandths(setting: &Setting) -> bool {
+    const KEYS: [&str; 8] = ["cpu", "request", "limit", "idle", "extra", "value", "averageValue", "tolerance"];
+    setting.path.last().is_some_and(|key| KEYS.contains(&key.as_str()))
+}
+
+/// A number in billionths, and what follows it.
+fn decimal(text: &str) -> Option<(i128, &str)> {
+    let number = text.trim_end_matches(|c: char| !c.is_ascii_digit());
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let billionths =
+        format!("{whole}{fraction:0<9}").parse().ok().filter(|_| fraction.len() <= 9 && whole.len() < 20)?;
+    Some((billionths, &text[number.len()..]))
+}
+
+fn range(texts: [&str; 3], stepped: bool, in_thousandths: bool) -> Result<Values, String> {
+    let is_time = !in_thousandths && texts.iter().any(|text| parse_span(text).is_some());
+    let read = |text: &str| match decimal(text) {
+        Some((0, "")) => Some((0, None)),
+        _ if is_time => Some((parse_span(text)?.nanos().into(), Some(Unit::Time))),
+        number => number.map(|(number, suffix)| (number, Some(Unit::Suffix(suffix.into())))),
+    };
+    let example = "write a range like 0.5..0.8:0.05 or 1m..10m:30s, in one kind of unit";
+    let [Some(from), Some(to), Some(step)] = texts.map(read) else { return Err(example.into()) };
+    let unit = to.1.clone().unwrap_or(Unit::Suffix(String::new()));
+    if [&from.1, &step.1].into_iter().flatten().any(|other| *other != unit) {
+        return Err(example.into());
+    }
+    let is_whole = !texts.iter().any(|text| text.contains('.'));
+    let step = if stepped { step.0 } else { round_step(to.0 - from.0, &unit, is_whole) };
+    if to.0 < from.0 || step <= 0 {
+        return Err("a range goes upward, in steps of more than 0".into());
+    }
+    let count = (to.0 - from.0) / step + 1;
+    if count > MOST_VALUES {
+        return Err(format!("this range has {count} values, and the limit is {MOST_VALUES}"));
+    }
+    Ok(Values::Range { from: from.0, step, count: count as u32, unit, stepped })
+}
+
+/// A round step that cuts a range into at most a hundred.
+fn round_step(length: i128, unit: &Unit, is_whole: bool) -> i128 {
+    const ONE: i128 = 1_000_000_000;
+    let times =
+        [1, 5, 15, 30, 60, 300, 900, 3600].map(|seconds| seconds * ONE).into_iter().filter(|_| *unit == Unit::Time);
+    let numbers =
+        (if is_whole { 9 } else { 0 }..30).flat_map(|power| [1, 2, 5].map(|digit| digit * 10_i128.pow(power)));
+    times.chain(numbers).find(|step| 100 * step >= length).unwrap_or(length)
+}
+
+impl Vary {
+    pub fn setting(&self) -> &Setting {
+        &self.setting
+    }
+
+    pub fn len(&self) -> u32 {
+        match &self.values {
+            Values::List(items) => items.len() as u32,
+            Values::Range { count, .. } => *count,
+        }
+    }
+
+    /// Whether it is a range whose step was left to us.
+    pub fn lacks_a_step(&self) -> bool {
+        matches!(self.values, Values::Range { stepped: false, .. })
+    }
+
+    pub fn is_list(&self) -> bool {
+        matches!(self.values, Values::List(_))
+    }
+
+    /// The key with one of its values.
+    pub fn at(&self, place: u32) -> Setting {
+        let value = match &self.values {
+            Values::List(items) => items[place as usize].clone(),
+            Values::Range { from, step, unit, .. } => match (from + step * i128::from(place), unit) {
+                (nanos, Unit::Time) => Span::of_nanos(nanos as i64).to_string(),
+                (billionths, Unit::Suffix(suffix)) => {
+                    let digits = format!("{}.{:09}", billionths / 1_000_000_000, billionths % 1_000_000_000);
+                    format!("{}{suffix}", digits.trim_end_matches('0').trim_end_matches('.'))
+                }
+            },
+        };
+        Setting { value, ..self.setting.clone() }
+    }
+}
+
+impl Setting {
+    /// The value in seconds, bytes, cores or as a plain fraction, if it is a quantity.
+    pub fn number(&self) -> Option<f64> {
+        let text = self.value.trim_matches(['"', '\'']);
+        let thousandths = text.strip_suffix('m').filter(|_| is_in_thousandths(self));
+        (thousandths.and_then(|digits| parse_number(&format!("{digits}e-3"))).or_else(|| parse_number(text)))
+            .or_else(|| parse_span(text).map(Span::seconds))
+            .or_else(|| parse_bytes(text))
+            .filter(|number| number.is_finite())
+    }
+}
+
+/// Every combination of some keys' values. The last key changes fastest.
+#[derive(Clone)]
+pub(crate) struct Grid(pub Vec<Vary>);
+
+impl Grid {
+    pub fn sizes(&self) -> Vec<u32> {
+        self.0.iter().map(Vary::len).collect()
+    }
+
+    pub fn points(&self) -> u64 {
+        self.0.iter().fold(1, |points: u64, vary| points.saturating_mul(vary.len().into()))
+    }
+
+    /// For each key, the place of its value at the point with this number.
+    pub fn places(&self, mut number: u64) -> Vec<u32> {
+        let mut places = self.sizes();
+        for place in places.iter_mut().rev() {
+            (number, *place) = (number / u64::from(*place), (number % u64::from(*place)) as u32);
+        }
+        places
+    }
+
+    pub fn settings(&self, places: &[u32]) -> Vec<Setting> {
+        self.0.iter().zip(places).map(|(vary, &place)| vary.at(place)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn values(text: &str) -> String {
+        let vary: Vary = text.parse().unwrap();
+        (0..vary.len()).map(|place| vary.at(place).value).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn ranges_are_exact_in_decimal_and_include_their_end() {
+        assert_eq!(values("policy.x=0.1..0.4:0.1"), "0.1 0.2 0.3 0.4");
+        assert_eq!(values("policy.x=0..2m:40s"), "0s 40s 1m20s 2m");
+        assert_eq!(values("policy.x=50%..70%:10%"), "50% 60% 70%");
+        assert_eq!(values("policy.requests.cpu=500m..1200m:350m"), "500m 850m 1200m");
+        assert_eq!(values("policy.x=8..11"), "8 9 10 11");
+        assert_eq!(values("policy.x=../a, [1, 2], 'b,c'"), "../a [1, 2] 'b,c'");
+        for bad in ["1..0:1", "1..2:0", "1..5m:1m", "1Gi..2Mi:1Mi", "0..1:0.0000001", "a,,b"] {
+            assert!(format!("policy.x={bad}").parse::<Vary>().is_err(), "{bad}");
+        }
+    }
+}

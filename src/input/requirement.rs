@@ -1,0 +1,91 @@
+//! Reads a requirement: `error_rate <= 0.1%`, `machine_hours <= 1.05 * baseline`, `verdict != self-induced`.
+
+use super::error::{Error, Result, suggest};
+use super::value::{parse_number, parse_span};
+use crate::measure::requirement::{Limit, Relation, Requirement, Test};
+use crate::measure::{Measure, Unit, Verdict};
+
+/// Those that start like another come before it.
+const RELATIONS: [(&str, Relation); 8] = [
+    ("<=", Relation::AtMost),
+    (">=", Relation::AtLeast),
+    ("==", Relation::Exactly),
+    ("≤", Relation::AtMost),
+    ("≥", Relation::AtLeast),
+    ("<", Relation::Below),
+    (">", Relation::Above),
+    ("=", Relation::Exactly),
+];
+
+pub(crate) fn parse(text: &str) -> Result<Requirement> {
+    let lower = text.trim().to_lowercase();
+    let rest = lower.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_' || c == '-');
+    let (name, rest) = (lower[..lower.len() - rest.len()].replace('-', "_"), rest.trim());
+    let refuse = |cause: &str, remedy: &str| Error::new(format!("the requirement `{text}` {cause}")).remedy(remedy);
+    let test = if name == "verdict" { verdicts(rest) } else { limit(&name, rest) };
+    Ok(Requirement { text: text.trim().into(), test: test.map_err(|(cause, remedy)| refuse(&cause, &remedy))? })
+}
+
+/// A cause and a remedy.
+type Refusal = (String, String);
+
+fn verdicts(rest: &str) -> Result<Test, Refusal> {
+    let mut words = rest.split(|c: char| !c.is_alphabetic() && c != '-').filter(|word| !word.is_empty()).peekable();
+    let negated = rest.starts_with("!=") || words.next_if_eq(&"not").is_some();
+    let is_list = words.next_if_eq(&"in").is_some();
+    if words.peek().is_none() || !(is_list || rest.starts_with('=') || rest.starts_with("!=")) {
+        let remedy = "write `verdict == steady`, `verdict != self-induced` or `verdict in steady, tracking`";
+        return Err(("is no test of a verdict".into(), remedy.into()));
+    }
+    let unknown = |word: &str| (format!("has no verdict `{word}`"), suggest(word, &Verdict::NAMED.map(|it| it.0)));
+    let named = words.map(|word| Verdict::named(word).ok_or_else(|| unknown(word))).collect::<Result<Vec<_>, _>>()?;
+    Ok(Test::Verdict(Verdict::NAMED.into_iter().map(|it| it.1).filter(|it| named.contains(it) != negated).collect()))
+}
+
+fn limit(name: &str, rest: &str) -> Result<Test, Refusal> {
+    let names: Vec<_> = Measure::ALL.iter().map(|measure| measure.name()).chain(["verdict"]).collect();
+    let measure = Measure::named(name).ok_or_else(|| (format!("has no measure `{name}`"), suggest(name, &names)))?;
+    let example = match measure.unit() {
+        Unit::Share => "0.1%",
+        Unit::Seconds => "250ms",
+        Unit::Count | Unit::Hours | Unit::Plain => "4",
+    };
+    let malformed = || {
+        let remedy = format!(
+            "write it like `{name} <= {example}`, `{name} <= 1.05 * baseline` or `{name} <= baseline + {example}`"
+        );
+        ("cannot be read".to_owned(), remedy)
+    };
+    let related = RELATIONS.into_iter().find_map(|(sign, relation)| Some((relation, rest.strip_prefix(sign)?)));
+    let (relation, bound) = related.ok_or_else(malformed)?;
+    let (times_baseline, plus) = self::bound(&bound.replace(' ', ""), measure.unit()).ok_or_else(malformed)?;
+    if measure.unit() == Unit::Share && plus > 1.0 {
+        return Err((format!("has a limit of {}%", plus * 100.0), format!("for {plus}%, write the percent sign")));
+    }
+    Ok(Test::Limit(Limit { measure, relation, times_baseline, plus }))
+}
+
+/// A factor on the baseline, if there is one, and an amount to add.
+fn bound(text: &str, unit: Unit) -> Option<(Option<f64>, f64)> {
+    let Some((before, after)) = text.split_once("baseline") else { return Some((None, amount(text, unit)?)) };
+    let (after, plus) = after.split_at(after.find(['+', '-']).unwrap_or(after.len()));
+    let factor = match (before, after) {
+        ("", "") => 1.0,
+        (factor, "") => parse_number(factor.strip_suffix('*')?)?,
+        ("", factor) => parse_number(factor.strip_prefix('*')?)?,
+        _ => return None,
+    };
+    let plus = if plus.is_empty() { 0.0 } else { amount(plus.trim_start_matches('+'), unit)? };
+    factor.is_finite().then_some((Some(factor), plus))
+}
+
+fn amount(text: &str, unit: Unit) -> Option<f64> {
+    let (sign, text) = text.strip_prefix('-').map_or((1.0, text), |text| (-1.0, text));
+    let number = parse_number(text).filter(|_| unit == Unit::Share || !text.contains('%'));
+    let amount = number.or_else(|| match unit {
+        Unit::Seconds => Some(parse_span(text)?.seconds()),
+        Unit::Hours => parse_number(text.strip_suffix('h')?),
+        Unit::Count | Unit::Share | Unit::Plain => None,
+    });
+    amount.filter(|amount| amount.is_finite()).map(|amount| sign * amount)
+}

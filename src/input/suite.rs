@@ -1,0 +1,142 @@
+//! Reads a suite of checks, and its baseline.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::error::{Place, Result, suggest};
+use super::names::Named;
+use super::node::{Data, Node};
+use super::setting::{Setting, Target};
+use super::table::Table;
+use super::value::{LARGEST, Value};
+use super::{export, file, read_with, requirement};
+use crate::measure::Measure;
+use crate::measure::requirement::Requirement;
+
+pub(crate) const MOST_SEEDS: u32 = 100_000;
+
+/// What a requirement is held against.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Over {
+    Mean,
+    /// Every seed.
+    Worst,
+}
+
+/// `E` is an engine, of which a reader knows only the names.
+pub(crate) struct Check<E> {
+    pub name: String,
+    pub place: Place,
+    pub scenario: PathBuf,
+    pub policy: Named,
+    pub settings: Vec<Setting>,
+    pub seeds: Option<u32>,
+    pub engine: Option<E>,
+    pub over: Over,
+    pub requirements: Vec<Requirement>,
+}
+
+pub(crate) fn read<E: Copy>(path: &Path, engines: &[(&str, E)]) -> Result<Vec<Check<E>>> {
+    let folder = path.parent().unwrap_or(path);
+    read_toml(path, |file| {
+        file.optional("description", Value::text)?;
+        let checks = file.each("check", |table| check(table, folder, engines))?;
+        if checks.is_empty() {
+            return Err(file.missing("check", "a suite with no checks cannot pass: add a `[[check]]` table"));
+        }
+        let mut named = HashSet::new();
+        match checks.iter().find(|check| !named.insert(check.name.clone())) {
+            Some(twin) => {
+                Err(twin.place.error("two checks have this name").remedy("the baseline goes by it: rename one"))
+            }
+            None => Ok(checks),
+        }
+    })
+}
+
+fn read_toml<T>(path: &Path, read: impl FnOnce(&Table<'_>) -> Result<T>) -> Result<T> {
+    Ok(read_with(&Node::from_toml(&file::read(path)?)?, Target::Scenario, &[], |root| root.table(read))?.value)
+}
+
+fn check<E: Copy>(table: &Table<'_>, folder: &Path, engines: &[(&str, E)]) -> Result<Check<E>> {
+    const OVER: [(&str, Over); 3] = [("mean", Over::Mean), ("worst", Over::Worst), ("worst-seed", Over::Worst)];
+    let name = table.need("name", "\"survives the evening peak\"")?;
+    let required = table.need("require", "[\"error_rate <= 0.1%\"]")?;
+    let requirements =
+        required.each(|text| requirement::parse(text.text()?).map_err(|error| error.or_at(&text.node.place)))?;
+    if requirements.is_empty() {
+        return Err(required.error("is empty, so this check could never fail").remedy("add \"error_rate <= 0.1%\""));
+    }
+    Ok(Check {
+        name: name.text()?.into(),
+        place: name.node.place.clone(),
+        scenario: folder.join(table.need("scenario", "\"evening.toml\"")?.text()?),
+        policy: Named::within(folder, table.need("policy", "\"hpa.yaml\"")?.text()?),
+        settings: table.optional("set", |value| settings(value.node, ""))?.unwrap_or_default(),
+        seeds: table.optional("seeds", |value| value.whole(1..=MOST_SEEDS))?,
+        engine: table.optional("engine", |value| value.choice(engines))?,
+        over: table.or("over", "mean", |value| value.choice(&OVER))?,
+        requirements,
+    })
+}
+
+/// A list of `"KEY=VALUE"`, or a table with KEYs. `key` is the part of one that leads here.
+fn settings(node: &Node, key: &str) -> Result<Vec<Setting>> {
+    let all = |parts: Vec<Result<Vec<Setting>>>| Ok(parts.into_iter().collect::<Result<Vec<_>>>()?.concat());
+    let text = match &node.data {
+        Data::List(items) if key.is_empty() => return all(items.iter().map(|item| settings(item, "")).collect()),
+        Data::Text(text) if key.is_empty() => text.clone(),
+        Data::Table(entries) => {
+            let path = |segment: &str| match key {
+                "" => segment.into(),
+                _ if segment.contains('.') => format!("{key}.\"{segment}\""),
+                _ => format!("{key}.{segment}"),
+            };
+            return all(entries.iter().map(|entry| settings(&entry.value, &path(&entry.key))).collect());
+        }
+        _ => format!("{key}={}", toml::Value::try_from(export::plain(node)).map_or(String::new(), |it| it.to_string())),
+    };
+    let setting = text.parse().map_err(|remedy: String| node.place.error("this is not a setting").remedy(remedy))?;
+    Ok(vec![setting])
+}
+
+/// What each check's measures were, by the check's name.
+#[derive(Default)]
+pub(crate) struct Baseline(pub Vec<(String, Vec<Recorded>)>);
+
+/// A mean, or the lowest and the highest seed.
+#[derive(Clone, Copy)]
+pub(crate) struct Recorded {
+    pub measure: Measure,
+    pub over: Over,
+    pub extent: [f64; 2],
+}
+
+impl Baseline {
+    pub fn path(suite: &Path) -> PathBuf {
+        suite.with_extension("baseline.toml")
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let check = |table: &Table<'_>| table.all().iter().map(|(name, value)| recorded(name, value)).collect();
+        read_toml(path, |file| {
+            file.all().into_iter().map(|(name, value)| Ok((name.into(), value.table(check)?))).collect()
+        })
+        .map(Self)
+    }
+
+    pub fn get(&self, check: &str, measure: Measure, over: Over) -> Option<[f64; 2]> {
+        let (_, recorded) = self.0.iter().find(|(name, _)| name == check)?;
+        recorded.iter().find(|it| (it.measure, it.over) == (measure, over)).map(|it| it.extent)
+    }
+}
+
+fn recorded(name: &str, value: &Value<'_>) -> Result<Recorded> {
+    let names: Vec<_> = Measure::ALL.iter().map(|measure| measure.name()).collect();
+    let measure = Measure::named(name).ok_or_else(|| value.error("is no measure").remedy(suggest(name, &names)))?;
+    match value.each(|number| number.number_in(-LARGEST..=LARGEST))?[..] {
+        [mean] => Ok(Recorded { measure, over: Over::Mean, extent: [mean; 2] }),
+        [low, high] => Ok(Recorded { measure, over: Over::Worst, extent: [low, high] }),
+        _ => Err(value.expected("a number or a pair", "24.5; `check --update` writes it")),
+    }
+}

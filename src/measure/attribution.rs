@@ -1,0 +1,127 @@
+//! Gives every failure a cause, and every machine-hour a use.
+
+use super::elasticity::Elasticity;
+use super::record::{Counts, Flows, Watcher};
+use super::{Measure, Measures};
+use crate::policy::Bounds;
+use crate::policy::actions::Decision;
+use crate::scenario::Scenario;
+use crate::units::{Extremes, Time, round_up};
+
+/// In the order in which they are tried.
+pub(crate) const CAUSES: [Measure; 7] = [
+    Measure::FailedPaused,
+    Measure::FailedAtMax,
+    Measure::FailedCreates,
+    Measure::FailedColdStart,
+    Measure::FailedDamper,
+    Measure::FailedUnseen,
+    Measure::FailedChance,
+];
+
+pub(crate) const USES: [Measure; 6] = [
+    Measure::HoursServing,
+    Measure::HoursHeadroom,
+    Measure::HoursStarting,
+    Measure::HoursDamper,
+    Measure::HoursMinimum,
+    Measure::HoursDraining,
+];
+
+pub(crate) struct Attribution<'a> {
+    scenario: &'a Scenario,
+    bounds: Bounds,
+    /// What the rules last asked for, if anything.
+    recommended: Option<u32>,
+    failed: [f64; CAUSES.len()],
+    machine_seconds: [f64; USES.len()],
+    elasticity: Elasticity,
+    /// The present overload in which the rules have asked for nothing more, and the longest, in seconds.
+    blind: (f64, f64),
+    /// The time for which failing creates kept the fleet below its desired count.
+    pub seconds_denied: f64,
+    /// The lowest and the highest demand, in replicas.
+    pub demand: (f64, f64),
+}
+
+impl<'a> Attribution<'a> {
+    pub fn new(scenario: &'a Scenario, bounds: Bounds) -> Self {
+        let (failed, machine_seconds, elasticity, blind) = Default::default();
+        let demand = (f64::INFINITY, 0.0);
+        Self {
+            scenario,
+            bounds,
+            recommended: None,
+            failed,
+            machine_seconds,
+            elasticity,
+            blind,
+            seconds_denied: 0.0,
+            demand,
+        }
+    }
+
+    pub fn finish(&self, measures: &mut Measures) {
+        // Work that was already there when measuring began is in these sums, and not in `failed`.
+        let counted = measures.or_zero(Measure::Failed) / self.failed.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        CAUSES.into_iter().zip(self.failed).for_each(|(cause, failed)| measures[cause] = Some(failed * counted));
+        USES.into_iter().zip(self.machine_seconds).for_each(|(of, seconds)| measures[of] = Some(seconds / 3600.0));
+        measures[Measure::BlindSeconds] = Some(self.blind.1);
+        self.elasticity.finish(measures);
+    }
+
+    /// The mean number of replicas in each use.
+    fn uses(&self, counts: Counts, busy: f64) -> [f64; USES.len()] {
+        let serving = busy.at_most(counts.ready.into());
+        let asked = self.recommended.unwrap_or(counts.desired);
+        let mut idle = f64::from(counts.ready) - serving;
+        let mut kept = |replicas: u32| {
+            let kept = idle.at_most(replicas.into());
+            idle -= kept;
+            kept
+        };
+        let damper = kept(counts.desired.saturating_sub(asked.max(self.bounds.min)));
+        let minimum = kept(self.bounds.min.saturating_sub(asked));
+        let draining = counts.billed - counts.ready - counts.starting;
+        [serving, idle, counts.starting.into(), damper, minimum, draining.into()]
+    }
+}
+
+impl Watcher for Attribution<'_> {
+    fn step(&mut self, from: Time, until: Time, counts: Counts, flows: &Flows) {
+        if from < self.scenario.measure_from {
+            return;
+        }
+        let seconds = (until - from).seconds();
+        let (demand, supply) = (flows.demand / seconds, if counts.paused { 0 } else { counts.width.min(counts.ready) });
+        let working = self.scenario.workload.useful(supply.saturating_sub(counts.broken));
+        let short = demand > working * (1.0 + 1e-9) || counts.broken > 0 || flows.behind >= seconds;
+        let asked = self.recommended.unwrap_or(counts.desired);
+        let applies = [
+            counts.paused,
+            counts.desired >= self.bounds.max && (short || asked > self.bounds.max),
+            counts.denied,
+            counts.starting + counts.warming > 0,
+            asked > counts.desired,
+            short,
+        ];
+        let cause = applies.iter().position(|&applies| applies).unwrap_or(applies.len());
+        self.failed[cause] += flows.failed;
+        let is_blind = CAUSES[cause] == Measure::FailedUnseen && demand > working;
+        self.blind.0 = if is_blind { self.blind.0 + seconds } else { 0.0 };
+        self.blind.1 = self.blind.1.at_least(self.blind.0);
+        self.seconds_denied += if counts.denied { seconds } else { 0.0 };
+        self.demand = (self.demand.0.at_most(demand), self.demand.1.at_least(demand));
+        self.elasticity.step(seconds, supply, round_up(demand));
+
+        // Replicas that share machines share their hours. A machine without any is headroom.
+        let uses =
+            if counts.billed > 0 { self.uses(counts, flows.busy / seconds) } else { [0.0, 1.0, 0.0, 0.0, 0.0, 0.0] };
+        let each = f64::from(counts.machines) * seconds / f64::from(counts.billed.max(1));
+        self.machine_seconds.iter_mut().zip(uses).for_each(|(total, replicas)| *total += replicas * each);
+    }
+
+    fn decision(&mut self, _: Time, _: Counts, decision: Decision, _: &str) {
+        self.recommended = decision.recommended;
+    }
+}

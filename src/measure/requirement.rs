@@ -1,0 +1,69 @@
+//! What a user demands of a result, such as `error_rate <= 0.1%`.
+
+use super::{Measure, Verdict};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Requirement {
+    /// As it was written.
+    pub text: String,
+    pub test: Test,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Test {
+    Limit(Limit),
+    /// One of these.
+    Verdict(Vec<Verdict>),
+}
+
+/// `measure relation times_baseline * baseline + plus`
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limit {
+    pub measure: Measure,
+    pub relation: Relation,
+    pub times_baseline: Option<f64>,
+    pub plus: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Relation {
+    Below,
+    AtMost,
+    Exactly,
+    AtLeast,
+    Above,
+}
+
+impl Relation {
+    pub fn holds(self, value: f64, limit: f64) -> bool {
+        match self {
+            Self::Below => value < limit,
+            Self::AtMost => value <= limit,
+            Self::Exactly => value == limit,
+            Self::AtLeast => value >= limit,
+            Self::Above => value > limit,
+        }
+    }
+
+    pub fn is_floor(self) -> bool {
+        matches!(self, Self::AtLeast | Self::Above)
+    }
+}
+
+impl Requirement {
+    pub fn limit(&self) -> Option<Limit> {
+        if let Test::Limit(limit) = self.test { Some(limit) } else { None }
+    }
+
+    pub fn measure(&self) -> Option<Measure> {
+        self.limit().map(|limit| limit.measure)
+    }
+
+    pub fn needs_diagnosis(&self) -> bool {
+        self.measure().is_none_or(Measure::needs_diagnosis)
+    }
+
+    pub fn needs_baseline(&self) -> bool {
+        self.limit().is_some_and(|limit| limit.times_baseline.is_some())
+    }
+}

@@ -1,0 +1,44 @@
+//! Why a run's count behaved as it did.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Steady,
+    /// The count moves because the load does.
+    Tracking,
+    /// It swings under flat load and without noise.
+    SelfInduced,
+    Skew,
+    Noise,
+    /// The fleet stays overloaded while its signal asks for nothing.
+    WrongSignal,
+    /// The count goes to the maximum whatever the load.
+    Runaway,
+    /// The policy's own loops shrink a fleet that cannot grow back.
+    Ratchet,
+}
+
+impl Verdict {
+    pub const NAMED: [(&str, Self); 8] = [
+        ("steady", Self::Steady),
+        ("tracking", Self::Tracking),
+        ("self-induced", Self::SelfInduced),
+        ("skew", Self::Skew),
+        ("noise", Self::Noise),
+        ("wrong-signal", Self::WrongSignal),
+        ("runaway", Self::Runaway),
+        ("ratchet", Self::Ratchet),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMED[self as usize].0
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMED.into_iter().find(|&(known, _)| known == name).map(|(_, verdict)| verdict)
+    }
+
+    /// Whether the count does what the load calls for.
+    pub fn is_sound(self) -> bool {
+        matches!(self, Self::Steady | Self::Tracking)
+    }
+}

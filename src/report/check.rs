@@ -1,0 +1,180 @@
+//! The outcome of a suite: for people, for CI servers, and as the next baseline.
+
+use maud::{PreEscaped, html};
+
+use super::document::{Block, Document, Grid};
+use super::sheet::{Cell, Sheet};
+use super::text::{counted, printable};
+use crate::input::suite::{Baseline, Over};
+use crate::measure::Unit;
+use crate::measure::requirement::Requirement;
+use crate::study::judge::{DIGITS, Found, Judgement, Unjudged};
+use crate::units::significant;
+
+pub(crate) struct Checked {
+    pub name: String,
+    pub over: Over,
+    pub results: Vec<(Requirement, Result<Judgement, Unjudged>)>,
+    /// The one that makes its runs again.
+    pub command: String,
+    pub remarks: Vec<String>,
+}
+
+/// What was found, as text. A part that does not apply is empty.
+#[derive(Default)]
+pub(super) struct Shown {
+    value: String,
+    limit: String,
+    baseline: String,
+}
+
+/// With every digit that counts, so that a failure never shows a value equal to its limit.
+pub(super) fn found(requirement: &Requirement, found: Found) -> Shown {
+    let exactly = |value: f64| match requirement.measure().map(|measure| measure.unit()) {
+        Some(Unit::Share) if value > 0.0 && value < 1e-9 => format!("{:e}%", significant(100.0 * value, DIGITS)),
+        Some(Unit::Share) => format!("{}%", significant(100.0 * value, DIGITS)),
+        Some(Unit::Seconds) => format!("{value} s"),
+        _ => value.to_string(),
+    };
+    match found {
+        Found::Verdict(verdict) => Shown { value: verdict.name().into(), ..Shown::default() },
+        Found::Value { value, limit, baseline } => {
+            Shown { value: exactly(value), limit: exactly(limit), baseline: baseline.map(exactly).unwrap_or_default() }
+        }
+    }
+}
+
+impl Shown {
+    pub fn sentence(&self) -> String {
+        let parts = [(" against a limit of ", &self.limit), (" and a baseline of ", &self.baseline)];
+        parts
+            .into_iter()
+            .filter(|part| !part.1.is_empty())
+            .fold(self.value.clone(), |text, (words, part)| text + words + part)
+    }
+}
+
+fn status(result: &Result<Judgement, Unjudged>) -> &'static str {
+    match result {
+        Ok(Judgement { passes: true, .. }) => "pass",
+        Ok(_) => "FAIL",
+        Err(_) => "ERROR",
+    }
+}
+
+impl Checked {
+    pub fn has_errors(&self) -> bool {
+        self.results.iter().any(|(_, result)| result.is_err())
+    }
+
+    pub fn passes(&self) -> bool {
+        self.faults().is_empty()
+    }
+
+    /// A sentence for each requirement that did not pass.
+    pub fn faults(&self) -> Vec<String> {
+        let fault = |(requirement, result): &(Requirement, _)| {
+            let why = match result {
+                Ok(Judgement { passes: true, .. }) => return None,
+                Ok(Judgement { found: it, .. }) if self.over == Over::Worst => {
+                    format!("the worst seed has {}", found(requirement, *it).sentence())
+                }
+                Ok(Judgement { found: it, .. }) => format!("it is {}", found(requirement, *it).sentence()),
+                Err(Unjudged::NoValue) => {
+                    "the measure has no value in at least one seed, so it cannot be judged".into()
+                }
+                Err(Unjudged::NoBaseline) => {
+                    "the baseline has no figure for it; `scalesim check --update` records one".into()
+                }
+            };
+            Some(format!("{}: {why}", requirement.text))
+        };
+        self.results.iter().filter_map(fault).collect()
+    }
+}
+
+pub(crate) fn document(checks: &[Checked]) -> Document {
+    let rows = checks.iter().flat_map(|check| {
+        check.results.iter().enumerate().map(|(index, (requirement, result))| {
+            let Shown { value, limit, baseline } = result.map(|it| found(requirement, it.found)).unwrap_or_default();
+            let name = if index == 0 { check.name.clone() } else { String::new() };
+            vec![name, status(result).into(), requirement.text.clone(), value, limit, baseline]
+        })
+    });
+    let mut blocks =
+        vec![Block::Grid(Grid::new(["check", "result", "requirement", "value", "limit", "baseline"], rows))];
+    blocks.push(Block::List(
+        checks.iter().flat_map(|check| check.remarks.iter().map(|it| format!("{}: {it}", check.name))).collect(),
+    ));
+    let failed: Vec<_> = checks.iter().filter(|check| !check.passes()).collect();
+    for check in &failed {
+        blocks.extend([
+            Block::Heading(format!("Failed: {}", check.name)),
+            Block::List(check.faults()),
+            Block::Command(check.command.clone()),
+        ]);
+    }
+    blocks.push(Block::Lead(format!(
+        "{} of {} passed.",
+        checks.len() - failed.len(),
+        counted(checks.len() as f64, "check")
+    )));
+    Document(blocks)
+}
+
+pub(crate) fn sheet(checks: &[Checked]) -> Sheet {
+    let rows = checks.iter().flat_map(|check| {
+        check.results.iter().map(|(requirement, result)| {
+            let figures = match result.map(|judgement| judgement.found) {
+                Ok(Found::Value { value, limit, baseline }) => [value.into(), limit.into(), baseline.into()],
+                Ok(Found::Verdict(verdict)) => [verdict.name().into(), Cell::Empty, Cell::Empty],
+                Err(_) => [const { Cell::Empty }; 3],
+            };
+            [[&*check.name, &requirement.text, &status(result).to_lowercase()].map(Cell::from), figures].concat()
+        })
+    });
+    Sheet {
+        columns: ["check", "requirement", "result", "value", "limit", "baseline"].map(Into::into).into(),
+        rows: rows.collect(),
+    }
+}
+
+pub(crate) fn junit(suite: &str, checks: &[Checked]) -> String {
+    let errors = checks.iter().filter(|check| check.has_errors()).count();
+    let (failures, suite) = (checks.iter().filter(|check| !check.passes()).count() - errors, printable(suite));
+    let xml = html! {
+        (PreEscaped("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"))
+        testsuites {
+            testsuite name=(suite) tests=(checks.len()) failures=(failures) errors=(errors) {
+                @for check in checks {
+                    @let (message, command) = (printable(&check.faults().join("; ")), printable(&check.command));
+                    testcase classname=(suite) name=(printable(&check.name)) {
+                        @if check.has_errors() {
+                            error message=(message) { (message) "\n" (command) }
+                        } @else if !check.passes() {
+                            failure message=(message) { (message) "\n" (command) }
+                        }
+                    }
+                }
+            }
+        }
+    };
+    xml.into_string() + "\n"
+}
+
+/// A line for each figure, so that a diff shows just what moved.
+pub(crate) fn baseline(baseline: &Baseline) -> String {
+    let mut text = String::from("# Written by `scalesim check --update`. A pair is the lowest and the highest seed.\n");
+    for (name, recorded) in &baseline.0 {
+        text += &format!("\n[{}]\n", serde_json::Value::from(name.as_str()));
+        for recorded in recorded {
+            let ([low, high], name) = (recorded.extent, recorded.measure.name());
+            text += &if recorded.over == Over::Mean {
+                format!("{name} = {low:?}\n")
+            } else {
+                format!("{name} = [{low:?}, {high:?}]\n")
+            };
+        }
+    }
+    text
+}

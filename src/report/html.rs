@@ -1,0 +1,76 @@
+//! A document as one page that needs no other file, no script and no network.
+
+use std::io;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use rayon::prelude::*;
+
+use super::chart::{self, Layout};
+use super::document::{Block, Grid};
+use super::text::printable;
+
+pub(super) fn page(blocks: &[Block]) -> io::Result<String> {
+    let title =
+        blocks.iter().find_map(|block| if let Block::Title(title) = block { Some(printable(title)) } else { None });
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                link rel="icon" href="data:,";
+                title { (title.unwrap_or_default()) " - scalesim" }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body { main { (all(blocks)?) } }
+        }
+    };
+    Ok(page.into_string())
+}
+
+fn all(blocks: &[Block]) -> io::Result<Markup> {
+    blocks.par_iter().map(|block| Ok(one(block)?.into_string())).collect::<io::Result<String>>().map(PreEscaped)
+}
+
+fn one(block: &Block) -> io::Result<Markup> {
+    Ok(html! {
+        @match block {
+            Block::Title(text) => h1 { (printable(text)) },
+            Block::Heading(text) => h2 { (printable(text)) },
+            Block::Lead(text) => p.lead { (printable(text)) },
+            Block::Text(text) => @if !text.is_empty() { p { (printable(text)) } },
+            Block::List(items) => @if !items.is_empty() { ul { @for item in items { li { (printable(item)) } } } },
+            Block::Grid(grid) => (table(grid)),
+            Block::Command(command) => pre { (printable(command)) },
+            Block::Chart(figure) => figure {
+                figcaption { (printable(&figure.title)) }
+                // plotters escapes the text in a chart.
+                div.wide { (PreEscaped(figure.svg(Layout::Page)?)) }
+                div.narrow { (PreEscaped(figure.svg(Layout::Phone)?)) }
+            },
+            Block::Fold(label, blocks) => details { summary { (printable(label)) } (all(blocks)?) },
+        }
+    })
+}
+
+fn table(grid: &Grid) -> Markup {
+    let classes: Vec<_> = (0..grid.headings.len()).map(|column| grid.is_numeric(column).then_some("figure")).collect();
+    html! {
+        table {
+            thead { tr { @for (heading, class) in grid.headings.iter().zip(&classes) { th class=[class] { (printable(heading)) } } } }
+            tbody {
+                @for (index, row) in grid.rows.iter().enumerate() {
+                    tr {
+                        th {
+                            @if grid.by_policy { i style={ "background:" (chart::css_colour(index)) } {} }
+                            (printable(&row[0]))
+                        }
+                        @for ((cell, heading), class) in row.iter().zip(&grid.headings).zip(&classes).skip(1) {
+                            td class=[class] data-label=(printable(heading)) { (printable(cell)) }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

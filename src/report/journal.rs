@@ -1,0 +1,271 @@
+//! A sweep's finished runs, a line each, in the order in which they ended. A shard is a journal that is complete.
+//!
+//! The first line is a [`Header`]. Results are always assembled from journals, so shards merge into the very
+//! bytes that one sweep gives.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use super::folder::{Folder, unwritable};
+use super::review::Provenance;
+use crate::input::error::{Error, Result, listed};
+use crate::measure::{Measure, Measures, Verdict};
+use crate::study::runs::Runs;
+use crate::study::sweep::Sink;
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Header {
+    format: u32,
+    /// Of the files, the settings and the method.
+    fingerprint: String,
+    /// Its number from 0, and how many there are. Shard I has the cases whose numbers leave I over.
+    shard: (u32, u32),
+    /// The names of the figures in each line.
+    measures: Vec<String>,
+    #[serde(flatten)]
+    pub plan: Plan,
+}
+
+/// What a sweep runs. Case numbers go through the grid for each pair in turn.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    /// Scenario and policy.
+    pub pairs: Vec<(String, String)>,
+    pub vary: Vec<String>,
+    pub cases: u32,
+    pub first_seed: u64,
+    pub assumptions: Vec<String>,
+    #[serde(flatten)]
+    pub provenance: Provenance,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    case: u32,
+    run: u32,
+    of: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skipped: Option<String>,
+    verdict: Option<String>,
+    measures: Vec<Option<f64>>,
+}
+
+/// A case, a run, and where its line starts.
+type Entry = (u32, u32, u64);
+
+pub(crate) struct Journal {
+    pub header: Header,
+    path: PathBuf,
+    file: Mutex<File>,
+    /// In order, as of the last time that the file was read.
+    entries: Vec<Entry>,
+}
+
+impl Header {
+    pub fn new(plan: Plan, fingerprint: u64, shard: (u32, u32)) -> Self {
+        let measures = Measure::ALL.iter().map(|measure| measure.name().into()).collect();
+        Self { format: FORMAT, fingerprint: format!("{fingerprint:016x}"), shard, measures, plan }
+    }
+
+    fn shard_path(&self, folder: &Folder) -> PathBuf {
+        folder.path().join(format!("shards/{}-of-{}.jsonl", self.shard.0, self.shard.1))
+    }
+
+    fn is_of_the_same_sweep(&self, other: &Self) -> bool {
+        (&self.fingerprint, self.shard.1, &self.measures) == (&other.fingerprint, other.shard.1, &other.measures)
+    }
+
+    pub fn is_finished_in(&self, folder: &Folder) -> bool {
+        Journal::open(self.shard_path(folder)).is_ok_and(|shard| shard.header.is_of_the_same_sweep(self))
+    }
+}
+
+impl Journal {
+    /// Takes up where an earlier try of the same sweep stopped, if there was one.
+    pub fn resume(folder: &Folder, header: Header) -> io::Result<Self> {
+        let name = format!("unfinished/{}-{}-of-{}.jsonl", header.fingerprint, header.shard.0, header.shard.1);
+        let path = folder.path().join(name);
+        let open = || {
+            fs::create_dir_all(folder.path().join("unfinished"))?;
+            let mut file = File::options().read(true).append(true).create(true).open(&path)?;
+            // Some shared file systems have no locks, and a run that is there twice does no harm.
+            if let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
+                return Err(io::Error::other("another process is running this sweep"));
+            }
+            let (entries, sound) = index(&file)?;
+            file.set_len(sound)?;
+            if sound == 0 {
+                file.write_all(format!("{}\n", serde_json::to_string(&header)?).as_bytes())?;
+            }
+            Ok((file, entries))
+        };
+        let (file, entries) = open().map_err(|error| unwritable(&path, &error))?;
+        Ok(Self { header, path, file: Mutex::new(file), entries })
+    }
+
+    fn open(path: PathBuf) -> Result<Self> {
+        let read = || -> io::Result<_> {
+            let (file, mut first) = (File::open(&path)?, String::new());
+            BufReader::new(&file).read_line(&mut first)?;
+            let header: Header = serde_json::from_str(&first)?;
+            if header.format != FORMAT || header.shard.0 >= header.shard.1 {
+                return Err(io::Error::other(format!("it was written by scalesim {}", header.plan.provenance.version)));
+            }
+            Ok((header, index(&file)?.0, file))
+        };
+        let unreadable = |error| Error::new(format!("cannot read the shard {}: {error}", path.display()));
+        let (header, entries, file) =
+            read().map_err(|error| unreadable(error).remedy("remove it, and run that shard again"))?;
+        Ok(Self { header, path, file: Mutex::new(file), entries })
+    }
+
+    /// Every shard of one sweep, in order.
+    pub fn shards(folder: &Path) -> Result<Vec<Self>> {
+        let files = fs::read_dir(folder.join("shards")).into_iter().flatten().flatten().map(|entry| entry.path());
+        let files = files.filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"));
+        let mut shards = files.map(Self::open).collect::<Result<Vec<_>>>()?;
+        shards.sort_by_key(|shard| shard.header.shard);
+        shards.dedup_by(|a, b| a.header.shard == b.header.shard && a.header.is_of_the_same_sweep(&b.header));
+        let Some(first) = shards.first() else {
+            let cause = format!("there is no finished shard in {}", folder.join("shards").display());
+            return Err(Error::new(cause).remedy("give the `--out` of `sweep --shard I/N`"));
+        };
+        if let Some(other) = shards.iter().find(|other| !other.header.is_of_the_same_sweep(&first.header)) {
+            let versions = [first, other].map(|shard| &shard.header.plan.provenance.version);
+            let differ =
+                if versions[0] == versions[1] { "other inputs, flags or numbers of shards" } else { "other versions" };
+            let cause = format!("{} and {} come from {differ}", first.path.display(), other.path.display());
+            return Err(Error::new(cause).remedy("remove the one that is stale, and run that shard again"));
+        }
+        let (count, has) = (first.header.shard.1, |number| shards.iter().any(|shard| shard.header.shard.0 == number));
+        let missing: Vec<_> =
+            (0..count).filter(|&number| !has(number)).take(31).map(|it| format!("{it}/{count}")).collect();
+        if !missing.is_empty() {
+            let cause = format!("these shards are missing or unfinished: {}", listed(&missing));
+            return Err(
+                Error::new(cause).remedy("run each with `sweep --shard`; it keeps the work that it had finished")
+            );
+        }
+        Ok(shards)
+    }
+
+    pub fn runs_kept(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Makes it a shard that `merge` will take.
+    pub fn publish(self, folder: &Folder) -> io::Result<PathBuf> {
+        let path = self.header.shard_path(folder);
+        let moved = fs::create_dir_all(folder.path().join("shards")).and_then(|()| self.file().sync_all());
+        moved.and_then(|()| fs::rename(&self.path, &path)).map_err(|error| unwritable(&path, &error))?;
+        Ok(path)
+    }
+
+    /// Reads what has been added.
+    pub fn reread(mut self) -> io::Result<Self> {
+        self.entries = Vec::new();
+        let (entries, _) = index(&self.file())?;
+        Ok(Self { entries, ..self })
+    }
+
+    pub fn discard(self) -> io::Result<()> {
+        drop(self.file);
+        fs::remove_file(&self.path)?;
+        // It stays if other sweeps are unfinished.
+        _ = self.path.parent().map(fs::remove_dir);
+        Ok(())
+    }
+
+    /// A case's runs, or why it was skipped.
+    pub(super) fn case(&self, number: u32) -> io::Result<Result<Runs, String>> {
+        let entries = self.entries[self.entries.partition_point(|entry| entry.0 < number)..].iter();
+        let (file, mut runs) = (self.file(), Vec::new());
+        for &(_, _, start) in entries.take_while(|entry| entry.0 == number) {
+            let (mut text, mut reader) = (String::new(), BufReader::with_capacity(2048, &*file));
+            reader.seek(SeekFrom::Start(start)).and_then(|_| reader.read_line(&mut text))?;
+            let line: Line = serde_json::from_str(&text)?;
+            if let Some(why) = line.skipped {
+                return Ok(Err(why));
+            }
+            runs.push(self.measures(&line));
+            if runs.len() == line.of as usize {
+                return Ok(Ok(Runs(runs)));
+            }
+        }
+        Err(io::Error::other(format!(
+            "{} has lost some of its runs; remove it, and run that shard again",
+            self.path.display()
+        )))
+    }
+
+    fn measures(&self, line: &Line) -> Measures {
+        let mut measures = Measures::EMPTY;
+        measures.verdict = line.verdict.as_deref().and_then(Verdict::named);
+        for (place, (name, &value)) in self.header.measures.iter().zip(&line.measures).enumerate() {
+            let in_place = Measure::ALL.get(place).copied().filter(|measure| measure.name() == name);
+            in_place.or_else(|| Measure::named(name)).into_iter().for_each(|measure| measures[measure] = value);
+        }
+        measures
+    }
+
+    fn file(&self) -> std::sync::MutexGuard<'_, File> {
+        self.file.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn append(&self, line: &Line) -> io::Result<()> {
+        let text = serde_json::to_string(line)? + "\n";
+        self.file().write_all(text.as_bytes()).map_err(|error| unwritable(&self.path, &error))
+    }
+}
+
+/// The entries in order, and the length of the file up to a line that was cut short.
+fn index(mut file: &File) -> io::Result<(Vec<Entry>, u64)> {
+    #[derive(Deserialize)]
+    struct Numbers {
+        case: u32,
+        run: u32,
+    }
+    file.rewind()?;
+    let (mut reader, mut line, mut entries, mut sound) = (BufReader::new(file), Vec::new(), Vec::new(), 0);
+    while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+        match serde_json::from_slice(&line) {
+            _ if sound == 0 => {}
+            Ok(Numbers { case, run }) => entries.push((case, run, sound)),
+            Err(_) => break,
+        }
+        sound += line.len() as u64;
+        line.clear();
+    }
+    entries.sort_unstable();
+    entries.dedup_by_key(|&mut (case, run, _)| (case, run));
+    Ok((entries, sound))
+}
+
+impl Sink for Journal {
+    fn has(&self, case: u32, run: u32) -> bool {
+        self.entries.binary_search_by_key(&(case, run), |entry| (entry.0, entry.1)).is_ok()
+    }
+
+    fn finished(&self, case: u32, run: u32, of: u32, measures: &Measures) -> io::Result<()> {
+        let (verdict, figures) =
+            (measures.verdict.map(|it| it.name().into()), Measure::ALL.iter().map(|&it| measures[it]));
+        self.append(&Line { case, run, of, skipped: None, verdict, measures: figures.collect() })
+    }
+
+    fn skipped(&self, case: u32, why: &Error) -> io::Result<()> {
+        self.append(&Line {
+            case,
+            run: 0,
+            of: 1,
+            skipped: Some(why.cause().into()),
+            verdict: None,
+            measures: Vec::new(),
+        })
+    }
+}

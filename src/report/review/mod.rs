@@ -1,0 +1,96 @@
+//! A comparison of policies: its files, what a terminal shows of it, and its page.
+
+mod appendix;
+mod page;
+
+pub(crate) use appendix::{Provenance, assumptions};
+
+use std::io;
+
+use super::document::{Block, Document};
+use super::folder::Folder;
+use super::recorder::{self, Recording};
+use super::results::Results;
+use super::{caveat, finding, tables, verdict};
+use crate::study::{self, Case, Outcome, Progress};
+
+pub(crate) struct Review {
+    pub(super) outcomes: Vec<Outcome>,
+    /// One for each outcome, or none.
+    recordings: Vec<Recording>,
+}
+
+impl Review {
+    /// Runs cases that come scenario by scenario. With `record`, it writes the logs of their first seeds.
+    pub fn conduct(cases: Vec<Case>, folder: &Folder, record: bool, progress: Progress<'_>) -> io::Result<Self> {
+        let first_seed = |case: &Case| {
+            if !record {
+                return (case.run(case.seeds.start, None, progress), None);
+            }
+            let (measures, recording) = recorder::record(case, folder, progress);
+            (measures, Some(recording))
+        };
+        let (outcomes, recordings): (_, Vec<_>) = study::compare(cases, first_seed, progress).into_iter().unzip();
+        Ok(Self { outcomes, recordings: recordings.into_iter().flatten().collect::<Result<_, _>>()? })
+    }
+
+    pub fn write(&self, folder: &Folder, json: bool) -> io::Result<()> {
+        let mut results = Results::create(folder, &[], json)?;
+        for outcomes in self.by_scenario() {
+            for (index, Outcome { case, runs }) in outcomes.iter().enumerate() {
+                let first = (index > 0).then(|| (outcomes[0].case.policy.name(), &outcomes[0].runs));
+                results.add(
+                    &[case.scenario.name().into(), case.policy.name().into()],
+                    case.seeds.start,
+                    runs,
+                    first,
+                )?;
+            }
+        }
+        results.finish()
+    }
+
+    /// The doubts about its results, for output that has no place for them.
+    pub fn remarks(&self) -> impl Iterator<Item = String> {
+        let named = |outcomes: &[Outcome]| {
+            Vec::from_iter(remarks(outcomes).iter().map(|it| format!("{}, {it}", outcomes[0].case.scenario.name())))
+        };
+        self.by_scenario().flat_map(named)
+    }
+
+    /// With `choose`, it ends each scenario by saying which policy to take.
+    pub fn summary(&self, choose: bool) -> Document {
+        let scenario = |outcomes: &[Outcome]| {
+            let (case, mut blocks) = (&outcomes[0].case, Vec::new());
+            blocks.push(Block::Title(format!("{} ({})", case.scenario.name(), method(case))));
+            blocks.extend([Block::Text(case.scenario.description.clone()), tables::main(outcomes)]);
+            blocks.extend(tables::ledger(outcomes).into_iter().chain(tables::outage(outcomes)));
+            blocks.extend(tables::differences(outcomes));
+            blocks.extend([verdict::lines(outcomes), remarks(outcomes)].map(Block::List));
+            blocks.extend(
+                (choose && outcomes.len() > 1 && case.diagnose).then(|| Block::Lead(finding::of(outcomes).lead)),
+            );
+            blocks
+        };
+        Document(self.by_scenario().flat_map(scenario).collect())
+    }
+
+    pub(super) fn by_scenario(&self) -> impl Iterator<Item = &[Outcome]> {
+        self.outcomes.chunk_by(|a, b| a.case.scenario.name() == b.case.scenario.name())
+    }
+}
+
+fn method(case: &Case) -> String {
+    let seeds = match case.runs() {
+        1 => format!("seed {}", case.seeds.start),
+        seeds => format!("means of {seeds} seeds, ± 95% intervals"),
+    };
+    format!("{}, {} engine, {seeds}", case.scenario.end - case.scenario.measure_from, case.engine.name())
+}
+
+fn remarks(outcomes: &[Outcome]) -> Vec<String> {
+    let remarks = outcomes.iter().flat_map(|outcome| {
+        outcome.caveats().into_iter().map(|it| format!("{}: {}", outcome.case.policy.name(), caveat::sentence(it)))
+    });
+    remarks.collect()
+}

@@ -1,0 +1,210 @@
+//! A sweep's results, assembled in order from its journals: the rows, the Pareto front and the charts.
+
+use std::io;
+use std::ops::Range;
+
+use super::chart::{heat, tradeoff};
+use super::document::{Block, Document, Grid as Table};
+use super::folder::Folder;
+use super::journal::{Journal, Plan};
+use super::results::Results;
+use super::sheet::{Cell, CsvWriter};
+use super::tables::figure;
+use super::text::counted;
+use crate::input::grid::Grid;
+use crate::input::setting::Setting;
+use crate::measure::Measure;
+use crate::study::front::{Front, Scores};
+use crate::study::runs::Runs;
+
+const MOST_PRINTED: usize = 20;
+
+pub(crate) struct Swept {
+    plan: Plan,
+    grid: Grid,
+    /// By case number, and small enough to keep for millions. A case that was skipped has NaN.
+    scores: Vec<[f32; 3]>,
+    /// For each scenario, the numbers of the cases on its front, cheapest first, with the rows to print.
+    fronts: Vec<(Vec<u32>, Table)>,
+    /// How many cases were skipped, and the first of them.
+    skipped: (u64, Vec<String>),
+}
+
+fn scores(runs: &Runs) -> Scores {
+    [runs.or_zero(Measure::MachineHours), runs.loss(), runs.or_zero(Measure::Reversals)]
+}
+
+impl Swept {
+    /// Writes the CSV files. `journals` are all the shards, in order.
+    pub fn assemble(journals: &[Journal], folder: &Folder, json: bool) -> io::Result<Self> {
+        let plan = journals[0].header.plan.clone();
+        let grid = Grid(plan.vary.iter().map(|text| text.parse().map_err(io::Error::other)).collect::<Result<_, _>>()?);
+        if grid.points().saturating_mul(plan.pairs.len() as u64) != u64::from(plan.cases) {
+            return Err(io::Error::other("the first line of a shard has been changed"));
+        }
+        let mut swept = Self { plan, grid, scores: Vec::new(), fronts: Vec::new(), skipped: (0, Vec::new()) };
+        let (keys, case) = (swept.keys(), |number: u32| journals[number as usize % journals.len()].case(number));
+        let writer = |name, own: &[&str]| {
+            let columns =
+                ["scenario", "policy"].into_iter().chain(keys.iter().map(String::as_str)).chain(own.iter().copied());
+            CsvWriter::new(folder.draft(&[name], "csv")?, &Vec::from_iter(columns))
+        };
+        let mut results = Results::create(folder, &keys, json)?;
+        let (mut on_front, mut skipped) =
+            (writer("front", &["machine_hours", "share_lost", "reversals"])?, writer("skipped", &["cause"])?);
+
+        for numbers in swept.scenarios() {
+            let mut front = Front::new();
+            for number in numbers.clone() {
+                let runs = case(number)?;
+                swept.scores.push(runs.as_ref().map_or([f32::NAN; 3], |runs| scores(runs).map(|score| score as f32)));
+                match runs {
+                    Err(why) => skipped.row(&swept.skip(number, &why))?,
+                    Ok(runs) => {
+                        let first = numbers.start + number % swept.points();
+                        let rival = (first != number).then(|| case(first)).transpose()?.and_then(Result::ok);
+                        let rival = rival.as_ref().map(|runs| (swept.pair(first).1.as_str(), runs));
+                        results.add(&swept.labels(number), swept.plan.first_seed, &runs, rival)?;
+                        front.offer(scores(&runs), || (number, scores(&runs)));
+                    }
+                }
+            }
+            let front = front.into_sorted();
+            front.iter().try_for_each(|(number, it)| {
+                on_front.row(&[swept.labels(*number), it.map(Cell::from).into()].concat())
+            })?;
+            let front: Vec<_> = front.into_iter().map(|(number, _)| number).collect();
+            let printed = front.iter().step_by(front.len().div_ceil(MOST_PRINTED).max(1));
+            let printed = printed.map(|&number| Ok(case(number)?.ok().map(|runs| (number, runs))));
+            let table = swept.table(&Vec::from_iter(printed.collect::<io::Result<Vec<_>>>()?.into_iter().flatten()));
+            swept.fronts.push((front, table));
+        }
+        [on_front, skipped].into_iter().try_for_each(|writer| writer.finish()?.publish())?;
+        results.finish().map(|()| swept)
+    }
+
+    /// What to say of the combinations that were invalid.
+    pub fn remarks(&self) -> Vec<String> {
+        let (count, first) = &self.skipped;
+        let all = (*count > 0)
+            .then(|| format!("skipped {}; skipped.csv has the causes", counted(*count as f64, "invalid combination")));
+        first.iter().cloned().chain(all).collect()
+    }
+
+    /// A terminal leaves out its charts.
+    pub fn document(&self, charts: bool) -> Document {
+        let mut blocks = Vec::new();
+        for (numbers, (front, table)) in self.scenarios().into_iter().zip(&self.fronts) {
+            let (scenario, ran) =
+                (&self.pair(numbers.start).0, numbers.clone().filter_map(|number| self.scores_of(number)).count());
+            let shown = if table.rows.len() < front.len() {
+                format!(" {} are shown, and front.csv has all.", table.rows.len())
+            } else {
+                String::new()
+            };
+            let lead = format!(
+                "{} of {} on the Pareto front: nothing else is as good on machine-hours, errors and reversals at once.{shown}",
+                front.len(),
+                counted(ran as f64, "setting") + if front.len() == 1 { " is" } else { " are" }
+            );
+            blocks.extend([Block::Title(scenario.clone()), Block::Lead(lead)]);
+            blocks.push(Block::Grid(Table::new(&table.headings, table.rows.iter().cloned())));
+            blocks.extend((charts && ran > 0).then(|| self.charts(numbers, front)).into_iter().flatten());
+        }
+        Document(blocks)
+    }
+
+    pub fn page(&self) -> Document {
+        let assumptions = Block::List([self.remarks(), self.plan.assumptions.clone()].concat());
+        self.document(true)
+            .then(Document(vec![Block::Heading("Assumptions".into()), assumptions]))
+            .then(self.plan.provenance.document())
+    }
+
+    fn charts(&self, numbers: Range<u32>, front: &[u32]) -> Vec<Block> {
+        let (scenario, points) = (&self.pair(numbers.start).0, self.points());
+        let firsts = numbers.step_by(points as usize);
+        let policies = firsts.clone().map(|first| {
+            let own = first..first + points;
+            let on_front =
+                front.iter().filter(|number| own.contains(number)).filter_map(|&number| self.scores_of(number));
+            let some = own.clone().step_by(points.div_ceil(5000) as usize).filter_map(|number| self.scores_of(number));
+            (self.pair(first).1.as_str(), some.collect(), on_front.collect())
+        });
+        let mut figures = vec![tradeoff::of_sweep(scenario, &Vec::from_iter(policies))];
+        if let [across, up] = &self.grid.0[..] {
+            figures.extend(firsts.filter(|&first| (first..first + points).any(|it| self.scores_of(it).is_some())).map(
+                |first| {
+                    let name = format!("{scenario}-{}", self.pair(first).1);
+                    heat::of(name, [across, up], |[column, row]| self.scores_of(first + column * up.len() + row))
+                },
+            ));
+        }
+        figures.into_iter().map(Block::Chart).collect()
+    }
+
+    fn table(&self, cases: &[(u32, Runs)]) -> Table {
+        let loss = cases.first().map_or(Measure::ErrorRate, |(_, runs)| runs.loss_measure());
+        let name = if loss == Measure::ErrorRate { "error rate" } else { "unserved" };
+        let columns = [
+            ("machine-hours", Measure::MachineHours),
+            (name, loss),
+            ("reversals", Measure::Reversals),
+            ("p99 latency", Measure::LatencyP99),
+        ];
+        let row = |(number, runs): &(u32, Runs)| {
+            let values = self.settings(*number).into_iter().map(|setting| setting.value);
+            [self.pair(*number).1.clone()]
+                .into_iter()
+                .chain(values)
+                .chain(columns.map(|it| figure(runs, it.1)))
+                .collect()
+        };
+        Table::new(
+            [vec!["policy".into()], self.keys(), columns.map(|it| it.0.into()).into()].concat(),
+            cases.iter().map(row),
+        )
+    }
+
+    /// Notes a case that was skipped, and returns its row.
+    fn skip(&mut self, number: u32, why: &str) -> Vec<Cell> {
+        self.skipped.0 += 1;
+        if self.skipped.1.len() < 3 {
+            let settings = Vec::from_iter(self.settings(number).iter().map(ToString::to_string)).join(" ");
+            self.skipped.1.push(format!("skipped {} with {settings}: {why}", self.pair(number).1));
+        }
+        [self.labels(number), vec![why.into()]].concat()
+    }
+
+    /// The case numbers of each.
+    fn scenarios(&self) -> Vec<Range<u32>> {
+        let sizes = self.plan.pairs.chunk_by(|a, b| a.0 == b.0).map(|pairs| pairs.len() as u32 * self.points());
+        sizes.scan(0, |next, size| Some(std::mem::replace(next, *next + size)..*next)).collect()
+    }
+
+    fn points(&self) -> u32 {
+        self.grid.points() as u32
+    }
+
+    fn keys(&self) -> Vec<String> {
+        self.grid.0.iter().map(|vary| vary.setting().key.clone()).collect()
+    }
+
+    fn pair(&self, number: u32) -> &(String, String) {
+        &self.plan.pairs[(number / self.points()) as usize]
+    }
+
+    fn settings(&self, number: u32) -> Vec<Setting> {
+        self.grid.settings(&self.grid.places((number % self.points()).into()))
+    }
+
+    fn scores_of(&self, number: u32) -> Option<Scores> {
+        Some(self.scores[number as usize].map(f64::from)).filter(|scores| !scores[0].is_nan())
+    }
+
+    fn labels(&self, number: u32) -> Vec<Cell> {
+        let ((scenario, policy), values) = (self.pair(number), self.settings(number).into_iter());
+        let values = values.map(|setting| setting.number().map_or(Cell::Text(setting.value), Cell::from));
+        [scenario, policy].map(|name| name.as_str().into()).into_iter().chain(values).collect()
+    }
+}

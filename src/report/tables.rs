@@ -1,0 +1,178 @@
+//! One scenario's policies, side by side.
+
+use super::document::{Block, Grid};
+use super::text::{self, amount};
+use crate::measure::attribution::{CAUSES, USES};
+use crate::measure::{Measure, Unit};
+use crate::study::Outcome;
+use crate::study::delay::Delay;
+use crate::study::runs::Runs;
+use crate::units::Span;
+
+pub(super) type Column = (&'static str, Measure);
+
+const MAIN: [Column; 7] = [
+    ("error rate", Measure::ErrorRate),
+    ("p99 latency", Measure::LatencyP99),
+    ("machine-hours", Measure::MachineHours),
+    ("changes", Measure::Changes),
+    ("reversals", Measure::Reversals),
+    ("swing", Measure::Swing),
+    ("period", Measure::Period),
+];
+
+/// Those whose differences are shown.
+pub(super) const PAIRED: [Column; 4] = [MAIN[0], MAIN[1], MAIN[2], MAIN[4]];
+
+const LEDGER: [Column; 8] = [
+    ("worst lag", Measure::MaxLag),
+    ("over budget", Measure::OverBudgetSeconds),
+    ("pauses", Measure::Pauses),
+    ("paused", Measure::PauseSeconds),
+    ("catching up", Measure::CatchUpSeconds),
+    ("lost work", Measure::LostWork),
+    ("fixed width", Measure::FixedWidth),
+    ("hours saved", Measure::HoursSaved),
+];
+
+const OUTAGE: [Column; 11] = [
+    ("fewest ready", Measure::MinReady),
+    ("creates failed", Measure::CreatesFailed),
+    ("lost to scale-in", Measure::DestroyedByScaleIn),
+    ("lost to health", Measure::DestroyedByHealth),
+    ("lost to rollout", Measure::DestroyedByRollout),
+    ("lost to retirement", Measure::DestroyedByRetirement),
+    ("crashed", Measure::Crashed),
+    ("deferred", Measure::Deferred),
+    ("probes", Measure::Probes),
+    ("retries", Measure::Retries),
+    ("recovery", Measure::RecoverySeconds),
+];
+
+const ELASTICITY: [Column; 5] = [
+    ("mean shortfall", Measure::Shortfall),
+    ("mean surplus", Measure::Surplus),
+    ("time short", Measure::TimeShort),
+    ("time over", Measure::TimeOver),
+    ("jitter per minute", Measure::Jitter),
+];
+
+/// In the order of [`CAUSES`] and of [`USES`].
+pub(super) const CAUSE_NAMES: [&str; CAUSES.len()] = [
+    "paused",
+    "at the maximum",
+    "creates failing",
+    "waiting for a cold start",
+    "held back by a damper",
+    "not yet seen by the policy",
+    "queueing by chance",
+];
+pub(super) const USE_NAMES: [&str; USES.len()] =
+    ["serving", "headroom", "starting", "held by a damper", "held by the minimum", "draining"];
+
+pub(super) fn figure(runs: &Runs, measure: Measure) -> String {
+    runs.estimate(measure).map_or("-".into(), |value| text::estimate(value, measure.unit()))
+}
+
+fn by_policy(headings: Vec<String>, outcomes: &[Outcome], cells: impl Fn(&Outcome) -> Vec<String>) -> Grid {
+    let row = |outcome: &Outcome| [vec![outcome.case.policy.name.clone()], cells(outcome)].concat();
+    Grid { by_policy: true, ..Grid::new(headings, outcomes.iter().map(row)) }
+}
+
+fn headings(corner: &str, columns: &[Column]) -> Vec<String> {
+    [corner].into_iter().chain(columns.iter().map(|&(heading, _)| heading)).map(Into::into).collect()
+}
+
+fn of_measures(corner: &str, columns: &[Column], outcomes: &[Outcome]) -> Grid {
+    by_policy(headings(corner, columns), outcomes, |it| {
+        columns.iter().map(|column| figure(&it.runs, column.1)).collect()
+    })
+}
+
+/// Leaves out the columns that are zero or empty for every policy.
+fn in_use(columns: impl IntoIterator<Item = Column>, outcomes: &[Outcome]) -> Vec<Column> {
+    let is_used = |&(_, measure): &Column| {
+        measure == Measure::MinReady || outcomes.iter().any(|outcome| outcome.runs.or_zero(measure).abs() > 1e-6)
+    };
+    columns.into_iter().filter(is_used).collect()
+}
+
+pub(super) fn main(outcomes: &[Outcome]) -> Block {
+    let (scenario, mut columns) = (&outcomes[0].case.scenario, Vec::from(MAIN));
+    columns.splice(3..3, scenario.price.map(|_| ("cost", Measure::Cost)));
+    columns.splice(1..1, scenario.workload.pool().map(|_| ("unserved", Measure::UnservedRate)));
+    let mut grid = of_measures("policy", &columns, outcomes);
+    for heading in grid.headings.iter_mut().filter(|heading| *heading == "cost" && !scenario.currency.is_empty()) {
+        *heading = format!("cost ({})", scenario.currency);
+    }
+    Block::Grid(grid)
+}
+
+/// Each policy less the first, seed by seed.
+pub(super) fn differences(outcomes: &[Outcome]) -> Vec<Block> {
+    let [first, _, ..] = outcomes else { return Vec::new() };
+    let cells = |outcome: &Outcome| {
+        let difference =
+            |measure: Measure| Some(text::difference(outcome.runs.difference(&first.runs, measure)?, measure.unit()));
+        PAIRED.iter().map(|&(_, measure)| difference(measure).unwrap_or("-".into())).collect()
+    };
+    let grid = by_policy(headings(&format!("less {}", first.case.policy.name), &PAIRED), &outcomes[1..], cells);
+    let noisy = grid.rows.iter().flat_map(|row| &row[1..]).any(|cell| cell.ends_with('~'));
+    let key = noisy.then(|| Block::Text("~ marks a difference that is within the noise.".into()));
+    [Block::Grid(Grid { by_policy: false, ..grid })].into_iter().chain(key).collect()
+}
+
+pub(super) fn ledger(outcomes: &[Outcome]) -> Option<Block> {
+    let columns = in_use(LEDGER, outcomes);
+    let applies = outcomes[0].case.scenario.workload.pool().is_some() && !columns.is_empty();
+    applies.then(|| Block::Grid(of_measures("ledger", &columns, outcomes)))
+}
+
+pub(super) fn outage(outcomes: &[Outcome]) -> Option<Block> {
+    let applies = outcomes.iter().any(|it| !it.case.scenario.faults.is_empty() || it.case.policy.guard.is_some());
+    applies.then(|| Block::Grid(of_measures("faults", &in_use(OUTAGE, outcomes), outcomes)))
+}
+
+pub(super) fn elasticity(outcomes: &[Outcome]) -> Block {
+    Block::Grid(of_measures("policy", &ELASTICITY, outcomes))
+}
+
+/// A total, and the share of it that each part has.
+pub(super) fn shares(total: Column, names: &[&'static str], parts: &[Measure], outcomes: &[Outcome]) -> Block {
+    let parts = in_use(names.iter().copied().zip(parts.iter().copied()), outcomes);
+    let cells = |Outcome { runs, .. }: &Outcome| {
+        let whole = runs.or_zero(total.1);
+        let share = |&(_, part): &Column| match runs.or_zero(part) / whole {
+            share if share >= 0.005 && whole >= 0.05 => format!("{:.0}%", 100.0 * share),
+            _ => "-".into(),
+        };
+        [amount(whole, total.1.unit())].into_iter().chain(parts.iter().map(share)).collect()
+    };
+    Block::Grid(by_policy(headings("policy", &[&[total], &parts[..]].concat()), outcomes, cells))
+}
+
+pub(super) fn delays(outcomes: &[Outcome]) -> Option<Block> {
+    type Part = (&'static str, fn(Delay) -> Span);
+    const PARTS: [Part; 8] = [
+        ("averaging", |delay| delay.averaging),
+        ("next sample", |delay| delay.sampling),
+        ("delivery", |delay| delay.delivery),
+        ("next decision", |delay| delay.deciding),
+        ("policy's own wait", |delay| delay.hesitation),
+        ("cold start", |delay| delay.cold_start),
+        ("warm-up or pause", |delay| delay.settling),
+        ("total", Delay::total),
+    ];
+    let delays: Vec<_> = outcomes.iter().filter_map(Outcome::delay).collect();
+    let parts: Vec<_> =
+        PARTS.into_iter().filter(|(_, part)| delays.iter().any(|&delay| !part(delay).is_zero())).collect();
+    let cells = |outcome: &Outcome| {
+        let Some(delay) = outcome.delay() else { return vec!["-".into(); parts.len() + 2] };
+        let rise = delay.headroom(&outcome.case.scenario, outcome.case.seeds.start);
+        let times = parts.iter().map(|(_, part)| amount(part(delay).seconds(), Unit::Seconds));
+        times.chain([rise, 1.0 / (1.0 + rise)].map(|share| format!("{:.0}%", 100.0 * share))).collect()
+    };
+    let names =
+        ["policy"].into_iter().chain(parts.iter().map(|part| part.0)).chain(["headroom needed", "busy at most"]);
+    (!delays.is_empty()).then(|| Block::Grid(by_policy(names.map(Into::into).collect(), outcomes, cells)))
+}

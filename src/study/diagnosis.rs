@@ -1,0 +1,132 @@
+//! Settles by experiment why a count behaved as it did. It goes by runs alone, and makes its own with `flow`.
+
+use std::sync::Arc;
+
+use super::delay::Delay;
+use crate::measure::attribution::Attribution;
+use crate::measure::{Measure, Measures, Verdict};
+use crate::policy::Policy;
+use crate::scenario::Scenario;
+use crate::scenario::load::{Part, Shape};
+use crate::scenario::points::{Between, Points};
+use crate::sim::{Audience, Engine, simulate};
+use crate::units::{Span, Time};
+
+/// Fewer reversals are an overshoot or two, and no swing.
+const SWINGING: f64 = 4.0;
+
+struct Inquiry<'a> {
+    scenario: &'a Scenario,
+    policy: &'a Policy,
+    seed: u64,
+    seen: &'a Attribution<'a>,
+    /// The loop's delay in seconds. None for a policy that reads no signal.
+    delay: Option<f64>,
+    measures: &'a mut Measures,
+}
+
+/// Adds the verdict, and the results of the experiments that it took.
+pub(super) fn diagnose(
+    scenario: &Scenario,
+    policy: &Policy,
+    seed: u64,
+    seen: &Attribution<'_>,
+    measures: &mut Measures,
+) {
+    let delay = Delay::of(scenario, policy, measures.or_zero(Measure::PeakReady) as u32);
+    let mut inquiry = Inquiry { scenario, policy, seed, seen, delay: delay.map(|it| it.total().seconds()), measures };
+    let verdict = match () {
+        () if inquiry.is_ratchet() => Verdict::Ratchet,
+        () if inquiry.is_runaway() => Verdict::Runaway,
+        () if inquiry.is_skew() => Verdict::Skew,
+        () if inquiry.is_blind() => Verdict::WrongSignal,
+        () => inquiry.why_it_moves(),
+    };
+    measures.verdict = Some(verdict);
+}
+
+impl Inquiry<'_> {
+    fn of(&self, measure: Measure) -> f64 {
+        self.measures.or_zero(measure)
+    }
+
+    fn experiment(&self, change: impl FnOnce(&mut Scenario)) -> Measures {
+        let mut scenario = self.scenario.clone();
+        change(&mut scenario);
+        simulate(&scenario, self.policy, Engine::Flow, self.seed, Audience::NONE)
+    }
+
+    /// A fifth of the fleet was destroyed while creates failed, and was then wanted.
+    fn is_ratchet(&self) -> bool {
+        self.of(Measure::Destroyed) >= (0.2 * self.of(Measure::PeakReady)).max(1.0) && self.seen.seconds_denied > 0.0
+    }
+
+    /// It sits at its maximum, and still gets there with a tenth of the load.
+    fn is_runaway(&self) -> bool {
+        let bounds = self.policy.bounds;
+        let is_pinned = |run: &Measures| run.or_zero(Measure::TimeAtMax) > 0.3;
+        let mean = self.mean_rate();
+        self.delay.is_some()
+            && bounds.min < bounds.max
+            && is_pinned(self.measures)
+            && is_pinned(&self.experiment(|scenario| hold_still(scenario, vec![(Time::ZERO, mean / 10.0)])))
+    }
+
+    /// Routing evenly would take away most of what it loses, or most of its swings.
+    fn is_skew(&mut self) -> bool {
+        // Where there is no skew to remove, the experiment would only repeat the run.
+        if self.scenario.workload.skew.is_none() {
+            return false;
+        }
+        let even = self.experiment(|scenario| scenario.workload.skew = None);
+        self.measures[Measure::UnservedEven] = even[Measure::UnservedRate];
+        let cures = |measure, least: f64| self.of(measure) >= least && even.or_zero(measure) < self.of(measure) / 4.0;
+        cures(Measure::UnservedRate, 1e-3) || cures(Measure::Reversals, SWINGING)
+    }
+
+    fn is_blind(&self) -> bool {
+        self.delay.is_some_and(|delay| self.of(Measure::BlindSeconds) > 3.0 * delay)
+    }
+
+    fn why_it_moves(&mut self) -> Verdict {
+        let (reversals, (low, high)) = (self.of(Measure::Reversals), self.seen.demand);
+        if reversals < SWINGING || self.delay.is_none() {
+            let follows = self.of(Measure::Changes) > 0.0 && high > 1.25 * low;
+            return if follows { Verdict::Tracking } else { Verdict::Steady };
+        }
+        let flat = self.reversals_under_flat_load(true);
+        self.measures[Measure::ReversalsFlat] = Some(flat);
+        if flat < reversals / 2.0 && high > 1.1 * low {
+            return Verdict::Tracking;
+        }
+        let quiet = self.reversals_under_flat_load(false);
+        self.measures[Measure::ReversalsQuiet] = Some(quiet);
+        if quiet >= SWINGING.max(flat / 3.0) { Verdict::SelfInduced } else { Verdict::Noise }
+    }
+
+    fn mean_rate(&self) -> f64 {
+        self.of(Measure::Offered) / (self.scenario.end - self.scenario.measure_from).seconds()
+    }
+
+    /// As many as the run's length would see. A loop can be unstable and still sit on its balance, so the
+    /// load first steps up to its mean, and what that sets off is given time to die down.
+    fn reversals_under_flat_load(&self, noise: bool) -> f64 {
+        let measured = self.scenario.end - self.scenario.measure_from;
+        let delay = Span::nearest(self.delay.unwrap_or(0.0));
+        let (mean, length) = (self.mean_rate(), measured.min(Span::of_seconds(86_400).max(delay * 3)));
+        let run = self.experiment(|scenario| {
+            hold_still(scenario, vec![(Time::ZERO, 0.6 * mean), (Time::ZERO + length / 20, mean)]);
+            scenario.metrics.noise = noise;
+            (scenario.measure_from, scenario.end) = (Time::ZERO + length / 4, Time::ZERO + length / 4 + length);
+        });
+        run.or_zero(Measure::Reversals) * measured.seconds() / length.seconds()
+    }
+}
+
+/// Nothing changes in the world but for these steps of the load.
+fn hold_still(scenario: &mut Scenario, points: Vec<(Time, f64)>) {
+    let shape = Shape::Points(Arc::new(Points { points, between: Between::Hold }));
+    scenario.load = vec![Part { shape, noise: None, log: None }];
+    scenario.workload.cost = Points::constant(1.0);
+    scenario.faults.clear();
+}

@@ -1,0 +1,44 @@
+//! The measures of one case, seed by seed.
+
+use super::estimate::Estimate;
+use crate::measure::{Measure, Measures, Verdict};
+
+/// There is at least one.
+#[derive(Clone)]
+pub(crate) struct Runs(pub Vec<Measures>);
+
+impl Runs {
+    /// Over the seeds in which the measure has a value.
+    pub fn estimate(&self, measure: Measure) -> Option<Estimate> {
+        Estimate::of(self.0.iter().filter_map(|run| run[measure]))
+    }
+
+    pub fn mean(&self, measure: Measure) -> Option<f64> {
+        Estimate::mean_of(self.0.iter().filter_map(|run| run[measure]))
+    }
+
+    /// Zero for a measure that has no value.
+    pub fn or_zero(&self, measure: Measure) -> f64 {
+        self.mean(measure).unwrap_or(0.0)
+    }
+
+    /// How much more this has than a rival that met the same seeds. Pairing takes out the luck that they share.
+    pub fn difference(&self, rival: &Self, measure: Measure) -> Option<Estimate> {
+        Estimate::of(self.0.iter().zip(&rival.0).filter_map(|(ours, theirs)| Some(ours[measure]? - theirs[measure]?)))
+    }
+
+    pub fn loss_measure(&self) -> Measure {
+        self.0[0].loss_measure()
+    }
+
+    pub fn loss(&self) -> f64 {
+        self.or_zero(self.loss_measure())
+    }
+
+    /// The most frequent verdict, with the runs that have it. A tie goes to the graver.
+    pub fn verdict(&self) -> Option<(Verdict, Self)> {
+        let with = |verdict| self.0.iter().filter(move |run| run.verdict == Some(verdict));
+        let (_, verdict) = Verdict::NAMED.into_iter().max_by_key(|&(_, verdict)| with(verdict).count())?;
+        with(verdict).next().map(|_| (verdict, Self(with(verdict).cloned().collect())))
+    }
+}

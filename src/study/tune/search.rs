@@ -1,0 +1,119 @@
+//! Chooses which point of a grid to try next: the one that is expected to save the most, times its chance of
+//! meeting the requirements. That keeps the runs near the edge of what is allowed.
+
+use std::collections::BTreeSet;
+use std::f64::consts::{SQRT_2, TAU};
+
+use super::exam::Score;
+use super::surrogate::Surrogate;
+use crate::random::{Source, Stream};
+
+/// For each key, the place of its value.
+pub(crate) type Point = Vec<u32>;
+
+pub(super) struct Search {
+    sizes: Vec<u32>,
+    luck: Stream,
+    /// With those that turned out to be invalid.
+    proposed: BTreeSet<Point>,
+    pub tried: Vec<(Point, Score)>,
+    /// For each requirement, how far inside its limit a point must be.
+    pub safety: Vec<f64>,
+    /// For the cost and then each margin, what its surrogate has learnt of each axis.
+    reaches: Vec<Vec<f64>>,
+}
+
+impl Search {
+    pub fn new(sizes: Vec<u32>, requirements: usize, seed: u64) -> Self {
+        Self {
+            luck: Stream::new(seed, Source::Search),
+            proposed: BTreeSet::new(),
+            tried: Vec::new(),
+            safety: vec![0.0; requirements],
+            reaches: vec![vec![1.0; sizes.len()]; 1 + requirements],
+            sizes,
+        }
+    }
+
+    /// The cheapest that meets the requirements with the safety asked for.
+    pub fn best(&self) -> Option<&(Point, Score)> {
+        let is_safe =
+            |score: &Score| score.margins.iter().zip(&self.safety).all(|(margin, safety)| margin + safety <= 0.0);
+        let safe = self.tried.iter().filter(|(_, score)| score.passes && is_safe(score));
+        safe.min_by(|a, b| a.1.hours.total_cmp(&b.1.hours))
+    }
+
+    /// None when it finds no point that is new.
+    pub fn propose(&mut self) -> Option<Point> {
+        let candidates = self.candidates();
+        let units: Vec<_> = self.tried.iter().map(|(point, _)| self.unit(point)).collect();
+        let merits: Vec<_> = match units.len() < 3 + 2 * self.sizes.len() {
+            true => candidates.iter().map(|point| loneliness(&self.unit(point), &units)).collect(),
+            false => self.promise(&units, &candidates),
+        };
+        let (point, _) = candidates.into_iter().zip(merits).max_by(|a, b| a.1.total_cmp(&b.1))?;
+        self.proposed.insert(point.clone());
+        Some(point)
+    }
+
+    /// Points from anywhere, and points near the best.
+    fn candidates(&mut self) -> Vec<Point> {
+        let best = self.best().map(|(point, _)| point.clone());
+        let candidates: BTreeSet<Point> = (0..800)
+            .map(|index| {
+                let (centre, spread) = (best.as_ref().filter(|_| index % 2 == 0), [0.02, 0.06, 0.2][index % 3]);
+                let place = |(axis, &size): (usize, &u32)| match centre {
+                    None => self.luck.below(size),
+                    Some(centre) => {
+                        let step = self.luck.normal() * (spread * f64::from(size)).max(0.7);
+                        ((f64::from(centre[axis]) + step).round() as u32).min(size - 1)
+                    }
+                };
+                self.sizes.iter().enumerate().map(place).collect()
+            })
+            .collect();
+        candidates.difference(&self.proposed).cloned().collect()
+    }
+
+    /// The log of each candidate's expected saving.
+    fn promise(&mut self, units: &[Vec<f64>], candidates: &[Point]) -> Vec<f64> {
+        let cost = |score: &Score| libm::log(score.hours.max(1e-9));
+        let mut fits = Vec::new();
+        for (index, reach) in self.reaches.iter_mut().enumerate() {
+            let value =
+                |score: &Score| index.checked_sub(1).map_or_else(|| cost(score), |margin| score.margins[margin]);
+            let values: Vec<_> = self.tried.iter().map(|(_, score)| value(score)).collect();
+            let fit = Surrogate::new(units, &values, reach.clone()).refined(&values, units.len() % reach.len());
+            reach.copy_from_slice(fits.push_mut(fit).reach());
+        }
+        let best = self.best().map(|(_, score)| cost(score));
+        let promise = |point: &Point| {
+            let unit = self.unit(point);
+            let chances = fits[1..].iter().zip(&self.safety).map(|(fit, safety)| {
+                let (margin, sd) = fit.guess(&unit);
+                normal_below(-(margin + safety) / sd)
+            });
+            let saving = best.map_or(1.0, |best| {
+                let (cost, sd) = fits[0].guess(&unit);
+                let z = (best - cost) / sd;
+                sd * (z * normal_below(z) + libm::exp(-z * z / 2.0) / TAU.sqrt())
+            });
+            chances.chain([saving]).map(|factor| libm::log(factor.max(1e-300))).sum()
+        };
+        candidates.iter().map(promise).collect()
+    }
+
+    fn unit(&self, point: &Point) -> Vec<f64> {
+        point.iter().zip(&self.sizes).map(|(&place, &size)| f64::from(place) / f64::from(size.max(2) - 1)).collect()
+    }
+}
+
+/// The squared distance to the nearest of the others. The first point goes in the middle.
+fn loneliness(point: &[f64], others: &[Vec<f64>]) -> f64 {
+    let distance = |other: &[f64]| point.iter().zip(other).map(|(a, b)| (a - b) * (a - b)).sum::<f64>();
+    others.iter().map(|other| distance(other)).reduce(f64::min).unwrap_or_else(|| -distance(&vec![0.5; point.len()]))
+}
+
+fn normal_below(z: f64) -> f64 {
+    libm::erfc(-z / SQRT_2) / 2.0
+}
