@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::lab::{Lab, Row, project, rows};
+use crate::lab::{Finished, Lab, Row, project, rows};
 
 /// Each scenario gets as many seeds, from 1 to 80, as take about this many requests.
 const REQUESTS_PER_SCENARIO: f64 = 2e8;
+/// A miss is not put down to `flow` on fewer.
+const ENOUGH_SEEDS: u32 = 6;
 
 /// A measure, how to show it, and the relative and absolute differences that count as agreement.
 const TOLERANCES: [(&str, f64, f64, f64); 4] = [
@@ -68,15 +70,28 @@ fn noisy_day(lab: &Lab, rate: u32) -> PathBuf {
     lab.write(&name, scenario).path(&name)
 }
 
-fn compare(lab: &Lab, file: &Path, reuse: bool) -> Vec<Compared> {
-    let scenario = file.file_stem().unwrap().to_str().unwrap();
-    eprintln!("{scenario}");
-    let run =
-        |flags: &[&str]| lab.run(&[&["run", file.to_str().unwrap(), "--no-report", "--format", "csv"], flags].concat());
-    let requests: f64 = rows(&run(&["--seeds", "1"]).stdout).iter().map(|row| row["offered"]).sum();
-    let seeds = (REQUESTS_PER_SCENARIO / requests).clamp(1.0, 80.0).round().to_string();
+fn run(lab: &Lab, file: &Path, flags: &[&str]) -> Finished {
+    lab.run(&[&["run", file.to_str().unwrap(), "--no-report", "--format", "csv"], flags].concat())
+}
 
-    let kept = format!("{}/validation/{scenario}", env!("CARGO_TARGET_TMPDIR"));
+fn compare(lab: &Lab, file: &Path, reuse: bool) -> Vec<Compared> {
+    let requests: f64 = rows(&run(lab, file, &["--seeds", "1"]).stdout).iter().map(|row| row["offered"]).sum();
+    let seeds = (REQUESTS_PER_SCENARIO / requests).clamp(1.0, 80.0).round() as u32;
+    let compared = compare_over(lab, file, seeds, reuse);
+    if seeds < ENOUGH_SEEDS && compared.iter().any(Compared::misses) {
+        compare_over(lab, file, ENOUGH_SEEDS, reuse)
+    } else {
+        compared
+    }
+}
+
+fn compare_over(lab: &Lab, file: &Path, seeds: u32, reuse: bool) -> Vec<Compared> {
+    let (scenario, seeds) = (file.file_stem().unwrap().to_str().unwrap(), seeds.to_string());
+    eprintln!("{scenario}, {seeds} seeds");
+    let (run, kept) = (
+        |flags: &[&str]| run(lab, file, flags),
+        format!("{}/validation/{scenario}-{seeds}", env!("CARGO_TARGET_TMPDIR")),
+    );
     let exact = std::fs::read_to_string(format!("{kept}/summary.csv")).ok().filter(|_| reuse);
     let exact = exact.unwrap_or_else(|| run(&["--engine", "request", "--seeds", &seeds, "--out", &kept]).stdout);
     let fluid = run(&["--seeds", &seeds]);

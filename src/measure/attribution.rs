@@ -19,6 +19,9 @@ pub(crate) const CAUSES: [Measure; 7] = [
     Measure::FailedChance,
 ];
 
+/// From this cause on, the policy was free to ask for more.
+const COLD_START: usize = 3;
+
 pub(crate) const USES: [Measure; 6] = [
     Measure::HoursServing,
     Measure::HoursHeadroom,
@@ -95,7 +98,10 @@ impl Watcher for Attribution<'_> {
         let seconds = (until - from).seconds();
         let (demand, supply) = (flows.demand / seconds, if counts.paused { 0 } else { counts.width.min(counts.ready) });
         let working = self.scenario.workload.useful(supply.saturating_sub(counts.broken));
-        let short = demand > working * (1.0 + 1e-9) || counts.broken > 0 || flows.behind >= seconds;
+        let overloaded = demand > working * (1.0 + 1e-9);
+        // Retries and work that no one waits for can fill a fleet that the load alone would not.
+        let is_full = flows.busy > 0.999 * working * seconds || flows.behind >= seconds;
+        let short = overloaded || is_full || counts.broken > 0;
         let asked = self.recommended.unwrap_or(counts.desired);
         let applies = [
             counts.paused,
@@ -107,7 +113,7 @@ impl Watcher for Attribution<'_> {
         ];
         let cause = applies.iter().position(|&applies| applies).unwrap_or(applies.len());
         self.failed[cause] += flows.failed;
-        let is_blind = CAUSES[cause] == Measure::FailedUnseen && demand > working;
+        let is_blind = overloaded && cause >= COLD_START && asked <= counts.desired;
         self.blind.0 = if is_blind { self.blind.0 + seconds } else { 0.0 };
         self.blind.1 = self.blind.1.at_least(self.blind.0);
         self.seconds_denied += if counts.denied { seconds } else { 0.0 };
@@ -121,7 +127,10 @@ impl Watcher for Attribution<'_> {
         self.machine_seconds.iter_mut().zip(uses).for_each(|(total, replicas)| *total += replicas * each);
     }
 
-    fn decision(&mut self, _: Time, _: Counts, decision: Decision, _: &str) {
+    fn decision(&mut self, _: Time, counts: Counts, decision: Decision, _: &str) {
+        if decision.desired > counts.desired {
+            self.blind.0 = 0.0;
+        }
         self.recommended = decision.recommended;
     }
 }

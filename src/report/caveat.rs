@@ -2,7 +2,7 @@
 
 use super::text::amount;
 use crate::measure::Unit;
-use crate::study::caveat::Caveat;
+use crate::study::caveat::{Caveat, Doubt};
 use crate::units::grouped;
 
 pub(crate) fn sentence(caveat: Caveat) -> String {
@@ -25,6 +25,15 @@ pub(crate) fn sentence(caveat: Caveat) -> String {
         Caveat::SavesByBeingLate => "misses the lag budget, so its hours saved are not like for like".into(),
         Caveat::NoRecovery { seeds } => {
             format!("has not recovered from the last fault by the end, in {seeds} of the seeds")
+        }
+        Caveat::Approximate(doubt) => {
+            let why = match doubt {
+                Doubt::LongJobs => "a job lasts about as long as a metric's window, or longer",
+                Doubt::RetryStorm => "retries feed on an overload",
+                Doubt::HotQueues => "the policy reads the queues of a few hot replicas",
+                Doubt::BlackHole => "a least-busy balancer sends a broken replica more than its share",
+            };
+            format!("flow is only rough where {why}; confirm with `--engine request`")
         }
         Caveat::HeldByState { workers } => {
             format!("ends wider than it asked to be: the state needs {workers} workers to hold it")

@@ -22,7 +22,7 @@ pub(super) fn of(outcomes: &[Outcome]) -> Finding {
     let index = fallen.iter().position(Option::is_none).unwrap_or(0);
     let chosen = &outcomes[index];
     let (name, runs) = (&chosen.case.policy.name, &chosen.runs);
-    let flaw = runs.verdict().map(|(verdict, _)| verdict).filter(|verdict| !verdict.is_sound()).map(verdict::fault);
+    let flaw = flaw(chosen);
     let is_poor = flaw.is_some() || runs.loss() > 0.01 || runs.or_zero(Measure::OverBudgetSeconds) > 0.0;
     let opening = match (outcomes.len(), is_poor) {
         (1, _) => name.clone(),
@@ -53,6 +53,10 @@ pub(super) fn hours(outcome: &Outcome, hours: f64) -> String {
     format!("{} machine-hours{}", amount(hours, Unit::Hours), scenario.price.map_or(String::new(), money))
 }
 
+fn flaw(outcome: &Outcome) -> Option<&'static str> {
+    outcome.runs.verdict().map(|(verdict, _)| verdict).filter(|verdict| !verdict.is_sound()).map(verdict::fault)
+}
+
 fn loss(Outcome { runs, .. }: &Outcome) -> String {
     match (runs.loss_measure(), amount(runs.loss(), Unit::Share)) {
         (Measure::ErrorRate, share) => format!("fails {share} of requests"),
@@ -69,7 +73,7 @@ fn lateness(Outcome { runs, .. }: &Outcome) -> String {
 
 fn service(outcome: &Outcome) -> String {
     match outcome.case.scenario.workload.pool() {
-        Some(_) if outcome.runs.loss() > 0.001 => format!("{}, {}", lateness(outcome), loss(outcome)),
+        Some(_) if outcome.runs.loss() > 0.01 => format!("{}, {}", lateness(outcome), loss(outcome)),
         Some(_) => lateness(outcome),
         None => loss(outcome),
     }
@@ -87,10 +91,11 @@ fn why(loser: &Outcome, chosen: &Outcome, hurdle: Option<Hurdle>) -> String {
         _ => "",
     };
     let reversals = counted(loser.runs.or_zero(Measure::Reversals), "reversal");
+    let flaw = flaw(loser).map_or(String::new(), |flaw| format!(". It {flaw}"));
     match (hurdle, loser.runs.verdict()) {
-        (Some(Hurdle::OnTime), _) => lateness(loser),
+        (Some(Hurdle::OnTime), _) => lateness(loser) + &flaw,
         (Some(Hurdle::Reliable), _) => {
-            format!("{}{}{}", loss(loser), mostly(&CAUSE_NAMES, &CAUSES), unsure(loser.runs.loss_measure()))
+            format!("{}{}{}{flaw}", loss(loser), mostly(&CAUSE_NAMES, &CAUSES), unsure(loser.runs.loss_measure()))
         }
         (Some(Hurdle::Stable), Some((verdict, _))) => format!("{}, with {reversals}", verdict::fault(verdict)),
         (Some(Hurdle::Cheap), _) => format!(

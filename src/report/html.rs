@@ -18,6 +18,7 @@ pub(super) fn page(blocks: &[Block]) -> io::Result<String> {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:";
                 link rel="icon" href="data:,";
                 title { (title.unwrap_or_default()) " - scalesim" }
                 style { (PreEscaped(include_str!("page.css"))) }

@@ -78,7 +78,8 @@ impl Header {
     }
 
     fn is_of_the_same_sweep(&self, other: &Self) -> bool {
-        (&self.fingerprint, self.shard.1, &self.measures) == (&other.fingerprint, other.shard.1, &other.measures)
+        (&self.fingerprint, self.shard.1, &self.plan.provenance.version)
+            == (&other.fingerprint, other.shard.1, &other.plan.provenance.version)
     }
 
     pub fn is_finished_in(&self, folder: &Folder) -> bool {

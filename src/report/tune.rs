@@ -36,7 +36,7 @@ impl Tuning<'_> {
             counted(tuned.runs as f64, "run")
         );
         let row = |(setting, before): (Setting, &Option<String>)| {
-            vec![setting.key, before.clone().unwrap_or("-".into()), setting.value]
+            vec![setting.key, before.clone().unwrap_or("unset".into()), setting.value]
         };
         let changes = (self.settings)(&tuned.point).into_iter().zip(&self.before).map(row);
         let (lead, after, text) = match &self.file {
@@ -55,7 +55,7 @@ impl Tuning<'_> {
             format!("{settings} won the search, and failed on {place} that it had not seen. {}.", misses(missed))
         });
         Document(vec![
-            Block::Title("Tuning".into()),
+            Block::Title(format!("Tuning {}", self.review.outcomes[0].case.policy.name())),
             Block::Lead(lead),
             Block::Grid(Grid::new(["key", "as given", after], changes)),
             Block::Text(text),

@@ -13,7 +13,7 @@ fn evidence(verdict: Verdict, runs: &Runs) -> String {
     match verdict {
         Verdict::Steady => format!("{changes} and {reversals}"),
         Verdict::Tracking if runs.mean(Measure::ReversalsFlat).is_none() => {
-            format!("the load moves, and {changes} follow it")
+            format!("the load moves, and the count follows it in {changes}")
         }
         Verdict::Tracking => format!("of {reversals}, {} remain under flat load", of(Measure::ReversalsFlat)),
         Verdict::SelfInduced => format!("{reversals}, and {} with flat load and no noise", of(Measure::ReversalsQuiet)),
@@ -59,7 +59,7 @@ fn remedy(verdict: Verdict, runs: &Runs) -> &'static str {
             "The mean hides a hot spot. Spread the load, or scale on a signal that shows the hottest replica."
         }
         Verdict::WrongSignal => {
-            "Scale on a signal that rises in an overload, such as busy or concurrency. No damper helps."
+            "Scale on a signal that rises in an overload, such as busy or the rate at the balancer. No damper helps."
         }
         Verdict::Runaway => {
             "More replicas do not lower the signal. Put the target above the idle baseline, or change the signal."

@@ -2,7 +2,10 @@
 
 use super::Outcome;
 use crate::measure::Measure;
-use crate::scenario::fault;
+use crate::scenario::fault::{self, FaultKind};
+use crate::scenario::metrics::{Sampling, Signal};
+use crate::scenario::workload::Balancer;
+use crate::sim::Engine;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Caveat {
@@ -18,6 +21,19 @@ pub(crate) enum Caveat {
     NoRecovery { seeds: usize },
     /// A stream job ends wider than it was asked to be, to hold its state.
     HeldByState { workers: u32 },
+    /// The `flow` engine is known to stray from `request` here.
+    Approximate(Doubt),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Doubt {
+    /// A job lasts about as long as a sample.
+    LongJobs,
+    RetryStorm,
+    /// The policy reads the queues of a few hot replicas.
+    HotQueues,
+    /// A least-busy balancer sends a broken replica more than its share.
+    BlackHole,
 }
 
 impl Outcome {
@@ -25,7 +41,26 @@ impl Outcome {
         [self.pinned(), self.behind(), self.saves_by_being_late(), self.no_recovery(), self.held_by_state()]
             .into_iter()
             .flatten()
+            .chain(self.doubts().map(Caveat::Approximate))
             .collect()
+    }
+
+    fn doubts(&self) -> impl Iterator<Item = Doubt> {
+        let (scenario, workload) = (&self.case.scenario, &self.case.scenario.workload);
+        let (signals, service) = (self.case.policy.signals(scenario), workload.service());
+        let is_brief = |&signal: &Signal| {
+            let Sampling { window, interval, .. } = scenario.metrics[signal];
+            signal != Signal::Rate && window.max(interval).seconds() < 2.0 * workload.service_seconds()
+        };
+        let reads_queues = signals.iter().any(|signal| signal.is_gauge() || *signal == Signal::Latency);
+        let breaks = scenario.faults.iter().any(|fault| matches!(fault.kind, FaultKind::Broken { .. }));
+        let doubts = [
+            (Doubt::LongJobs, workload.is_random() && signals.iter().any(is_brief)),
+            (Doubt::RetryStorm, self.runs.or_zero(Measure::Retries) > 0.02 * self.runs.or_zero(Measure::Offered)),
+            (Doubt::HotQueues, service.is_some() && workload.skew.is_some() && reads_queues),
+            (Doubt::BlackHole, breaks && service.is_some_and(|service| service.balancer == Balancer::LeastBusy)),
+        ];
+        doubts.into_iter().filter(|&(_, applies)| applies && self.case.engine == Engine::Flow).map(|(doubt, _)| doubt)
     }
 
     fn pinned(&self) -> Option<Caveat> {

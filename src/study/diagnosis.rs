@@ -56,15 +56,16 @@ impl Inquiry<'_> {
         simulate(&scenario, self.policy, Engine::Flow, self.seed, Audience::NONE)
     }
 
-    /// A fifth of the fleet was destroyed while creates failed, and was then wanted.
+    /// Over a quarter of the fleet was destroyed while creates failed, and was then wanted.
     fn is_ratchet(&self) -> bool {
-        self.of(Measure::Destroyed) >= (0.2 * self.of(Measure::PeakReady)).max(1.0) && self.seen.seconds_denied > 0.0
+        self.of(Measure::Destroyed) > 0.25 * self.of(Measure::PeakReady) && self.seen.seconds_denied > 0.0
     }
 
-    /// It sits at its maximum, and still gets there with a tenth of the load.
+    /// It stays at its maximum, and still does with a tenth of the load.
     fn is_runaway(&self) -> bool {
         let bounds = self.policy.bounds;
-        let is_pinned = |run: &Measures| run.or_zero(Measure::TimeAtMax) > 0.3;
+        let is_pinned =
+            |run: &Measures| run.or_zero(Measure::TimeAtMax) > 0.3 && run.or_zero(Measure::Reversals) < SWINGING;
         let mean = self.mean_rate();
         self.delay.is_some()
             && bounds.min < bounds.max
@@ -90,9 +91,10 @@ impl Inquiry<'_> {
 
     fn why_it_moves(&mut self) -> Verdict {
         let (reversals, (low, high)) = (self.of(Measure::Reversals), self.seen.demand);
+        let follows = self.of(Measure::Changes) > 0.0 && high > 1.25 * low;
+        let calm = if follows { Verdict::Tracking } else { Verdict::Steady };
         if reversals < SWINGING || self.delay.is_none() {
-            let follows = self.of(Measure::Changes) > 0.0 && high > 1.25 * low;
-            return if follows { Verdict::Tracking } else { Verdict::Steady };
+            return calm;
         }
         let flat = self.reversals_under_flat_load(true);
         self.measures[Measure::ReversalsFlat] = Some(flat);
@@ -101,7 +103,13 @@ impl Inquiry<'_> {
         }
         let quiet = self.reversals_under_flat_load(false);
         self.measures[Measure::ReversalsQuiet] = Some(quiet);
-        if quiet >= SWINGING.max(flat / 3.0) { Verdict::SelfInduced } else { Verdict::Noise }
+        let hours = (self.scenario.end - self.scenario.measure_from).seconds() / 3600.0;
+        match quiet >= SWINGING.max(flat / 3.0) {
+            true => Verdict::SelfInduced,
+            // Every real count drifts a little.
+            false if reversals < (2.0 * hours).max(2.0 * SWINGING) => calm,
+            false => Verdict::Noise,
+        }
     }
 
     fn mean_rate(&self) -> f64 {

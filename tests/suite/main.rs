@@ -1,7 +1,9 @@
 //! Tests through the library and the command line, on files such as a user would write.
 
 mod bad_input;
+mod checks;
 mod closed_forms;
+mod diagnosis;
 mod generate;
 mod hpa_recordings;
 mod hpa_reports;
@@ -19,6 +21,9 @@ mod pool_lessons;
 mod pools;
 mod properties;
 mod reference;
+mod report;
 mod request_engine;
+mod sweeps;
 mod theory;
 mod traces;
+mod tuning;

@@ -75,9 +75,10 @@ fn rival_policies_meet_the_same_traffic_and_watching_changes_nothing() {
         let (scenario, policy, rival) = (dice.scenario(), dice.policy(), dice.policy());
         let offered = lab.simulate(&scenario, &rival, &["--seeds", "1", "--no-report"])["offered"];
         let unwatched = lab.simulate(&scenario, &policy, &["--seeds", "1", "--no-report"]);
-        let runs = lab.read("out/runs.csv");
-        lab.simulate(&scenario, &policy, &["--seeds", "1"]);
-        assert_eq!(lab.read("out/runs.csv"), runs);
+        let watched = lab.simulate(&scenario, &policy, &["--seeds", "1"]);
+        for name in Measure::ALL.iter().map(|measure| measure.name()).filter(|name| !unwatched.text(name).is_empty()) {
+            assert_eq!(watched.text(name), unwatched.text(name), "{name}");
+        }
         crate::lab::assert_near(unwatched["offered"], offered, 1e-9);
     }
 }

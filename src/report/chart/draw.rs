@@ -228,9 +228,9 @@ impl Canvas {
         };
         match series.mark {
             Mark::Line => series.colour.stroke_width(self.zoom + self.zoom / 2),
-            Mark::Faint => paler(0.45).stroke_width(self.zoom),
+            Mark::Faint => paler(0.55).stroke_width(self.zoom),
             Mark::Area | Mark::Speck => paler(0.4).filled(),
-            Mark::Band => paler(0.25).filled(),
+            Mark::Band => paler(0.18).filled(),
             Mark::Dot | Mark::Tile(_) => series.colour.filled(),
         }
     }

@@ -27,6 +27,8 @@ pub(crate) enum Paper {
 pub(crate) struct Score {
     /// Over all the scenarios.
     pub hours: f64,
+    /// Those of the first two seeds, if more were run.
+    pub early_hours: Option<f64>,
     pub passes: bool,
     /// For each requirement at its worst, about the log of the value over the limit.
     pub margins: Vec<f64>,
@@ -98,13 +100,13 @@ impl<'a> Exam<'a> {
             return score;
         }
         runs.iter_mut().flatten().zip(run(false).into_iter().flatten()).for_each(|(runs, more)| runs.0.extend(more.0));
-        self.mark(cases, &set, &runs)
+        Score { early_hours: Some(score.hours), ..self.mark(cases, &set, &runs) }
     }
 
     fn mark(&self, whole: &[Case], set: &[Option<Case>], runs: &[Option<Runs>]) -> Score {
         let length = |case: &Case| (case.scenario.end - case.scenario.measure_from).seconds();
         let mut score =
-            Score { hours: 0.0, passes: true, margins: vec![-2.0; self.requirements.len()], misses: Vec::new() };
+            Score { hours: 0.0, early_hours: None, passes: true, margins: vec![-2.0; self.requirements.len()], misses: Vec::new() };
         for (((whole, set), runs), baseline) in whole.iter().zip(set).zip(runs).zip(&self.baselines) {
             let (Some(set), Some(runs)) = (set, runs) else { continue };
             let share = length(set) / length(whole);
