@@ -22,6 +22,8 @@ pub(crate) enum Source {
     Retries,
     LogClock,
     Search,
+    NodeBoot,
+    NodeFailure,
 }
 
 impl Source {
@@ -42,6 +44,8 @@ impl Source {
             Self::Retries => (12, 0),
             Self::LogClock => (13, 0),
             Self::Search => (14, 0),
+            Self::NodeBoot => (15, 0),
+            Self::NodeFailure => (16, 0),
         };
         kind << 32 | index as u64
     }

@@ -2,6 +2,8 @@
 
 use std::f64::consts::TAU;
 use std::path::PathBuf;
+use std::process::Command;
+use std::time::Instant;
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
@@ -46,9 +48,31 @@ impl Files {
         self.scenario(14, &format!("shape = 'constant', rate = {}", f64::from(replicas) * TARGET * 1000.0), 1000.0)
     }
 
+    /// About two million requests on about a thousand replicas.
+    pub fn crowded(&self) -> Scenario {
+        self.lasting("4m", &format!("shape = 'constant', rate = {}", 1000.0 * TARGET * CAPACITY), CAPACITY)
+    }
+
+    /// The seconds on the clock that 200 runs of the two weeks take, through the command line.
+    pub fn sweep(&self, threads: &str) -> f64 {
+        self.traced(1.0);
+        let mut command = Command::new(env!("CARGO_BIN_EXE_scalesim"));
+        command.current_dir(&self.folder).args(["sweep", "s.toml", "-p", "p.toml", "--seeds", "10", "--no-report"]);
+        let start = Instant::now();
+        command.args(["--vary", "policy.down.window=1m..20m:1m", "--jobs", threads, "--out", threads]);
+        assert!(command.output().unwrap().status.success());
+        let seconds = start.elapsed().as_secs_f64();
+        std::fs::remove_dir_all(self.folder.path().join(threads)).unwrap();
+        seconds
+    }
+
     fn scenario(&self, days: u32, load: &str, capacity: f64) -> Scenario {
+        self.lasting(&format!("{days}d"), load, capacity)
+    }
+
+    fn lasting(&self, duration: &str, load: &str, capacity: f64) -> Scenario {
         let text = format!(
-            "duration = '{days}d'
+            "duration = '{duration}'
              load = [{{ {load} }}]
              workload = {{ capacity = {capacity}, concurrency = 4 }}
              cold_start.stages = [{{ time = '20s' }}, {{ time = {{ median = '60s', p95 = '100s' }} }}]"

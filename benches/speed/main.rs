@@ -6,7 +6,7 @@ mod files;
 use std::hint::black_box;
 
 use cpu_time::ProcessTime;
-use scalesim::{Engine, Policy, Scenario};
+use scalesim::{Engine, Measure, Policy, Scenario};
 
 use files::Files;
 
@@ -49,4 +49,12 @@ fn main() {
     println!("peak memory               {before} before it, {} after", peak_memory());
     println!("1,000x rate and capacity  {:>9.2} x the time", flow(&files.traced(1000.0)) / fortnight);
     println!("10,000 replicas for 10    {:>9.2} x the time", flow(&files.steady(10_000)) / flow(&files.steady(10)));
+
+    let crowded = files.crowded();
+    let requests = scalesim::run(&crowded, &policy, Engine::Request, 1).unwrap()[Measure::Offered].unwrap();
+    let rate = requests / run_cost(&crowded, &policy, Engine::Request);
+    println!("request, 1,000 replicas   {:>9.2} million requests per CPU-second", rate / 1e6);
+
+    let sweep = |threads| (0..3).map(|_| files.sweep(threads)).fold(f64::INFINITY, f64::min);
+    println!("two threads for one       {:>9.2} x the speed", sweep("1") / sweep("2"));
 }

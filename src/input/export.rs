@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::error::{Error, Result};
+use super::kubernetes::COMPANIONS;
 use super::node::{Data, Node};
 
 /// A manifest stays one that can be applied, and what only we understand goes in a TOML file that names it.
@@ -35,7 +36,7 @@ fn take_objects(tree: &mut Node) -> Vec<Value> {
     for key in ["apiVersion", "kind", "metadata", "spec", "status"] {
         tree.take(key).into_iter().for_each(|value| autoscaler.put(&[key], value));
     }
-    let objects = [Some(autoscaler), tree.take("deployment")].into_iter().flatten();
+    let objects = [autoscaler].into_iter().chain(COMPANIONS.map(|key| tree.take(key)).into_iter().flatten());
     let mut objects: Vec<_> =
         objects.filter(|object| object.get("kind").is_some()).map(|object| plain(&object)).collect();
     for object in &mut objects {

@@ -5,6 +5,7 @@ use super::error::{Error, Result, listed};
 use super::notes::Note;
 use crate::policy::Policy;
 use crate::policy::guard::Kind;
+use crate::policy::vertical::Limits;
 use crate::scenario::Scenario;
 use crate::scenario::curve::Curve;
 use crate::scenario::metrics::Signal;
@@ -26,8 +27,15 @@ pub(crate) struct Paired {
 pub(crate) fn pair(scenario: &Scenario, policy: &Policy) -> Result<Read<Scenario>> {
     explain_metrics(scenario, policy)?;
     limit_length(scenario, policy)?;
+    check_layers(scenario, policy)?;
+    let usual_nodes = (scenario.nodes.is_some() && policy.node_loop.is_none()).then(|| {
+        Note::Fact(format!("{} has no node loop, so it gets Cluster Autoscaler with its defaults", policy.name))
+    });
     let warnings = [coarse_trace(scenario, policy), hasty_guard(scenario, policy)];
-    Ok(Read { value: allotted(scenario, policy)?, notes: warnings.into_iter().flatten().map(Note::Warning).collect() })
+    Ok(Read {
+        value: allotted(scenario, policy)?,
+        notes: warnings.into_iter().flatten().map(Note::Warning).chain(usual_nodes).collect(),
+    })
 }
 
 /// Makes ready for an engine that follows every request, and returns how many there are in one run.
@@ -64,6 +72,19 @@ fn explain_metrics(scenario: &Scenario, policy: &Policy) -> Result<()> {
     )))
 }
 
+fn check_layers(scenario: &Scenario, policy: &Policy) -> Result<()> {
+    for (wanted, present, what, table) in [
+        (policy.node_loop.is_some(), scenario.nodes.is_some(), "a node loop", "nodes"),
+        (policy.neighbour.is_some(), scenario.neighbour.is_some(), "a policy for a second fleet", "neighbour"),
+    ] {
+        if wanted && !present {
+            let cause = format!("{} has {what}, and {} has no `[{table}]`", policy.name, scenario.name);
+            return Err(Error::new(cause).remedy(format!("add a `[{table}]` table to the scenario")));
+        }
+    }
+    Ok(())
+}
+
 fn allotted(scenario: &Scenario, policy: &Policy) -> Result<Scenario> {
     let mut scenario = scenario.clone();
     let Workload { cpu, memory, .. } = &mut scenario.workload;
@@ -80,6 +101,11 @@ fn allotted(scenario: &Scenario, policy: &Policy) -> Result<Scenario> {
             return Err(Error::new(cause).remedy(format!("check `workload.{name}.idle`")));
         }
         (*request, *limit) = (allotment.request, allotment.limit);
+    }
+    scenario.workload.fixed_limits = policy.resizing == Some(Limits::Fixed);
+    if scenario.nodes.as_ref().is_some_and(|nodes| !scenario.workload.size().fits(nodes.room())) {
+        let cause = format!("a pod of {} is larger than the room on a node in {}", policy.name, scenario.name);
+        return Err(Error::new(cause).remedy("check the requests against `[nodes]` and its `overhead`"));
     }
     Ok(scenario)
 }

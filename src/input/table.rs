@@ -27,6 +27,13 @@ impl<'a> Value<'a> {
         table.refuse_unasked()?;
         Ok(result)
     }
+
+    /// Reads the table down a path of keys, in a file of which we read only parts. If it is missing, all of
+    /// its defaults apply.
+    pub fn section<T>(&self, keys: &[&str], read: impl FnOnce(&Table<'_>) -> Result<T>) -> Result<T> {
+        let empty = Node::table(&self.node.place);
+        self.at(keys).unwrap_or(Value { path: self.path_to(keys), node: &empty, notes: self.notes }).table(read)
+    }
 }
 
 impl<'a> Table<'a> {
@@ -46,6 +53,13 @@ impl<'a> Table<'a> {
     /// Allows keys that change nothing here.
     pub fn allow(&self, keys: &[&'a str]) {
         keys.iter().for_each(|key| _ = self.get(key));
+    }
+
+    /// Allows keys that would change what happens, with a warning for each that is written.
+    pub fn unmodelled(&self, keys: &[&'a str]) {
+        for value in keys.iter().filter_map(|key| self.get(key)) {
+            value.warn_unmodelled();
+        }
     }
 
     /// `example` is a value to show if the key is missing.

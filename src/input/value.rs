@@ -40,11 +40,16 @@ impl<'a> Value<'a> {
 
     /// What lies down a path of keys, in a file of which we read only parts.
     pub fn at(&self, keys: &[&str]) -> Option<Self> {
-        Some(Self {
-            path: [&[&*self.path], keys].concat().join(".").trim_start_matches('.').into(),
-            node: self.node.at(keys)?,
-            notes: self.notes,
-        })
+        Some(Self { node: self.node.at(keys)?, path: self.path_to(keys), notes: self.notes })
+    }
+
+    pub fn path_to(&self, keys: &[&str]) -> String {
+        [&[&*self.path], keys].concat().join(".").trim_start_matches('.').into()
+    }
+
+    pub fn warn_unmodelled(&self) {
+        self.notes
+            .warn(format!("{}: `{}` is not modelled, and has no effect here", self.node.place.source.name, self.path));
     }
 
     pub fn is_table(&self) -> bool {

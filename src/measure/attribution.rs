@@ -22,13 +22,14 @@ pub(crate) const CAUSES: [Measure; 7] = [
 /// From this cause on, the policy was free to ask for more.
 const COLD_START: usize = 3;
 
-pub(crate) const USES: [Measure; 6] = [
+pub(crate) const USES: [Measure; 7] = [
     Measure::HoursServing,
     Measure::HoursHeadroom,
     Measure::HoursStarting,
     Measure::HoursDamper,
     Measure::HoursMinimum,
     Measure::HoursDraining,
+    Measure::HoursUnfilled,
 ];
 
 pub(crate) struct Attribution<'a> {
@@ -86,7 +87,7 @@ impl<'a> Attribution<'a> {
         let damper = kept(counts.desired.saturating_sub(asked.max(self.bounds.min)));
         let minimum = kept(self.bounds.min.saturating_sub(asked));
         let draining = counts.billed - counts.ready - counts.starting;
-        [serving, idle, counts.starting.into(), damper, minimum, draining.into()]
+        [serving, idle, (counts.starting - counts.pending).into(), damper, minimum, draining.into(), 0.0]
     }
 }
 
@@ -120,11 +121,12 @@ impl Watcher for Attribution<'_> {
         self.demand = (self.demand.0.at_most(demand), self.demand.1.at_least(demand));
         self.elasticity.step(seconds, supply, round_up(demand));
 
-        // Replicas that share machines share their hours. A machine without any is headroom.
-        let uses =
-            if counts.billed > 0 { self.uses(counts, flows.busy / seconds) } else { [0.0, 1.0, 0.0, 0.0, 0.0, 0.0] };
-        let each = f64::from(counts.machines) * seconds / f64::from(counts.billed.max(1));
+        // Replicas that share machines share the part of them that is filled.
+        let each = (f64::from(counts.machines) - counts.unfilled) * seconds
+            / f64::from((counts.billed - counts.pending).max(1));
+        let uses = self.uses(counts, flows.busy / seconds);
         self.machine_seconds.iter_mut().zip(uses).for_each(|(total, replicas)| *total += replicas * each);
+        self.machine_seconds[USES.len() - 1] += counts.unfilled * seconds;
     }
 
     fn decision(&mut self, _: Time, counts: Counts, decision: Decision, _: &str) {

@@ -10,6 +10,8 @@ pub(crate) struct Churn {
     pub creates_failed: u64,
     pub probes: u64,
     pub deferred: u64,
+    pub evictions: u64,
+    pub resizes: u64,
     removed: u64,
     crashed: u64,
     /// While creates were failing.
@@ -37,6 +39,10 @@ impl Churn {
             (Measure::DestroyedByHealth, self.destroyed[Loop::Health]),
             (Measure::DestroyedByRollout, self.destroyed[Loop::Rollout]),
             (Measure::DestroyedByRetirement, self.destroyed[Loop::Retirement]),
+            (Measure::DestroyedByNodes, self.destroyed[Loop::Nodes]),
+            (Measure::DestroyedByResize, self.destroyed[Loop::Resize]),
+            (Measure::Evictions, self.evictions),
+            (Measure::Resizes, self.resizes),
             (Measure::Deferred, self.deferred),
             (Measure::Probes, self.probes),
         ] {

@@ -4,6 +4,7 @@ mod arrears;
 pub(crate) mod attribution;
 pub(crate) mod churn;
 mod elasticity;
+mod layers;
 pub(crate) mod ledger;
 mod oscillation;
 pub(crate) mod record;
@@ -136,6 +137,10 @@ measures! {
     DestroyedByRollout, "destroyed_by_rollout", Count;
     /// The part of those that went by age or in a scheduled teardown.
     DestroyedByRetirement, "destroyed_by_retirement", Count;
+    /// The node loop's part of those.
+    DestroyedByNodes, "destroyed_by_nodes", Count;
+    /// The vertical loop's part of those.
+    DestroyedByResize, "destroyed_by_resize", Count;
     /// Removals that the guard put off.
     Deferred, "deferred", Count;
     /// Creates that the guard made only to see whether they work.
@@ -146,6 +151,24 @@ measures! {
     RecoverySeconds, "recovery_seconds", Seconds;
     /// Attempts after a request's first.
     Retries, "retries", Count;
+    /// Nodes that were launched.
+    NodesAdded, "nodes_added", Count;
+    /// Nodes that were given back.
+    NodesRemoved, "nodes_removed", Count;
+    /// Changes of the number of nodes that were opposite to the one before.
+    NodeReversals, "node_reversals", Count;
+    /// The most nodes.
+    PeakNodes, "peak_nodes", Count;
+    /// The time that pods waited for a node, added up.
+    UnplacedSeconds, "unplaced_seconds", Seconds;
+    /// Pods that were evicted, to empty a node or to be resized.
+    Evictions, "evictions", Count;
+    /// Pods that were resized, in place or by eviction.
+    Resizes, "resizes", Count;
+    /// Changes of the mean CPU request that were opposite to the one before.
+    ResizeReversals, "resize_reversals", Count;
+    /// The mean CPU request at the end, in cores.
+    FinalCpuRequest, "final_cpu_request", Plain;
     /// Failed during a pause. This measure and those after it come only with a diagnosis.
     FailedPaused, "failed_paused", Count;
     /// Failed while the policy's maximum held the count.
@@ -172,6 +195,8 @@ measures! {
     HoursMinimum, "hours_minimum", Hours;
     /// Machine-hours out of traffic after readiness.
     HoursDraining, "hours_draining", Hours;
+    /// Machine-hours of room on nodes that no pod had asked for.
+    HoursUnfilled, "hours_unfilled", Hours;
     /// The mean number of replicas by which the ready ones fell short of demand.
     Shortfall, "shortfall", Plain;
     /// The mean number by which they exceeded it.
@@ -216,9 +241,13 @@ impl Measure {
                     | PeakReplicas
                     | FinalReplicas
                     | FixedWidth
+                    | PeakNodes
             ),
             Unit::Seconds => {
-                matches!(self, PauseSeconds | CatchUpSeconds | OverBudgetSeconds | LostWork | DegradedSeconds)
+                matches!(
+                    self,
+                    PauseSeconds | CatchUpSeconds | OverBudgetSeconds | LostWork | DegradedSeconds | UnplacedSeconds
+                )
             }
             Unit::Hours => true,
             Unit::Share | Unit::Plain => self == Cost,
@@ -240,6 +269,11 @@ impl Measures {
     /// Zero for a measure that has no value.
     pub(crate) fn or_zero(&self, measure: Measure) -> f64 {
         self[measure].unwrap_or(0.0)
+    }
+
+    /// Those of replicas, of nodes and of requests together.
+    pub(crate) fn all_reversals(&self) -> f64 {
+        [Measure::Reversals, Measure::NodeReversals, Measure::ResizeReversals].map(|it| self.or_zero(it)).iter().sum()
     }
 
     /// The share of the work that was not done. A pool's work can wait for ever without failing.

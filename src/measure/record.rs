@@ -26,10 +26,12 @@ pub(crate) struct Flows {
 }
 
 /// The fleet, which is the same throughout a step.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Counts {
     pub desired: u32,
+    /// With those that are waiting for a node, which are also counted alone.
     pub starting: u32,
+    pub pending: u32,
     pub ready: u32,
     /// Those of the ready ones that are still warming up, and that do no work.
     pub warming: u32,
@@ -39,6 +41,10 @@ pub(crate) struct Counts {
     /// Every replica that is paid for.
     pub billed: u32,
     pub machines: u32,
+    /// How many nodes' worth of room no pod has asked for.
+    pub unfilled: f64,
+    /// The mean of the ready replicas, in cores.
+    pub cpu_request: f64,
     /// A stream job's width, or the one that its pause leads to.
     pub width: u32,
     pub paused: bool,

@@ -2,6 +2,7 @@
 
 use super::arrears::Arrears;
 use super::churn::Churn;
+use super::layers::Layers;
 use super::oscillation::Oscillation;
 use super::record::{Counts, Flows, Totals};
 use super::{Measure, Measures};
@@ -30,6 +31,7 @@ pub(crate) struct Tally {
     peak_desired: u32,
     oscillation: Oscillation,
     arrears: Option<Arrears>,
+    layers: Option<Box<Layers>>,
     pauses: u64,
     replayed: f64,
     degraded_seconds: f64,
@@ -68,6 +70,8 @@ impl Tally {
             peak_desired: 0,
             oscillation: Oscillation::default(),
             arrears: scenario.workload.pool().map(|pool| Arrears::new(pool, last.lag)),
+            layers: (scenario.nodes.is_some() || policy.resizing.is_some())
+                .then(|| Layers::new(scenario.nodes.is_some(), counts).into()),
             pauses: 0,
             replayed: 0.0,
             degraded_seconds: 0.0,
@@ -114,6 +118,7 @@ impl Tally {
         self.seconds_at_max += if past.desired >= self.max_replicas { seconds } else { 0.0 };
         self.pause_seconds += if past.paused { seconds } else { 0.0 };
         self.degraded_seconds += if past.degraded { seconds } else { 0.0 };
+        self.layers.iter_mut().for_each(|layers| layers.add(now, seconds, past));
         self.min_ready = self.min_ready.min(past.ready);
         self.peak_ready = self.peak_ready.max(past.ready);
         self.peak_desired = self.peak_desired.max(past.desired);
@@ -170,6 +175,7 @@ impl Tally {
         measures[Measure::LatencyP99] = totals.latency.map(|latency| latency.p99);
         measures[Measure::RecoverySeconds] = self.recovery;
         churn.finish(&mut measures);
+        self.layers.into_iter().for_each(|layers| layers.finish(&mut measures));
         if let Some(arrears) = self.arrears {
             arrears.finish(&mut measures);
         }

@@ -2,7 +2,8 @@
 
 use super::Bounds;
 use super::guard::{Loop, PerLoop};
-use super::roster::Id;
+use super::roster::{Id, NodeId};
+use crate::scenario::nodes::Size;
 
 /// Collects what a loop does in one waking.
 pub struct Actions {
@@ -15,6 +16,8 @@ pub struct Actions {
     pub(crate) held: PerLoop<bool>,
     /// While it holds scale-in, the lowest count that would destroy nothing.
     pub(crate) floor: u32,
+    /// Whether the disruption budget would let a ready replica be evicted.
+    pub(crate) may_evict: bool,
     /// The desired count as it stands.
     pub(crate) current: u32,
     /// The last decision that was passed on. One that only repeats it is not.
@@ -39,6 +42,15 @@ pub(crate) enum Order {
     Adopt(usize),
     /// The loop would have destroyed so many replicas but for the guard.
     Defer(Loop, u32),
+    AddNodes(u32),
+    /// Close it to new pods, evict those that it has, and give it back when they are gone.
+    RemoveNode(NodeId),
+    /// Give new replicas these requests.
+    Admit(Size),
+    /// Give it those requests where it stands, if its node has the room.
+    Resize(Id),
+    /// Destroy it for a new one, if the disruption budget allows.
+    Evict(Id, Loop),
 }
 
 impl Actions {
@@ -51,6 +63,7 @@ impl Actions {
             orders: Vec::new(),
             held: PerLoop::default(),
             floor: 0,
+            may_evict: true,
             current: 0,
             last: None,
             was_plain: false,

@@ -13,14 +13,18 @@ pub(crate) enum Loop {
     Health,
     Rollout,
     Retirement,
+    Nodes,
+    Resize,
 }
 
 impl Loop {
-    pub const NAMED: [(&str, Self); 4] = [
+    pub const NAMED: [(&str, Self); 6] = [
         ("scale-in", Self::ScaleIn),
         ("health", Self::Health),
         ("rollout", Self::Rollout),
         ("retirement", Self::Retirement),
+        ("nodes", Self::Nodes),
+        ("resize", Self::Resize),
     ];
 
     pub fn all() -> impl Iterator<Item = Self> {

@@ -5,21 +5,25 @@ pub(crate) mod actions;
 pub(crate) mod dampers;
 pub(crate) mod guard;
 pub(crate) mod hpa;
+pub(crate) mod nodes;
 pub(crate) mod observation;
 pub(crate) mod roster;
 pub(crate) mod rule;
 pub(crate) mod scaler;
 pub(crate) mod upkeep;
+pub(crate) mod vertical;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use crate::scenario::Scenario;
 use crate::scenario::metrics::Signal;
-use crate::units::{Span, Time};
+use crate::scenario::{MOST_REPLICAS, Scenario};
+use crate::units::{Span, Time, round_up};
 use actions::Actions;
 use guard::Guard;
 use observation::Observation;
+use upkeep::rollout::Portion;
+use vertical::Limits;
 
 /// A control loop: it is woken, observes, acts, and names its next wake-up.
 pub trait Controller {
@@ -48,6 +52,17 @@ pub struct Policy {
     pub(crate) bounds: Bounds,
     /// Woken in this order when several are due at once.
     pub(crate) loops: Vec<Arc<dyn Prototype>>,
+    /// Whether one of those sets the count.
+    pub(crate) scales: bool,
+    /// Where a scenario has nodes and this is unset, it is Cluster Autoscaler with its defaults.
+    pub(crate) node_loop: Option<Arc<dyn Prototype>>,
+    /// What its vertical loop does to limits, if it has one.
+    pub(crate) resizing: Option<Limits>,
+    pub(crate) budget: Option<Budget>,
+    /// That of a scenario's second fleet.
+    pub(crate) neighbour: Option<Box<Self>>,
+    /// Signals that only the other fleet's policy reads.
+    pub(crate) also_samples: Vec<Signal>,
     /// The time between scaling decisions.
     pub(crate) interval: Span,
     /// How long a rise must have lasted before the policy acts on it.
@@ -64,6 +79,24 @@ pub struct Policy {
     pub(crate) memory: Option<Allotment>,
     /// Its HPA, for replays.
     pub(crate) hpa: Option<Arc<hpa::spec::Spec>>,
+}
+
+/// A PodDisruptionBudget: how far evictions may take the number of ready replicas.
+#[derive(Clone, Copy)]
+pub(crate) enum Budget {
+    MinAvailable(Portion),
+    MaxUnavailable(Portion),
+}
+
+impl Budget {
+    /// Both kinds of share round up.
+    pub fn allows_an_eviction(self, desired: u32, ready: u32) -> bool {
+        i64::from(ready)
+            > match self {
+                Self::MinAvailable(portion) => portion.of(desired, round_up),
+                Self::MaxUnavailable(portion) => i64::from(desired) - portion.of(desired, round_up),
+            }
+    }
 }
 
 /// Cores or bytes.
@@ -95,6 +128,12 @@ impl Policy {
             name: "fixed".into(),
             bounds,
             loops: Vec::new(),
+            scales: true,
+            node_loop: None,
+            resizing: None,
+            budget: None,
+            neighbour: None,
+            also_samples: Vec::new(),
             interval: Span::of_seconds(15),
             hesitation: Span::ZERO,
             idle_first: false,
@@ -115,8 +154,19 @@ impl Policy {
     /// The signals that it reads in a scenario.
     pub(crate) fn signals(&self, scenario: &Scenario) -> Vec<Signal> {
         let custom = self.custom_metrics.iter().filter_map(|name| Some(scenario.metrics.meaning(name)?.signal));
-        let read: Vec<_> = self.own_signals().chain(custom).collect();
+        let next_door = self.neighbour.iter().flat_map(|neighbour| neighbour.own_signals());
+        let read: Vec<_> =
+            self.own_signals().chain(custom).chain(next_door).chain(self.also_samples.iter().copied()).collect();
         Signal::NAMED.iter().map(|&(_, signal)| signal).filter(|signal| read.contains(signal)).collect()
+    }
+
+    /// That of the second fleet, which samples whatever this one reads. Without one, that fleet keeps its size.
+    pub(crate) fn next_door(&self, scenario: &Scenario) -> Self {
+        let keeps_its_size = || Self { bounds: Bounds { min: 1, max: MOST_REPLICAS }, ..Self::fixed(0) };
+        Self {
+            also_samples: self.signals(scenario),
+            ..self.neighbour.as_deref().cloned().unwrap_or_else(keeps_its_size)
+        }
     }
 
     pub(crate) fn own_signals(&self) -> impl Iterator<Item = Signal> {

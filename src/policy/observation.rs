@@ -16,6 +16,8 @@ pub struct Observation<'a> {
     /// When that change finished, with its replicas ready and its pause over. Never, until it has.
     pub(crate) settled: Time,
     pub(crate) readings: &'a Readings,
+    /// Those of a second fleet, if there is one.
+    pub(crate) next_door: Option<&'a Readings>,
     pub(crate) metrics: &'a Metrics,
     pub(crate) roster: &'a dyn Roster,
 }
@@ -59,6 +61,20 @@ impl Observation<'_> {
     /// latency without an answer.
     pub fn reading(&self, signal: Signal) -> Option<Reading> {
         self.readings[signal as usize]
+    }
+
+    /// The same from a dashboard that does not tell the two fleets apart.
+    #[inline(never)]
+    pub(crate) fn reading_over_both(&self, signal: Signal) -> Option<Reading> {
+        let (ours, theirs) = (self.reading(signal), self.next_door.and_then(|readings| readings[signal as usize]));
+        let (Some(ours), Some(theirs)) = (ours, theirs) else { return ours.or(theirs) };
+        let [our_weight, their_weight] = [ours.ready, theirs.ready].map(|ready| f64::from(ready.max(1)));
+        let value = match signal {
+            _ if signal.is_total() => ours.value + theirs.value,
+            Signal::Lag => ours.value.max(theirs.value),
+            _ => (ours.value * our_weight + theirs.value * their_weight) / (our_weight + their_weight),
+        };
+        Some(Reading { value, ..ours })
     }
 
     pub(crate) fn meaning(&self, name: &str) -> Option<Meaning> {

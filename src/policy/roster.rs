@@ -1,6 +1,7 @@
 //! The replicas one by one, as the control plane lists them.
 
 use crate::scenario::metrics::Signal;
+use crate::scenario::nodes::{NodePool, Size};
 use crate::units::{Span, Time};
 
 /// A replica's number, which rises in the order of creation.
@@ -10,6 +11,8 @@ pub(crate) type Id = u64;
 pub(crate) enum Stage {
     /// A create that has had no answer. Nothing is running, and nothing is paid for.
     Hung,
+    /// It fits on no node yet.
+    Pending,
     Starting,
     Ready,
     /// Out of traffic for failing its readiness checks.
@@ -33,17 +36,55 @@ pub(crate) struct Member {
     pub id: Id,
     /// Long ago, for those that the run starts with.
     pub created: Time,
+    /// When its process started, which is later if it waited for a node.
+    pub launched: Time,
     pub stage: Stage,
     /// When it entered that stage.
     pub since: Time,
     pub role: Role,
     /// 0, or 1 for the version that a rollout brings.
     pub version: usize,
+    /// Its requests.
+    pub size: Size,
+    pub node: Option<NodeId>,
+}
+
+pub(crate) type NodeId = u32;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Node {
+    pub id: NodeId,
+    pub requested: Time,
+    /// Whether it takes pods. One that is neither this nor leaving is on its way.
+    pub open: bool,
+    pub leaving: bool,
+    /// The requests of its pods, those that are terminating too.
+    pub used: Size,
+    /// When it became ready, or a pod last came or went.
+    pub disturbed: Time,
+}
+
+impl Node {
+    pub fn is_coming(&self) -> bool {
+        !self.open && !self.leaving
+    }
+}
+
+/// The nodes, as their loop sees them.
+#[derive(Clone, Copy)]
+pub(crate) struct Cluster<'a> {
+    pub pool: &'a NodePool,
+    /// Oldest first.
+    pub nodes: &'a [Node],
+    /// When a request for one was last refused.
+    pub refused: Time,
+    /// What a new pod would ask for.
+    pub pod: Size,
 }
 
 impl Member {
     pub fn has_started(&self) -> bool {
-        !matches!(self.stage, Stage::Hung | Stage::Starting)
+        !matches!(self.stage, Stage::Hung | Stage::Pending | Stage::Starting)
     }
 }
 
@@ -69,8 +110,10 @@ pub(crate) trait Roster {
     /// Its part in the latest sample to have been delivered, unless it was too young for that.
     fn sample(&self, signal: Signal, member: &Member) -> Option<Sample>;
 
-    /// The cores or bytes that it asks for.
-    fn request(&self, signal: Signal, member: &Member) -> f64;
+    fn cluster(&self) -> Option<Cluster<'_>>;
+
+    /// The last replica to have run out of memory, and when.
+    fn out_of_memory(&self) -> Option<(Time, Member)>;
 
     /// How long an operator knows to allow for a replica to reach its full capacity.
     fn usual_start(&self) -> Span;

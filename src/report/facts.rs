@@ -30,8 +30,8 @@ pub(crate) fn of(read: &Read<Understood>) -> Facts {
             let signals: Vec<_> = own.chain(policy.custom_metrics.iter().map(String::as_str)).collect();
             vec![
                 ("kind", "policy".into()),
-                ("min", policy.bounds.min.into()),
-                ("max", policy.bounds.max.into()),
+                ("min", policy.scales.then_some(policy.bounds.min).into()),
+                ("max", policy.scales.then_some(policy.bounds.max).into()),
                 ("interval", policy.interval.seconds().into()),
                 ("signals", Cell::Text(signals.join(", "))),
             ]

@@ -25,6 +25,8 @@ const TIMELINE: Columns<Row> = &[
     ("ready", |row| row.counts.ready.into()),
     ("billed", |row| row.counts.billed.into()),
     ("machines", |row| row.counts.machines.into()),
+    ("pending", |row| row.counts.pending.into()),
+    ("cpu_request", |row| row.counts.cpu_request.into()),
     ("demand", |row| row.demand.into()),
     ("latency", |row| row.latency().into()),
     ("lag", |row| row.lag.into()),

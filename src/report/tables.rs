@@ -35,18 +35,31 @@ const LEDGER: [Column; 8] = [
     ("hours saved", Measure::HoursSaved),
 ];
 
-const OUTAGE: [Column; 11] = [
+const OUTAGE: [Column; 13] = [
     ("fewest ready", Measure::MinReady),
     ("creates failed", Measure::CreatesFailed),
     ("lost to scale-in", Measure::DestroyedByScaleIn),
     ("lost to health", Measure::DestroyedByHealth),
     ("lost to rollout", Measure::DestroyedByRollout),
     ("lost to retirement", Measure::DestroyedByRetirement),
+    ("lost to nodes", Measure::DestroyedByNodes),
+    ("lost to resizing", Measure::DestroyedByResize),
     ("crashed", Measure::Crashed),
     ("deferred", Measure::Deferred),
     ("probes", Measure::Probes),
     ("retries", Measure::Retries),
     ("recovery", Measure::RecoverySeconds),
+];
+
+const LAYERS: [Column; 8] = [
+    ("replica-hours", Measure::ReplicaHours),
+    ("nodes added", Measure::NodesAdded),
+    ("node reversals", Measure::NodeReversals),
+    ("most nodes", Measure::PeakNodes),
+    ("waiting for nodes", Measure::UnplacedSeconds),
+    ("evictions", Measure::Evictions),
+    ("resizes", Measure::Resizes),
+    ("last CPU request", Measure::FinalCpuRequest),
 ];
 
 const ELASTICITY: [Column; 5] = [
@@ -68,7 +81,7 @@ pub(super) const CAUSE_NAMES: [&str; CAUSES.len()] = [
     "queueing by chance",
 ];
 pub(super) const USE_NAMES: [&str; USES.len()] =
-    ["serving", "headroom", "starting", "held by a damper", "held by the minimum", "draining"];
+    ["serving", "headroom", "starting", "held by a damper", "held by the minimum", "draining", "empty room on nodes"];
 
 pub(super) fn figure(runs: &Runs, measure: Measure) -> String {
     runs.estimate(measure).map_or("-".into(), |value| text::estimate(value, measure.unit()))
@@ -133,6 +146,11 @@ pub(super) fn outage(outcomes: &[Outcome]) -> Option<Block> {
     applies.then(|| Block::Grid(of_measures("faults", &in_use(OUTAGE, outcomes), outcomes)))
 }
 
+pub(super) fn layers(outcomes: &[Outcome]) -> Option<Block> {
+    let applies = outcomes.iter().any(|outcome| outcome.runs.mean(Measure::FinalCpuRequest).is_some());
+    applies.then(|| Block::Grid(of_measures("layers", &in_use(LAYERS, outcomes), outcomes)))
+}
+
 pub(super) fn elasticity(outcomes: &[Outcome]) -> Block {
     Block::Grid(of_measures("policy", &ELASTICITY, outcomes))
 }
@@ -153,12 +171,13 @@ pub(super) fn shares(total: Column, names: &[&'static str], parts: &[Measure], o
 
 pub(super) fn delays(outcomes: &[Outcome]) -> Option<Block> {
     type Part = (&'static str, fn(Delay) -> Span);
-    const PARTS: [Part; 8] = [
+    const PARTS: [Part; 9] = [
         ("averaging", |delay| delay.averaging),
         ("next sample", |delay| delay.sampling),
         ("delivery", |delay| delay.delivery),
         ("next decision", |delay| delay.deciding),
         ("policy's own wait", |delay| delay.hesitation),
+        ("new node", |delay| delay.new_node),
         ("cold start", |delay| delay.cold_start),
         ("warm-up or pause", |delay| delay.settling),
         ("total", Delay::total),

@@ -10,6 +10,9 @@ fn evidence(verdict: Verdict, runs: &Runs) -> String {
     let of = |measure: Measure| amount(runs.or_zero(measure), measure.unit());
     let [reversals, changes] = [(Measure::Reversals, "reversal"), (Measure::Changes, "change")]
         .map(|(measure, noun)| counted(runs.or_zero(measure), noun));
+    let others = [(Measure::NodeReversals, "nodes"), (Measure::ResizeReversals, "requests")];
+    let others = others.into_iter().filter(|&(measure, _)| runs.or_zero(measure) > 0.0);
+    let reversals = others.fold(reversals, |text, (measure, what)| format!("{text} and {} of {what}", of(measure)));
     match verdict {
         Verdict::Steady => format!("{changes} and {reversals}"),
         Verdict::Tracking if runs.mean(Measure::ReversalsFlat).is_none() => {

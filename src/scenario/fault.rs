@@ -9,6 +9,8 @@ pub(crate) struct Fault {
     pub from: Time,
     pub until: Time,
     pub kind: FaultKind,
+    /// Whether the creates that it fails are those of nodes.
+    pub of_nodes: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -6,6 +6,7 @@ mod dip;
 pub(crate) mod fault;
 pub(crate) mod load;
 pub(crate) mod metrics;
+pub(crate) mod nodes;
 pub(crate) mod points;
 pub(crate) mod state;
 pub(crate) mod workload;
@@ -17,6 +18,7 @@ use cold_start::ColdStart;
 use fault::{Backoff, Fault, FaultKind};
 use load::{Log, Part};
 use metrics::Metrics;
+use nodes::NodePool;
 use workload::{Service, Workload};
 
 pub(crate) const MOST_REPLICAS: u32 = 100_000;
@@ -41,6 +43,9 @@ pub struct Scenario {
     /// How the platform retries a create that failed.
     pub(crate) retry: Backoff,
     pub(crate) faults: Vec<Fault>,
+    pub(crate) nodes: Option<NodePool>,
+    /// A second fleet, whose signals can be mixed with ours. No measure describes it.
+    pub(crate) neighbour: Option<Box<Self>>,
     /// Of a machine-hour, and what it is in.
     pub(crate) price: Option<f64>,
     pub(crate) currency: String,
@@ -66,6 +71,8 @@ impl Scenario {
             || self.workload.checks.is_some()
             || self.cold_start.is_random()
             || self.faults.iter().any(Fault::is_random)
+            || self.nodes.as_ref().is_some_and(|nodes| nodes.boot.is_random())
+            || self.neighbour.as_ref().is_some_and(|neighbour| neighbour.is_random(every_request))
     }
 }
 

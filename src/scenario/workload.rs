@@ -1,6 +1,7 @@
 //! What one replica can do, and how work reaches it.
 
 use super::fault::Backoff;
+use super::nodes::Size;
 use super::points::Points;
 use super::state::State;
 use crate::units::{Span, round_up};
@@ -28,6 +29,8 @@ pub(crate) struct Workload {
     pub per_machine: u32,
     pub cpu: Cpu,
     pub memory: Memory,
+    /// Whether limits stay as they are when requests are changed, and do not keep their ratio.
+    pub fixed_limits: bool,
     pub checks: Option<Checks>,
     pub readiness: Option<Readiness>,
 }
@@ -40,6 +43,24 @@ impl Workload {
 
     pub fn is_random(&self) -> bool {
         self.arrivals == Arrivals::Poisson || self.service_cv > 0.0
+    }
+
+    /// What a replica asks for, unless a vertical loop says otherwise.
+    pub fn size(&self) -> Size {
+        Size::new(self.cpu.request, self.memory.request)
+    }
+
+    /// The CPU of a replica that has been given another request.
+    pub fn cpu_at(&self, request: f64) -> Cpu {
+        Cpu { request, limit: self.limit_at(self.cpu.limit, request / self.cpu.request), ..self.cpu }
+    }
+
+    pub fn memory_limit(&self, size: Size) -> Option<f64> {
+        self.limit_at(self.memory.limit, size.bytes as f64 / self.size().bytes as f64)
+    }
+
+    fn limit_at(&self, limit: Option<f64>, growth: f64) -> Option<f64> {
+        limit.map(|limit| if self.fixed_limits { limit } else { limit * growth })
     }
 
     pub fn service(&self) -> Option<&Service> {
@@ -188,6 +209,15 @@ pub(crate) struct Cpu {
     pub per_request: f64,
     pub limit: Option<f64>,
     pub startup: Option<Burn>,
+    pub elastic: Option<Elastic>,
+}
+
+/// Capacity is in proportion to the CPU request, up to a point.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Elastic {
+    /// The request at which a replica has the workload's `capacity`.
+    pub rated: f64,
+    pub up_to: f64,
 }
 
 /// Extra cores used from the moment a replica is created, ready or not.
@@ -210,6 +240,11 @@ impl Cpu {
             Some(limit) if self.per_request > 0.0 => (limit - self.baseline(burning)) / self.per_request,
             _ => f64::INFINITY,
         }
+    }
+
+    /// The factor on a replica's capacity that its request gives.
+    pub fn strength(&self) -> f64 {
+        self.elastic.map_or(1.0, |Elastic { rated, up_to }| self.request.min(up_to) / rated.min(up_to))
     }
 }
 

@@ -2,14 +2,15 @@
 //! here, and every loop's removal past the guard.
 
 use super::fleet::{Created, Fleet};
+use super::nodes::Nodes;
 use super::provider::Provider;
 use super::traffic::Exit;
 use crate::measure::churn::Churn;
 use crate::measure::record::{Cause, Removal};
-use crate::policy::Policy;
 use crate::policy::actions::Order;
 use crate::policy::guard::{CreateHealth, Guard, Loop, PerLoop};
 use crate::policy::roster::{Id, Member, Role, Stage};
+use crate::policy::{Budget, Policy};
 use crate::scenario::Scenario;
 use crate::scenario::fault::CreateMode;
 use crate::scenario::workload::Fate;
@@ -21,6 +22,9 @@ pub(super) struct ControlPlane<'a> {
     provider: Provider<'a>,
     idle_first: bool,
     pub guard: Option<Guard>,
+    pub budget: Option<Budget>,
+    /// As it was last asked for.
+    pub desired: u32,
     /// For each loop, the most removals that it has wanted since the guard began to hold it.
     deferred: PerLoop<u32>,
     /// Whether a loop has been held since the last chance to probe.
@@ -47,6 +51,8 @@ impl<'a> ControlPlane<'a> {
             fleet,
             idle_first: policy.idle_first,
             guard: policy.guard.clone(),
+            budget: policy.budget,
+            desired: 0,
             deferred: PerLoop::default(),
             held_a_loop: false,
             version: 0,
@@ -62,7 +68,8 @@ impl<'a> ControlPlane<'a> {
     pub fn next_event(&self, now: Time) -> Time {
         let retries = [self.create_after, self.delete_after].into_iter().filter(|&at| at > now);
         let guard = self.guard.as_ref().map_or(Time::NEVER, |guard| guard.next_event(now));
-        retries.fold(self.fleet.next_event().min(guard), Time::min)
+        let boot = self.fleet.nodes.as_ref().map_or(Time::NEVER, Nodes::next_event);
+        retries.fold(self.fleet.next_event().min(guard).min(boot), Time::min)
     }
 
     pub fn holds(&self, by: Loop, now: Time) -> bool {
@@ -71,6 +78,7 @@ impl<'a> ControlPlane<'a> {
 
     pub fn creates_fail(&self, now: Time) -> bool {
         self.provider.is_failing(now, self.fleet.billed())
+            || self.fleet.nodes.as_ref().is_some_and(|nodes| nodes.provider.is_failing(now, nodes.billed()))
     }
 
     pub fn is_degraded(&self, now: Time) -> bool {
@@ -121,11 +129,17 @@ impl<'a> ControlPlane<'a> {
             Order::Split(sizes, by) => self.split = Some((sizes, by)),
             Order::Adopt(version) => (self.version, self.split) = (version, None),
             Order::Defer(by, replicas) => self.defer(by, replicas),
+            Order::AddNodes(count) => self.add_nodes(now, count),
+            Order::RemoveNode(id) => self.fleet.nodes.iter_mut().for_each(|nodes| nodes.close(id)),
+            Order::Admit(size) => (self.fleet.template, self.fleet.resized) = (size, true),
+            Order::Resize(id) => self.churn.resizes += u64::from(self.fleet.resize(now, id)),
+            Order::Evict(id, by) => self.evict(now, id, by),
         }
     }
 
     /// `extra` replicas are wanted beyond the desired count, by a stream job that is changing width.
     pub fn reconcile(&mut self, now: Time, desired: u32, extra: u32) {
+        self.desired = desired;
         let (mut sizes, mut blame) = ([0; 2], [Loop::Rollout; 2]);
         (sizes[self.version], blame[self.version]) = (desired, Loop::ScaleIn);
         if let Some((split, by)) = self.split {
@@ -139,11 +153,18 @@ impl<'a> ControlPlane<'a> {
                 && self.destroy(now, victim, blame[version])
             {}
         }
+        if self.fleet.nodes.is_some() {
+            self.drain_nodes(now);
+        }
         self.fill(now, sizes);
         let waiting = std::mem::take(&mut self.held_a_loop);
         if self.guard.as_mut().and_then(Guard::create_health).is_some_and(|health| health.wants_probe(now, waiting)) {
             self.churn.probes += 1;
             self.create(now, Role::Probe, self.version);
+        }
+        if let Some(nodes) = &mut self.fleet.nodes {
+            nodes.keep_time(now);
+            self.fleet.place_pending(now);
         }
     }
 
@@ -174,9 +195,9 @@ impl<'a> ControlPlane<'a> {
         accepted.is_some()
     }
 
-    /// Says whether it is gone. Cancelling a create that hangs destroys nothing.
-    fn destroy(&mut self, now: Time, victim: Member, by: Loop) -> bool {
-        if victim.stage != Stage::Hung {
+    /// Says whether it is gone. Cancelling a create that hangs, or a pod that has no node, destroys nothing.
+    pub fn destroy(&mut self, now: Time, victim: Member, by: Loop) -> bool {
+        if !matches!(victim.stage, Stage::Hung | Stage::Pending) {
             if self.holds(by, now) {
                 self.defer(by, 1);
                 return false;
@@ -193,7 +214,7 @@ impl<'a> ControlPlane<'a> {
 
     fn remove(&mut self, now: Time, member: Member, cause: Cause) {
         if member.stage != Stage::Hung {
-            let creates_failing = self.creates_fail(now);
+            let creates_failing = member.stage != Stage::Pending && self.creates_fail(now);
             let removal =
                 Removal { at: now, replica: member.id, cause, creates_failing, degraded: self.is_degraded(now) };
             self.churn.removal(self.removals.push_mut(removal));
@@ -216,7 +237,7 @@ impl<'a> ControlPlane<'a> {
         self.held_a_loop = true;
     }
 
-    fn tell_guard(&mut self, news: impl FnOnce(&mut CreateHealth)) {
+    pub fn tell_guard(&mut self, news: impl FnOnce(&mut CreateHealth)) {
         self.guard.as_mut().and_then(Guard::create_health).map(news);
     }
 }

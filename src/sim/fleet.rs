@@ -5,13 +5,15 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
+use super::nodes::Nodes;
 use super::replica::{Headcount, Replica};
 use super::traffic::{Class, Exit, Traffic};
-use crate::policy::roster::{Id, Member, Role, Stage};
+use crate::policy::roster::{Id, Member, NodeId, Role, Stage};
 use crate::random::{Source, Stream};
 use crate::scenario::Scenario;
 use crate::scenario::cold_start::Warmup;
 use crate::scenario::fault::CreateMode;
+use crate::scenario::nodes::Size;
 use crate::scenario::workload::Fate;
 use crate::units::{Span, Time};
 
@@ -21,7 +23,8 @@ enum Event {
     GivenUp(Id),
     Warmer(Id),
     BurnOver(Id),
-    Terminated,
+    /// With the room that it has held on to.
+    Terminated(Option<(NodeId, Size)>),
 }
 
 /// A create that is over, for better or worse.
@@ -34,6 +37,12 @@ pub(super) struct Fleet<'a> {
     pub scenario: &'a Scenario,
     pub seed: u64,
     pub traffic: Box<dyn Traffic + 'a>,
+    pub nodes: Option<Nodes<'a>>,
+    /// The requests that a new replica gets.
+    pub template: Size,
+    /// Whether that has ever changed.
+    pub resized: bool,
+    pub out_of_memory: Option<(Time, Member)>,
     /// Oldest first. One that is terminating is only a count.
     replicas: VecDeque<Replica>,
     next_id: Id,
@@ -53,6 +62,10 @@ impl<'a> Fleet<'a> {
             scenario,
             seed,
             traffic,
+            nodes: scenario.nodes.as_ref().map(|pool| Nodes::new(scenario, pool, seed, replicas)),
+            template: scenario.workload.size(),
+            resized: false,
+            out_of_memory: None,
             replicas: VecDeque::with_capacity(replicas as usize),
             next_id: 0,
             count: Headcount::default(),
@@ -62,7 +75,9 @@ impl<'a> Fleet<'a> {
             disturbed: Time::LONG_AGO,
         };
         for _ in 0..replicas {
-            fleet.insert(Time::LONG_AGO, Stage::Ready, Role::Owned, 0, Class::default());
+            let id = fleet.insert(Time::LONG_AGO, Stage::Ready, Role::Owned, 0, Class::default());
+            let placed = fleet.nodes.as_mut().and_then(|nodes| nodes.place(Time::LONG_AGO, fleet.template));
+            fleet.replicas[id as usize].member.node = placed.map(|(node, _)| node);
         }
         fleet.spread_heat();
         fleet
@@ -78,7 +93,10 @@ impl<'a> Fleet<'a> {
 
     /// How many of the oldest replicas are known to have been ready since before a time.
     pub fn steady_since(&self, time: Time) -> usize {
-        if self.disturbed >= time.max(Time::ZERO) || self.count.unready + self.count.drained > 0 {
+        if self.disturbed >= time.max(Time::ZERO)
+            || self.count.unready + self.count.drained + self.count.pending > 0
+            || self.resized
+        {
             return 0;
         }
         self.replicas.partition_point(|replica| replica.member.created < (time - self.longest_start).max(Time::ZERO))
@@ -92,29 +110,52 @@ impl<'a> Fleet<'a> {
         self.events.peek().map_or(Time::NEVER, |&Reverse((at, _))| at)
     }
 
+    /// The room that terminating pods still hold.
+    pub fn lingering(&self) -> impl Iterator<Item = (NodeId, Size)> {
+        self.events.iter().filter_map(|event| if let Event::Terminated(held) = event.0.1 { held } else { None })
+    }
+
     /// Begins a create that was not refused, and is bound to fail if it has a `mode`.
     pub fn create(&mut self, now: Time, role: Role, version: usize, mode: Option<CreateMode>) -> Id {
-        let burn = self.scenario.workload.cpu.startup;
-        let stage = if let Some(CreateMode::Hang(_)) = mode { Stage::Hung } else { Stage::Starting };
-        let id = self.insert(now, stage, role, version, Class { burning: burn.is_some(), ..Class::default() });
-        let (takes, event) = match mode {
-            Some(CreateMode::Hang(timeout) | CreateMode::NeverReady(timeout)) => (timeout, Event::GivenUp(id)),
-            _ => (self.scenario.cold_start.draw(&mut self.cold_starts), Event::Ready(id)),
+        let stage = match (mode, &self.nodes) {
+            (Some(CreateMode::Hang(_)), _) => Stage::Hung,
+            (_, Some(_)) => Stage::Pending,
+            (_, None) => Stage::Starting,
         };
-        self.longest_start = self.longest_start.max(takes);
-        self.schedule(now + takes, event);
-        if let Some(burn) = burn {
-            self.schedule(now + burn.time, Event::BurnOver(id));
+        let class = Class {
+            burning: self.scenario.workload.cpu.startup.is_some(),
+            millicores: self.millicores(),
+            ..Class::default()
+        };
+        let id = self.insert(now, stage, role, version, class);
+        if let Some(CreateMode::Hang(timeout) | CreateMode::NeverReady(timeout)) = mode {
+            self.update(now, id, |replica| replica.doomed = true);
+            self.longest_start = self.longest_start.max(timeout);
+            self.schedule(now + timeout, Event::GivenUp(id));
+        }
+        if stage == Stage::Starting && mode.is_none() {
+            self.launch(id, now, now);
         }
         id
+    }
+
+    /// Starts the process of a replica that was created at one time, from another.
+    pub fn launch(&mut self, id: Id, created: Time, from: Time) {
+        let ready = from + self.scenario.cold_start.draw(&mut self.cold_starts);
+        self.longest_start = self.longest_start.max(ready - created);
+        self.schedule(ready, Event::Ready(id));
+        if let Some(burn) = self.scenario.workload.cpu.startup {
+            self.schedule(from + burn.time, Event::BurnOver(id));
+        }
     }
 
     /// The replica of a version that scale-in takes next: the youngest of the furthest from serving.
     pub fn least_needed(&self, version: usize, idle_first: bool) -> Option<Member> {
         let owned = self.replicas().rev().map(|replica| replica.member);
         let mut owned = owned.filter(|member| member.role == Role::Owned && member.version == version);
-        let Headcount { hung, starting, unready, .. } = self.count;
-        let stages = [(Stage::Hung, hung), (Stage::Starting, starting), (Stage::Unready, unready)];
+        let Headcount { hung, pending, starting, unready, .. } = self.count;
+        let stages =
+            [(Stage::Hung, hung), (Stage::Pending, pending), (Stage::Starting, starting), (Stage::Unready, unready)];
         let mut present = stages.into_iter().filter(|&(_, count)| count > 0);
         present.find_map(|(stage, _)| owned.clone().find(|member| member.stage == stage)).or_else(|| {
             let idlest = self.traffic.idlest().filter(|_| idle_first).and_then(|id| self.get(id));
@@ -129,9 +170,12 @@ impl<'a> Fleet<'a> {
         let finishing = replica.serving().map_or(0.0, |class| self.traffic.leave(now, id, class, exit).seconds());
         // Whole seconds, so that short items cost no event.
         let stay = Span::of_seconds(finishing as i64).max(exit.grace);
+        let held = replica.member.node.map(|node| (node, replica.member.size));
         if replica.member.has_started() && !stay.is_zero() {
             self.count.terminating += 1;
-            self.schedule(now + stay, Event::Terminated);
+            self.schedule(now + stay, Event::Terminated(held));
+        } else {
+            self.release(now, held);
         }
     }
 
@@ -153,7 +197,10 @@ impl<'a> Fleet<'a> {
                 }
                 Event::Warmer(id) => self.warm(now, id, |replica| replica.class.warming - 1),
                 Event::BurnOver(id) => _ = self.update(now, id, |replica| replica.class.burning = false),
-                Event::Terminated => self.count.terminating -= 1,
+                Event::Terminated(held) => {
+                    self.count.terminating -= 1;
+                    self.release(now, held);
+                }
             }
         }
         None
@@ -211,8 +258,19 @@ impl<'a> Fleet<'a> {
     fn insert(&mut self, now: Time, stage: Stage, role: Role, version: usize, class: Class) -> Id {
         let id = self.next_id;
         self.next_id += 1;
-        let member = Member { id, created: now, stage, since: now, role, version };
-        let replica = self.replicas.push_back_mut(Replica { member, class, failing_open: false, streak: 0 });
+        let member = Member {
+            id,
+            created: now,
+            launched: now,
+            stage,
+            since: now,
+            role,
+            version,
+            size: self.template,
+            node: None,
+        };
+        let replica =
+            self.replicas.push_back_mut(Replica { member, class, failing_open: false, streak: 0, doomed: false });
         self.count.add(replica, 1);
         if let Some(class) = replica.serving() {
             self.traffic.reclass(id, None, class);

@@ -100,10 +100,10 @@ impl<'a> Meter<'a> {
         self.sampling.window + self.sampling.delay + self.sampling.interval
     }
 
-    /// The part in a reading of a replica that was created and in service at these times.
-    pub fn of_replica(&self, reading: Reading, created: Time, service: Range<Time>) -> Option<Sample> {
+    /// The part in a reading of a replica that was launched and in service at these times.
+    pub fn of_replica(&self, reading: Reading, launched: Time, service: Range<Time>) -> Option<Sample> {
         let (at, window, workload) = (reading.at, self.sampling.window, &self.scenario.workload);
-        if created > at - window {
+        if launched > at - window {
             return None;
         }
         let traffic = match window.is_zero() {
@@ -116,7 +116,7 @@ impl<'a> Meter<'a> {
         };
         let value = match self.signal {
             Signal::Cpu => {
-                let burn_ends = created + workload.cpu.startup.map_or(Span::ZERO, |burn| burn.time);
+                let burn_ends = launched + workload.cpu.startup.map_or(Span::ZERO, |burn| burn.time);
                 let burning = ((burn_ends - (at - window)).seconds() / window.seconds()).clamp(0.0, 1.0);
                 traffic + workload.cpu.baseline(true) * burning + workload.cpu.baseline(false) * (1.0 - burning)
             }
@@ -211,10 +211,10 @@ impl<'a> Meter<'a> {
                     fixed: cpu.idle * ready_time
                         + if burning_time > 0.0 { (cpu.baseline(true) - cpu.idle) * burning_time } else { 0.0 },
                     traffic: cpu.per_request * usage.work,
-                    weight: cpu.request * ready_time,
+                    weight: fleet.count.allotted.cores() * step.seconds,
                 }
             }
-            Signal::Memory => self.memory(usage.in_system, ready_time),
+            Signal::Memory => self.memory(usage.in_system, fleet, step.seconds),
             Signal::Busy => plain(usage.busy, ready_time),
             Signal::Latency => plain(step.flows.latency, step.flows.answers),
             Signal::Lag => plain(usage.lag, step.seconds),
@@ -230,7 +230,7 @@ impl<'a> Meter<'a> {
     fn gauge(&self, step: &Step, fleet: &Fleet<'_>) -> Sums {
         let plain = |traffic| Sums { fixed: 0.0, traffic, weight: 1.0 };
         match self.signal {
-            Signal::Memory => self.memory(step.in_system, fleet.count.ready.into()),
+            Signal::Memory => self.memory(step.in_system, fleet, 1.0),
             Signal::Lag => plain(step.flows.lag),
             Signal::Concurrency => plain(step.in_system),
             Signal::Backlog => plain(step.flows.backlog),
@@ -238,12 +238,12 @@ impl<'a> Meter<'a> {
         }
     }
 
-    fn memory(&self, in_system: f64, replicas: f64) -> Sums {
+    fn memory(&self, in_system: f64, fleet: &Fleet<'_>, seconds: f64) -> Sums {
         let memory = &self.scenario.workload.memory;
         Sums {
-            fixed: memory.idle * replicas,
+            fixed: memory.idle * f64::from(fleet.count.ready) * seconds,
             traffic: memory.per_request * in_system,
-            weight: memory.request * replicas,
+            weight: fleet.count.allotted.bytes as f64 * seconds,
         }
     }
 }

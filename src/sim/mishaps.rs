@@ -2,6 +2,8 @@
 
 use super::checks::check_readiness;
 use super::fleet::Fleet;
+use super::replica::Replica;
+use crate::policy::Policy;
 use crate::policy::roster::Id;
 use crate::random::{Source, Stream};
 use crate::scenario::Scenario;
@@ -29,7 +31,7 @@ struct Course<'a> {
 }
 
 impl<'a> Mishaps<'a> {
-    pub fn new(scenario: &'a Scenario, seed: u64) -> Self {
+    pub fn new(scenario: &'a Scenario, policy: &Policy, seed: u64) -> Self {
         let workload = &scenario.workload;
         let course = |(index, fault): (usize, &'a Fault)| {
             let luck = Stream::new(seed, Source::Crashes(index));
@@ -42,7 +44,9 @@ impl<'a> Mishaps<'a> {
             scenario,
             faults: scenario.faults.iter().filter(|fault| fault.until > Time::ZERO).enumerate().map(course).collect(),
             next_readiness: from_the_start(workload.readiness.is_some()),
-            next_memory: from_the_start(workload.memory.limit.is_some_and(|limit| most > limit)),
+            next_memory: from_the_start(
+                workload.memory.limit.is_some_and(|limit| most > limit || policy.resizing.is_some()),
+            ),
             slowness: 1.0,
         }
     }
@@ -69,10 +73,17 @@ impl<'a> Mishaps<'a> {
             check_readiness(readiness, now, fleet);
             self.next_readiness += readiness.period;
         }
-        if let Some(limit) = workload.memory.limit.filter(|_| self.next_memory <= now) {
-            let room = (limit - workload.memory.idle) / workload.memory.per_request;
-            let serving = fleet.replicas().filter_map(|replica| Some((replica.member.id, replica.serving()?)));
-            dead.extend(serving.filter(|&(id, class)| fleet.traffic.held(id, class) > room).map(|(id, _)| id));
+        if self.next_memory <= now {
+            let is_over = |replica: &&Replica| {
+                let (Some(class), Some(limit)) = (replica.serving(), workload.memory_limit(replica.member.size)) else {
+                    return false;
+                };
+                workload.memory.idle + workload.memory.per_request * fleet.traffic.held(replica.member.id, class)
+                    > limit
+            };
+            let over: Vec<_> = fleet.replicas().filter(is_over).map(|replica| replica.member).collect();
+            fleet.out_of_memory = over.last().map(|&member| (now, member)).or(fleet.out_of_memory);
+            dead.extend(over.iter().map(|member| member.id));
             self.next_memory += MEMORY_PERIOD;
         }
         dead

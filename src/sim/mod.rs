@@ -8,11 +8,14 @@ mod fleet;
 mod flow;
 mod meter;
 mod mishaps;
+mod nodes;
 mod noise;
+mod placement;
 mod provider;
 mod replica;
 mod request;
 mod rescaler;
+mod reshaping;
 mod run;
 mod share;
 mod traffic;
@@ -22,6 +25,7 @@ use crate::measure::Measures;
 use crate::measure::record::Watcher;
 use crate::policy::Policy;
 use crate::scenario::Scenario;
+use run::Run;
 
 /// How traffic is modelled. Everything else in a run is the same for every engine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -64,13 +68,18 @@ pub(crate) fn simulate(
     seed: u64,
     audience: Audience<'_>,
 ) -> Measures {
-    let run = |traffic| run::Run::new(scenario, policy, seed, traffic, audience.watchers).finish();
-    match engine {
-        Engine::Request => run(request::traffic(scenario, seed, audience.progress)),
-        Engine::Flow => {
-            let measures = run(flow::traffic(scenario, seed));
-            (audience.progress)(1.0);
-            measures
-        }
+    let traffic = |scenario, seed, progress| match engine {
+        Engine::Flow => flow::traffic(scenario, seed),
+        Engine::Request => request::traffic(scenario, seed, progress),
+    };
+    let second = scenario.neighbour.as_deref().map(|second| (second, policy.next_door(scenario)));
+    let neighbour = second
+        .as_ref()
+        .map(|(second, policy)| Run::new(second, policy, !seed, traffic(second, !seed, &|_| {}), Vec::new()));
+    let measures = Run::new(scenario, policy, seed, traffic(scenario, seed, audience.progress), audience.watchers)
+        .finish(neighbour);
+    if engine == Engine::Flow {
+        (audience.progress)(1.0);
     }
+    measures
 }

@@ -1,11 +1,12 @@
 //! Whatever answers creates and deletes: a cloud's API, as its faults leave it.
 
 use crate::random::{Source, Stream};
-use crate::scenario::fault::{self, CreateMode, Fault, FaultKind};
+use crate::scenario::fault::{CreateMode, Fault, FaultKind};
 use crate::units::Time;
 
 pub(super) struct Provider<'a> {
     faults: &'a [Fault],
+    of_nodes: bool,
     create_luck: Stream,
     delete_luck: Stream,
     /// When a throttle's period began, and the creates that it has let through.
@@ -15,12 +16,21 @@ pub(super) struct Provider<'a> {
 impl<'a> Provider<'a> {
     pub fn new(faults: &'a [Fault], seed: u64) -> Self {
         let [create_luck, delete_luck] = [Source::CreateFailure, Source::DeleteFailure].map(|s| Stream::new(seed, s));
-        Self { faults, create_luck, delete_luck, throttle: (Time::LONG_AGO, 0) }
+        Self { faults, of_nodes: false, create_luck, delete_luck, throttle: (Time::LONG_AGO, 0) }
+    }
+
+    pub fn of_nodes(faults: &'a [Fault], seed: u64) -> Self {
+        Self { of_nodes: true, create_luck: Stream::new(seed, Source::NodeFailure), ..Self::new(faults, seed) }
+    }
+
+    fn active(&self, now: Time) -> impl Iterator<Item = &'a FaultKind> + use<'a> {
+        let of_nodes = self.of_nodes;
+        self.faults.iter().filter(move |fault| fault.of_nodes == of_nodes && fault.covers(now)).map(|fault| &fault.kind)
     }
 
     /// How a create fails, if it does, when so many are `existing` already.
     pub fn create(&mut self, now: Time, existing: u32) -> Option<CreateMode> {
-        fault::active(self.faults, now).find_map(|fault| match *fault {
+        self.active(now).find_map(|fault| match *fault {
             FaultKind::CreateFailure { share, mode } => self.create_luck.chance(share).then_some(mode),
             FaultKind::Quota { replicas } => (existing >= replicas).then_some(CreateMode::Refuse),
             FaultKind::CreateThrottle { count, per } => {
@@ -35,13 +45,13 @@ impl<'a> Provider<'a> {
     }
 
     pub fn refuses_delete(&mut self, now: Time) -> bool {
-        fault::active(self.faults, now)
+        self.active(now)
             .any(|fault| matches!(*fault, FaultKind::DeleteFailure { share } if self.delete_luck.chance(share)))
     }
 
     /// Whether a create could fail now.
     pub fn is_failing(&self, now: Time, existing: u32) -> bool {
-        fault::active(self.faults, now).any(|fault| match *fault {
+        self.active(now).any(|fault| match *fault {
             FaultKind::CreateFailure { share, .. } => share > 0.0,
             FaultKind::Quota { replicas } => existing > replicas,
             FaultKind::CreateThrottle { .. } => true,

@@ -2,6 +2,7 @@
 
 use super::traffic::Class;
 use crate::policy::roster::{Member, Role, Stage};
+use crate::scenario::nodes::Size;
 
 #[derive(Clone, Copy)]
 pub(super) struct Replica {
@@ -11,6 +12,8 @@ pub(super) struct Replica {
     pub failing_open: bool,
     /// Readiness checks in a row that went against its stage.
     pub streak: u32,
+    /// Whether its create is bound to fail.
+    pub doomed: bool,
 }
 
 impl Replica {
@@ -24,6 +27,7 @@ impl Replica {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Headcount {
     pub hung: u32,
+    pub pending: u32,
     pub starting: u32,
     /// Taking traffic.
     pub ready: u32,
@@ -42,6 +46,8 @@ pub(super) struct Headcount {
     pub existing: u32,
     /// Removed, and still paid for.
     pub terminating: u32,
+    /// The sum of the requests of the ready ones.
+    pub allotted: Size,
 }
 
 impl Headcount {
@@ -50,6 +56,11 @@ impl Headcount {
         let add = |count: &mut u32, applies: bool| *count = count.strict_add_signed(sign * i32::from(applies));
         let (Member { stage, role, version, .. }, serving) = (replica.member, replica.serving());
         add(&mut self.hung, stage == Stage::Hung);
+        if serving.is_some() {
+            self.allotted =
+                if sign > 0 { self.allotted + replica.member.size } else { self.allotted - replica.member.size };
+        }
+        add(&mut self.pending, stage == Stage::Pending);
         add(&mut self.starting, stage == Stage::Starting);
         add(&mut self.ready, serving.is_some());
         add(&mut self.unready, stage == Stage::Unready);

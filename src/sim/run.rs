@@ -1,9 +1,12 @@
 //! The event loop.
 
+use std::sync::Arc;
+
 use super::control_plane::ControlPlane;
 use super::fleet::Fleet;
 use super::meter::Meter;
 use super::mishaps::Mishaps;
+use super::nodes::Nodes;
 use super::rescaler::Rescaler;
 use super::traffic::{Class, Conditions, Step, Traffic};
 use super::view::View;
@@ -13,6 +16,7 @@ use crate::measure::record::{Counts, Watcher};
 use crate::measure::tally::Tally;
 use crate::policy::actions::Actions;
 use crate::policy::guard::Loop;
+use crate::policy::nodes::autoscaler::{Autoscaler, Flags};
 use crate::policy::observation::{Observation, Readings};
 use crate::policy::{Controller, Policy};
 use crate::scenario::curve::Curve;
@@ -35,7 +39,8 @@ pub(super) struct Run<'a, 'w> {
     rescaler: Option<Rescaler<'a>>,
     meters: Vec<Meter<'a>>,
     readings: Readings,
-    /// Each loop with its next wake-up.
+    next_door: Option<Box<Readings>>,
+    /// Each loop with its next wake-up. Where there are nodes, the last is theirs.
     loops: Vec<(Time, Box<dyn Controller>)>,
     actions: Actions,
     counts: Counts,
@@ -73,6 +78,13 @@ impl<'a, 'w> Run<'a, 'w> {
         let step = fleet.traffic.settle(conditions);
         let counts =
             Counts { desired: replicas, ready: replicas, billed: replicas, width: replicas, ..Counts::default() };
+        let counts = Counts {
+            machines: fleet.nodes.as_ref().map_or(0, Nodes::billed),
+            cpu_request: workload.cpu.request,
+            ..counts
+        };
+        let usual = || Arc::new(Autoscaler::new(Flags::USUAL)) as _;
+        let node_loop = scenario.nodes.as_ref().map(|_| policy.node_loop.clone().unwrap_or_else(usual));
         let mut readings = Readings::default();
         let meter = |signal| {
             Meter::new(scenario, signal, seed, &fleet, &step, policy.per_replica, &mut readings[signal as usize])
@@ -83,10 +95,11 @@ impl<'a, 'w> Run<'a, 'w> {
             now: Time::ZERO,
             meters: policy.signals(scenario).into_iter().map(meter).collect(),
             plane: ControlPlane::new(scenario, policy, fleet),
-            mishaps: Mishaps::new(scenario, seed),
+            mishaps: Mishaps::new(scenario, policy, seed),
             rescaler: workload.state().map(|state| Rescaler::new(workload, state, replicas)),
             readings,
-            loops: policy.loops.iter().map(|prototype| (Time::ZERO, prototype.start())).collect(),
+            next_door: None,
+            loops: policy.loops.iter().chain(&node_loop).map(|prototype| (Time::ZERO, prototype.start())).collect(),
             actions: Actions::new(policy.bounds, watchers.iter().any(|watcher| watcher.reads_explanations())),
             truth: (!watchers.is_empty()).then(|| Curve::new(scenario, seed)),
             watchers,
@@ -102,33 +115,67 @@ impl<'a, 'w> Run<'a, 'w> {
         }
     }
 
-    pub fn finish(mut self) -> Measures {
+    /// A second fleet goes through the same instants, and each sees the other's readings.
+    pub fn finish(mut self, mut neighbour: Option<Run<'_, '_>>) -> Measures {
         for watcher in &mut self.watchers {
             watcher.start(self.counts, &self.step.flows);
         }
-        self.run_until(self.scenario.measure_from);
+        let mut run_until = |run: &mut Self, end| match &mut neighbour {
+            None => run.run_until(end),
+            Some(neighbour) => run.run_beside(neighbour, end),
+        };
+        let (measure_from, end) = (self.scenario.measure_from, self.scenario.end);
+        run_until(&mut self, measure_from);
         self.plane.fleet.traffic.take_totals();
         self.plane.churn = Churn::default();
         let carried = self.plane.fleet.traffic.pending();
         self.tally = Tally::starting(self.scenario, self.policy, self.now, self.counts, &self.step.flows, carried);
-        self.run_until(self.scenario.end);
+        run_until(&mut self, end);
         let traffic = &mut self.plane.fleet.traffic;
         self.tally.finish(self.now, traffic.pending(), traffic.take_totals(), self.plane.churn)
     }
 
-    /// At one instant the order is: the world changes, metrics are sampled, loops decide.
     fn run_until(&mut self, end: Time) {
         while self.now < end {
-            if self.now >= self.next_change {
-                self.change();
-            }
-            let next_sample = self.sample();
-            let next_wake = self.wake();
-            let until = self.next_change.min(next_sample).min(next_wake).min(end);
+            let next_sample = self.observe();
+            let until = self.decide().min(next_sample).min(end);
             if until > self.now {
                 self.advance(until.min(self.now + LONGEST_STEP));
             }
         }
+    }
+
+    #[inline(never)]
+    fn run_beside(&mut self, other: &mut Run<'_, '_>, end: Time) {
+        while self.now < end {
+            let next_sample = self.observe().min(other.observe());
+            (self.next_door, other.next_door) = (Some(other.readings.into()), Some(self.readings.into()));
+            let until = self.decide().min(other.decide()).min(next_sample).min(end).min(self.now + LONGEST_STEP);
+            self.advance_all_the_way(until);
+            other.advance_all_the_way(until);
+        }
+    }
+
+    #[inline(never)]
+    fn advance_all_the_way(&mut self, until: Time) {
+        while self.now < until {
+            self.advance(until);
+        }
+    }
+
+    /// At one instant the world changes first, and then metrics are sampled. Returns when a meter is next due.
+    #[inline(always)]
+    fn observe(&mut self) -> Time {
+        if self.now >= self.next_change {
+            self.change();
+        }
+        self.sample()
+    }
+
+    /// After that the loops decide. Returns when one of them, or the world, is next due.
+    #[inline(always)]
+    fn decide(&mut self) -> Time {
+        self.wake().min(self.next_change)
     }
 
     /// Lets everything happen that is due, or that a loop has set off.
@@ -161,15 +208,26 @@ impl<'a, 'w> Run<'a, 'w> {
     fn take_stock(&mut self) {
         let (now, desired, plane) = (self.now, self.counts.desired, &mut self.plane);
         let (count, billed, job) = (plane.fleet.count, plane.fleet.billed(), self.rescaler.as_ref());
+        let nodes = plane.fleet.nodes.as_ref();
+        if let Some((due, _)) = self.loops.last_mut().filter(|_| count.pending > self.counts.pending) {
+            *due = now;
+        }
         self.counts = Counts {
             desired,
-            starting: count.starting,
+            starting: count.starting + count.pending,
+            pending: count.pending,
             ready: count.ready,
             warming: count.warming,
             broken: count.broken,
             denied: count.ready < desired && (count.alive < desired || plane.creates_fail(now)),
             billed,
-            machines: billed.div_ceil(self.scenario.workload.per_machine),
+            machines: nodes.map_or_else(|| billed.div_ceil(self.scenario.workload.per_machine), Nodes::billed),
+            unfilled: nodes.map_or(0.0, Nodes::unfilled),
+            cpu_request: if plane.fleet.resized && count.ready > 0 {
+                count.allotted.cores() / f64::from(count.ready)
+            } else {
+                self.counts.cpu_request
+            },
             width: job.map_or(count.ready, |job| job.width),
             paused: job.is_some_and(Rescaler::is_paused),
             degraded: plane.is_degraded(now),
@@ -180,7 +238,7 @@ impl<'a, 'w> Run<'a, 'w> {
         }
         (self.conditions.slowness, self.conditions.width) =
             (self.mishaps.slowness, job.map_or(u32::MAX, Rescaler::working));
-        self.actions.current = desired;
+        (self.actions.current, self.actions.may_evict) = (desired, plane.may_evict());
         if plane.guard.is_some() {
             Loop::all().for_each(|each| self.actions.held[each] = plane.holds(each, now));
             self.actions.floor = if self.actions.held[Loop::ScaleIn] { desired.min(count.alive) } else { 0 };
@@ -192,7 +250,7 @@ impl<'a, 'w> Run<'a, 'w> {
     }
 
     /// Returns when a meter is next due.
-    #[inline]
+    #[inline(always)]
     fn sample(&mut self) -> Time {
         let mut next = Time::NEVER;
         for meter in &mut self.meters {
@@ -203,7 +261,7 @@ impl<'a, 'w> Run<'a, 'w> {
     }
 
     /// Returns when a loop is next due.
-    #[inline]
+    #[inline(always)]
     fn wake(&mut self) -> Time {
         let mut next = Time::NEVER;
         for index in 0..self.loops.len() {
@@ -217,6 +275,7 @@ impl<'a, 'w> Run<'a, 'w> {
                     changed: self.changed,
                     settled: self.settled,
                     readings: &self.readings,
+                    next_door: self.next_door.as_deref(),
                     metrics: &self.scenario.metrics,
                     roster: &View {
                         now: self.now,
@@ -257,7 +316,7 @@ impl<'a, 'w> Run<'a, 'w> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, until: Time) {
         if self.cost.per_second != 0.0 {
             self.conditions.cost = self.cost.mean(self.now, until);
@@ -279,7 +338,9 @@ impl<'a, 'w> Run<'a, 'w> {
     #[inline(never)]
     fn show_step(&mut self) {
         let load = self.truth.as_mut().map_or(0.0, |truth| truth.total(self.now, self.step.until));
-        let capacity = self.scenario.workload.capacity * Class::default().speed(self.scenario, self.conditions);
+        let millicores = if self.plane.fleet.resized { (1000.0 * self.counts.cpu_request).round() as u32 } else { 0 };
+        let capacity = self.scenario.workload.capacity
+            * Class { millicores, ..Class::default() }.speed(self.scenario, self.conditions);
         (self.step.flows.demand, self.step.flows.busy) = (load / capacity, self.step.usage.busy);
         self.watchers
             .iter_mut()

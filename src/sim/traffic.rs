@@ -65,6 +65,8 @@ pub(super) struct Class {
     pub hot: bool,
     /// It fails every request that it is sent, and takes none from a backlog.
     pub broken: bool,
+    /// Its CPU request, or zero for the workload's own.
+    pub millicores: u32,
 }
 
 impl Class {
@@ -72,9 +74,10 @@ impl Class {
     pub fn speed(self, scenario: &Scenario, conditions: Conditions) -> f64 {
         let workload = &scenario.workload;
         let warmth = scenario.cold_start.warmup.map_or(1.0, |warmup| warmup.speed(self.warming));
-        let cpu_allows = workload.cpu.most_requests(self.burning) / workload.capacity;
+        let cpu = if self.millicores > 0 { workload.cpu_at(f64::from(self.millicores) / 1000.0) } else { workload.cpu };
+        let cpu_allows = cpu.most_requests(self.burning) / workload.capacity;
         // A replica with no CPU to spare crawls, which spares every formula a division by zero.
-        ((warmth / conditions.slowness).min(cpu_allows) / conditions.cost).max(1e-6)
+        ((warmth * cpu.strength() / conditions.slowness).min(cpu_allows) / conditions.cost).max(1e-6)
     }
 }
 

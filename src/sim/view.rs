@@ -3,7 +3,7 @@
 use super::fleet::Fleet;
 use super::meter::Meter;
 use crate::policy::observation::Readings;
-use crate::policy::roster::{Member, Role, Roster, Sample, Stage};
+use crate::policy::roster::{Cluster, Member, Role, Roster, Sample, Stage};
 use crate::scenario::metrics::Signal;
 use crate::units::{Span, Time};
 
@@ -39,18 +39,22 @@ impl Roster for View<'_> {
         let service = match member.stage {
             Stage::Ready => member.since..Time::NEVER,
             Stage::Unready | Stage::Drained => member.created..if serving { Time::NEVER } else { member.since },
-            Stage::Hung | Stage::Starting => Time::NEVER..Time::NEVER,
+            Stage::Starting => Time::NEVER..Time::NEVER,
+            Stage::Hung | Stage::Pending => return None,
         };
         self.meters.iter().find(|meter| meter.signal == signal)?.of_replica(
             self.readings[signal as usize]?,
-            member.created,
+            member.launched,
             service,
         )
     }
 
-    fn request(&self, signal: Signal, _: &Member) -> f64 {
-        let workload = &self.fleet.scenario.workload;
-        if signal == Signal::Cpu { workload.cpu.request } else { workload.memory.request }
+    fn cluster(&self) -> Option<Cluster<'_>> {
+        self.fleet.nodes.as_ref().map(|nodes| nodes.view(self.fleet.template))
+    }
+
+    fn out_of_memory(&self) -> Option<(Time, Member)> {
+        self.fleet.out_of_memory
     }
 
     fn usual_start(&self) -> Span {

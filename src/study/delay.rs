@@ -16,6 +16,8 @@ pub(crate) struct Delay {
     pub delivery: Span,
     pub deciding: Span,
     pub hesitation: Span,
+    /// Its boot and its image, where the pod may need one.
+    pub new_node: Span,
     pub cold_start: Span,
     /// Half of the warm-up, or a stream job's pause.
     pub settling: Span,
@@ -33,13 +35,22 @@ impl Delay {
             delivery: quickest.delay,
             deciding: policy.interval,
             hesitation: policy.hesitation,
+            new_node: scenario.nodes.as_ref().map_or(Span::ZERO, |nodes| nodes.boot.typical() + nodes.image_pull),
             cold_start: scenario.cold_start.typical(),
             settling: pause.unwrap_or_default() + scenario.cold_start.warmup.map_or(Span::ZERO, |it| it.time / 2),
         })
     }
 
     pub fn total(self) -> Span {
-        let parts = [self.sampling, self.delivery, self.deciding, self.hesitation, self.cold_start, self.settling];
+        let parts = [
+            self.sampling,
+            self.delivery,
+            self.deciding,
+            self.hesitation,
+            self.new_node,
+            self.cold_start,
+            self.settling,
+        ];
         parts.into_iter().fold(self.averaging, |total, part| (total + part).min(Span::LONGEST))
     }
 

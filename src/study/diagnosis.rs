@@ -90,8 +90,8 @@ impl Inquiry<'_> {
     }
 
     fn why_it_moves(&mut self) -> Verdict {
-        let (reversals, (low, high)) = (self.of(Measure::Reversals), self.seen.demand);
-        let follows = self.of(Measure::Changes) > 0.0 && high > 1.25 * low;
+        let (reversals, (low, high)) = (self.measures.all_reversals(), self.seen.demand);
+        let follows = self.of(Measure::Changes) + self.of(Measure::Resizes) > 0.0 && high > 1.25 * low;
         let calm = if follows { Verdict::Tracking } else { Verdict::Steady };
         if reversals < SWINGING || self.delay.is_none() {
             return calm;
@@ -127,7 +127,7 @@ impl Inquiry<'_> {
             scenario.metrics.noise = noise;
             (scenario.measure_from, scenario.end) = (Time::ZERO + length / 4, Time::ZERO + length / 4 + length);
         });
-        run.or_zero(Measure::Reversals) * measured.seconds() / length.seconds()
+        run.all_reversals() * measured.seconds() / length.seconds()
     }
 }
 

@@ -14,6 +14,7 @@ const LESSONS: &str = "
     few-requests cpu-undamped.toml noise
     flapping flapping/textbook.toml self-induced
     flapping flapping/window.toml steady
+    full-cluster nodes/autoscaler.toml tracking
     hpa-pinned hpa-pinned/request-500m.yaml tracking
     hpa-startup-cpu hpa-startup-cpu/release-patient.toml steady
     hpa-unready hpa-unready/cpu-after-release.toml wrong-signal
@@ -28,6 +29,7 @@ const LESSONS: &str = "
     long-jobs long-jobs/youngest.toml noise
     many-small-steps many-small-steps/ten-up.toml steady
     missing-metrics missing-metrics/zero.toml wrong-signal
+    node-churn nodes/autoscaler.toml tracking
     outage-in-the-trough cpu.toml tracking
     outage-retirement outage-retirement/terminate.toml ratchet
     outage-scale-in cpu.toml ratchet
@@ -39,12 +41,15 @@ const LESSONS: &str = "
     runtime-migrate stream/catch-up.toml tracking
     runtime-restart stream/catch-up.toml tracking
     scale-down-stall scale-down-stall/cpu.toml self-induced
+    singleton singleton/recreate.toml steady
     skewed-fleet cpu.toml skew
     slow-dependency cpu.toml ratchet
     slow-start slow-start/aggressive.toml self-induced
     stranded-rollout stranded-rollout/retire-first.toml ratchet
     tenfold-step cpu.toml tracking
-    transcoder-outage transcoder-outage/unguarded.toml ratchet";
+    transcoder-outage transcoder-outage/unguarded.toml ratchet
+    two-controllers two-controllers/shared.toml wrong-signal
+    vertical-fights-horizontal vertical-fights-horizontal/utilization.toml self-induced";
 
 const SAME: &str = "policy.description=same";
 
@@ -165,7 +170,7 @@ fn the_parts_always_add_up() {
         let sum = |prefix: &str, parts: &[&str]| parts.iter().map(|part| run[&format!("{prefix}_{part}")]).sum::<f64>();
         let causes = ["paused", "at_max", "creates", "cold_start", "damper", "unseen", "chance"];
         assert_near(sum("failed", &causes), run["failed"], 1e-9);
-        let uses = ["serving", "headroom", "starting", "damper", "minimum", "draining"];
+        let uses = ["serving", "headroom", "starting", "damper", "minimum", "draining", "unfilled"];
         assert_near(sum("hours", &uses), run["machine_hours"], 1e-9);
     }
 }

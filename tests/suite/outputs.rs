@@ -13,7 +13,7 @@ fn the_table_has_a_row_for_each_policy_and_the_files_agree_with_it() {
     assert_eq!(runs.len(), 30);
     let mean = runs[10..20].iter().map(|run| run["failed"]).sum::<f64>() / 10.0;
     assert_near(rows(&summary)[1]["failed"], mean, 1e-9);
-    assert_eq!(lab.run(&["run", &scenario, "--format", "csv", "--no-report"]).stdout, summary);
+    assert_eq!(lab.run(&["run", &scenario, "--format", "csv"]).stdout, summary);
     let json = lab.run(&["run", &scenario, "--format", "json", "--no-report"]).stdout;
     let json: serde_json::Value = serde_json::from_str(&json).unwrap();
     assert_eq!(json[1]["failed"].as_f64(), Some(rows(&summary)[1]["failed"]));

@@ -82,7 +82,10 @@ fn a_manifest_stays_a_manifest_and_gives_the_figures_that_were_reported() {
 fn it_comes_near_the_best_of_a_grid_with_a_fifth_of_the_runs() {
     let (lab, scenario, policy) = (Lab::new(), "s.toml".to_owned(), project("policies/cpu.toml"));
     let waves = "{ shape = 'sine', low = 500, high = 3000, period = '3h' }, { shape = 'square', low = 0, high = 400, period = '14m' }";
-    lab.write("s.toml", format!("duration = '6h'\nload = [{waves}]\nworkload.capacity = 100\ncold_start.stages = [{{ time = '90s' }}]"));
+    lab.write(
+        "s.toml",
+        format!("duration = '6h'\nload = [{waves}]\nworkload.capacity = 100\ncold_start.stages = [{{ time = '90s' }}]"),
+    );
     let vary = ["policy.rule.0.target=0.4..0.95:0.05", "policy.down.window=0s..20m:4m", "policy.rule.0.spare=0..4:1"];
     let shared = [&scenario, "-p", &policy, "--vary", vary[0], "--vary", vary[1], "--vary", vary[2], "--seeds", "3"];
     lab.run(&[&["sweep"][..], &shared, &["--seed", "4", "--out", "all", "--no-report"]].concat());

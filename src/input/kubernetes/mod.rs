@@ -30,51 +30,100 @@ impl Objects {
         Ok(Self { file: file.at(0..0), objects })
     }
 
-    /// The one autoscaler, or the one with this name. What it scales comes with it, as `deployment`.
+    /// The one autoscaler, or the one with this name. The objects that work with it come as the keys in
+    /// [`COMPANIONS`].
     pub fn choose(&self, wanted: Option<&str>) -> Result<Node> {
-        let all: Vec<_> = self.objects.iter().filter(|object| kind(object) == "HorizontalPodAutoscaler").collect();
-        let is_called = |object: &Node, wanted: &str| name(object) == wanted || full_name(object) == wanted;
+        let of_kind = |wanted| self.objects.iter().filter(move |object| kind(object) == wanted);
+        let scalers = self.objects.iter().filter(|object| is_scaler(object)).collect();
+        let rivals: [Vec<_>; 3] = [scalers, of_kind("VerticalPodAutoscaler").collect(), of_kind("NodePool").collect()];
+        let named = rivals.iter().find(|all| wanted.is_some_and(|wanted| all.iter().any(|it| is_called(it, wanted))));
+        let chosen = self.one_of(named.or(rivals.iter().find(|all| !all.is_empty())).unwrap_or(&rivals[0]), wanted)?;
+
+        let mut tree = if is_scaler(chosen) { chosen.clone() } else { Node::table(&chosen.place) };
+        let target = target_name(chosen);
+        let is_ours =
+            |object: &&Node| namespace(object).zip(namespace(chosen)).is_none_or(|(theirs, ours)| theirs == ours);
+        let own = |kind_wanted| Some(chosen).filter(|chosen| kind(chosen) == kind_wanted);
+        let companions = [
+            self.objects.iter().filter(is_ours).find(|object| is_target(object, chosen)),
+            own("VerticalPodAutoscaler").or(rivals[1]
+                .iter()
+                .copied()
+                .filter(is_ours)
+                .find(|it| target.is_some() && target_name(it) == target)),
+            own("NodePool").or(only(rivals[2].iter().copied())),
+            only(of_kind("PodDisruptionBudget").filter(is_ours)),
+            of_kind("ConfigMap").find(|object| name(object) == "config-autoscaler" && kind(chosen) == "Service"),
+        ];
+        for (key, object) in COMPANIONS.into_iter().zip(companions) {
+            object.into_iter().for_each(|object| tree.put(&[key], object.clone()));
+        }
+        Ok(tree)
+    }
+
+    fn one_of<'a>(&self, all: &[&'a Node], wanted: Option<&str>) -> Result<&'a Node> {
         let chosen: Vec<_> =
             all.iter().filter(|object| wanted.is_none_or(|wanted| is_called(object, wanted))).collect();
         let clash = |object: &Node| all.iter().filter(|other| name(other) == name(object)).count() > 1;
         let names: Vec<_> = all.iter().map(|it| if clash(it) { full_name(it) } else { name(it).into() }).collect();
-        let path = &self.file.source.name;
-        let mut object = match (&chosen[..], wanted) {
-            ([only], _) => Node::clone(only),
+        match (&chosen[..], wanted) {
+            ([only], _) => Ok(only),
             ([], _) if all.is_empty() => {
                 let kinds: Vec<_> = self.objects.iter().map(kind).filter(|kind| !kind.is_empty()).collect();
                 let found = if kinds.is_empty() { "no Kubernetes object".into() } else { listed(&kinds) };
                 let cause = format!("there is no autoscaler in this file, which holds {found}");
-                return Err(self.file.error(cause).remedy("give the file with the HorizontalPodAutoscaler"));
+                Err(self
+                    .file
+                    .error(cause)
+                    .remedy("give an HPA, a ScaledObject, a Knative Service, a FlinkDeployment or an AWS policy"))
             }
             ([], Some(wanted)) => {
                 let names: Vec<_> = names.iter().map(String::as_str).collect();
-                return Err(self
-                    .file
-                    .error(format!("no autoscaler here is called `{wanted}`"))
-                    .remedy(suggest(wanted, &names)));
+                Err(self.file.error(format!("no autoscaler here is called `{wanted}`")).remedy(suggest(wanted, &names)))
             }
             _ => {
                 let cause = format!("this file holds {} autoscalers: {}", chosen.len(), listed(&names));
-                return Err(self.file.error(cause).remedy(format!("choose one, as in `{path}#{}`", names[0])));
+                Err(self
+                    .file
+                    .error(cause)
+                    .remedy(format!("choose one, as in `{}#{}`", self.file.source.name, names[0])))
             }
-        };
-        if let Some(target) = self.target_of(&object) {
-            object.put(&["deployment"], target.clone());
         }
-        Ok(object)
     }
+}
 
-    fn target_of(&self, autoscaler: &Node) -> Option<&Node> {
-        let target = autoscaler.at(&["spec", "scaleTargetRef"])?;
-        self.objects.iter().find(|object| {
-            let namespaces = namespace(object).zip(namespace(autoscaler));
-            Some(name(object)) == target.text_at(&["name"])
-                && kind(object) == target.text_at(&["kind"]).unwrap_or("Deployment")
-                && namespaces.is_none_or(|(ours, theirs)| ours == theirs)
-                && object.at(&["spec", "template", "spec", "containers"]).is_some()
-        })
-    }
+/// The workload, a VerticalPodAutoscaler, a NodePool, a PodDisruptionBudget and Knative's ConfigMap.
+pub(super) const COMPANIONS: [&str; 5] = ["deployment", "vpa", "node_pool", "pdb", "config"];
+
+/// Whether it sets a number of replicas.
+fn is_scaler(object: &Node) -> bool {
+    let is_knative = object.text_at(&["apiVersion"]).is_some_and(|version| version.starts_with("serving.knative.dev/"));
+    matches!(
+        (kind(object), is_knative),
+        ("HorizontalPodAutoscaler" | "ScaledObject" | "FlinkDeployment", _) | ("Service", true)
+    )
+}
+
+fn is_called(object: &Node, wanted: &str) -> bool {
+    name(object) == wanted || full_name(object) == wanted
+}
+
+fn only<T>(mut all: impl Iterator<Item = T>) -> Option<T> {
+    all.next().filter(|_| all.next().is_none())
+}
+
+fn target(autoscaler: &Node) -> Option<&Node> {
+    autoscaler.at(&["spec", "scaleTargetRef"]).or(autoscaler.at(&["spec", "targetRef"]))
+}
+
+fn target_name(autoscaler: &Node) -> Option<&str> {
+    target(autoscaler)?.text_at(&["name"])
+}
+
+fn is_target(object: &Node, autoscaler: &Node) -> bool {
+    Some(name(object)) == target_name(autoscaler)
+        && kind(object) == target(autoscaler).and_then(|target| target.text_at(&["kind"])).unwrap_or("Deployment")
+        && object.at(&["spec", "template", "spec", "containers"]).is_some()
 }
 
 /// The API leaves the type off the items of a list such as `HorizontalPodAutoscalerList`.

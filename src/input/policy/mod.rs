@@ -2,10 +2,12 @@
 
 mod dampers;
 mod guard;
+mod nodes;
 mod platform;
 mod rules;
 mod schedule;
 pub(super) mod upkeep;
+mod vertical;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -20,6 +22,7 @@ use super::setting::{Setting, Target};
 use super::table::Table;
 use super::{Read, export, file, read_with, yaml};
 use crate::policy::scaler::Scaler;
+use crate::policy::vertical::Vertical;
 use crate::policy::{Bounds, Policy};
 use crate::scenario::MOST_REPLICAS;
 
@@ -82,15 +85,17 @@ impl PolicyFile {
                 .ok_or_else(|| path.place.error("`manifest` must be a path").remedy("write it like \"hpa.yaml\""))?;
             let named = Named::within(&self.folder, text);
             let file = file::read(&named.path).map_err(|error| error.or_at(&path.place))?;
-            if root.get("spec").is_some() {
+            let Data::Table(entries) = Objects::read(&file)?.choose(named.object.as_deref())?.data else { continue };
+            if entries
+                .iter()
+                .any(|entry| ["kind", "vpa", "node_pool"].contains(&&*entry.key) && root.get(&entry.key).is_some())
+            {
                 return Err(path
                     .place
-                    .error("a fleet can have only one autoscaler")
+                    .error("a fleet can have only one autoscaler of each kind")
                     .remedy("compare two as two policies"));
             }
-            if let Data::Table(entries) = Objects::read(&file)?.choose(named.object.as_deref())?.data {
-                entries.into_iter().for_each(|entry| root.put(&[&entry.key], entry.value));
-            }
+            entries.into_iter().for_each(|entry| root.put(&[&entry.key], entry.value));
         }
         upgrade::with_settings(&mut root, &rest)?;
         Ok(root)
@@ -100,8 +105,14 @@ impl PolicyFile {
         file.notes.add(Note::input(file.place));
         file.optional("description", |value| value.text())?;
         let deployment = file.get("deployment").map(Deployment::read).transpose()?;
-        let mut policy =
-            if file.get("kind").is_some() { platform::read(file, deployment.as_ref())? } else { own(file)? };
+        let has = |key| file.get(key).is_some();
+        let mut policy = match () {
+            () if has("kind") => platform::read(file, deployment.as_ref())?,
+            () if ["vpa", "vertical", "node_pool"].into_iter().any(has) && !has("max") && !has("rule") => {
+                unscaled(file)?
+            }
+            () => own(file)?,
+        };
         policy.name.clone_from(&self.name);
         let removals = [("youngest", false), ("idle-first", true)];
         policy.idle_first = file.or("remove", "youngest", |value| value.choice(&removals))?;
@@ -110,8 +121,22 @@ impl PolicyFile {
         policy.loops.extend(upkeep::read(file, rollout.unwrap_or_default())?);
         policy.guard =
             file.optional("guard", |value| value.table(|table| guard::read(table, policy.interval)))?.flatten();
+        (policy.node_loop, policy.budget) = (nodes::read(file)?, vertical::budget(file)?);
+        if let Some(rules) = vertical::read(file)? {
+            policy.loops.push(Arc::new(Vertical::new(rules)));
+            (policy.resizing, policy.per_replica) = (Some(rules.limits), true);
+        }
+        policy.neighbour = file.optional("neighbour", |value| value.table(own))?.map(Box::new);
         Ok(policy)
     }
+}
+
+/// The count stays as it starts: at the workload's `replicas`, unless the scenario says otherwise.
+fn unscaled(file: &Table<'_>) -> Result<Policy> {
+    let replicas = file.get("deployment").and_then(|workload| workload.at(&["spec", "replicas"]));
+    let replicas = replicas.map(|value| value.replicas()).transpose()?;
+    let bounds = replicas.map_or(Bounds { min: 1, max: MOST_REPLICAS }, |count| Bounds { min: count, max: count });
+    Ok(Policy { bounds, scales: false, ..Policy::fixed(0) })
 }
 
 /// A pipe or a file without an extension goes by what is in it.

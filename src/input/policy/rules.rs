@@ -34,7 +34,9 @@ pub(super) fn read(table: &Table<'_>, interval: Span) -> Result<Rule> {
 
 fn sensor(table: &Table<'_>, interval: Span) -> Result<Sensor> {
     let (signal, average) = (table.need("signal", "\"cpu\"")?.choice(&Signal::NAMED)?, average(table, interval)?);
-    Ok(Sensor::new(signal, table.or("missing", "hold", |value| value.choice(&MISSING))?, average))
+    let mut sensor = Sensor::new(signal, table.or("missing", "hold", |value| value.choice(&MISSING))?, average);
+    sensor.over_both = table.optional("over", |value| value.choice(&[("own", false), ("both", true)]))? == Some(true);
+    Ok(sensor)
 }
 
 fn average(table: &Table<'_>, interval: Span) -> Result<Option<Span>> {

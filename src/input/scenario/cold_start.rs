@@ -6,9 +6,14 @@ use crate::input::value::Value;
 use crate::scenario::cold_start::{ColdStart, Delay, Warmup};
 
 pub(super) fn read(table: &Table<'_>) -> Result<ColdStart> {
-    let stages = table.need("stages", r#"[{ name = "boot", time = "60s" }]"#)?.each(|value| value.table(stage))?;
+    let stages = stages(&table.need("stages", r#"[{ name = "boot", time = "60s" }]"#)?)?;
     let warmup = table.optional("warmup", |value| value.table(warmup))?;
     Ok(ColdStart { stages, warmup: warmup.filter(|warmup| !warmup.time.is_zero()) })
+}
+
+/// A list of stages, or just a time.
+pub(super) fn stages(list: &Value<'_>) -> Result<Vec<Delay>> {
+    list.each(|value| if value.is_table() { value.table(stage) } else { value.span().map(Delay::fixed) })
 }
 
 fn stage(table: &Table<'_>) -> Result<Delay> {

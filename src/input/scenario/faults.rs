@@ -42,7 +42,11 @@ pub(super) fn read(table: &Table<'_>, calendar: Calendar, end: Time) -> Result<F
     if let FaultKind::Crashes { every } = kind {
         limit_rounds(end.since_start(), every).map_err(|error| error.or_at(table.place))?;
     }
-    Ok(Fault { from, until, kind })
+    let is_of_creates =
+        matches!(kind, FaultKind::CreateFailure { .. } | FaultKind::CreateThrottle { .. } | FaultKind::Quota { .. });
+    let of_nodes =
+        is_of_creates && table.or("of", "replicas", |value| value.choice(&[("replicas", false), ("nodes", true)]))?;
+    Ok(Fault { from, until, kind, of_nodes })
 }
 
 fn share(table: &Table<'_>) -> Result<f64> {

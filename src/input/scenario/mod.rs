@@ -5,10 +5,12 @@ mod faults;
 mod health;
 mod load;
 mod metrics;
+mod nodes;
 mod state;
 mod workload;
 
 pub(super) use load::points;
+pub(super) use workload::cores;
 
 use std::path::{Path, PathBuf};
 
@@ -72,7 +74,13 @@ impl ScenarioFile {
             file.or("start", traced_start.map_or("2026-01-05T00:00:00Z".into(), |at| at.to_string()), instant)?;
         let calendar = Calendar { start };
         let faults = file.each("fault", |fault| faults::read(fault, calendar, Time::ZERO + duration))?;
-        Ok(Scenario {
+        let nodes = file.optional("nodes", |value| value.table(nodes::read))?;
+        if nodes.is_none() && faults.iter().any(|fault| fault.of_nodes) {
+            return Err(file.missing("nodes", "a fault is of nodes: add a `[nodes]` table"));
+        }
+        let scenario = Scenario {
+            nodes,
+            neighbour: None,
             name: self.name.clone(),
             description,
             end: Time::ZERO + duration,
@@ -88,6 +96,32 @@ impl ScenarioFile {
             faults,
             price: file.optional("price", Value::positive)?,
             currency: file.optional("currency", Value::text)?.unwrap_or_default().into(),
+        };
+        let neighbour = file.optional("neighbour", |value| value.table(|table| self.neighbour(table, &scenario)))?;
+        if scenario.nodes.is_some() && scenario.workload.per_machine > 1 {
+            return Err(file
+                .error("nodes", "and `workload.slots` both say what is billed")
+                .remedy("keep one of the two"));
+        }
+        Ok(Scenario { neighbour: neighbour.map(Box::new), ..scenario })
+    }
+
+    /// It has the first fleet's metrics, and neither its nodes nor its faults.
+    fn neighbour(&self, table: &Table<'_>, first: &Scenario) -> Result<Scenario> {
+        let load = load::read(table, &self.folder, &self.traces)?;
+        load.limit_rounds(table, first.end.since_start())?;
+        if load.traces.iter().any(|trace| trace.span < first.end.since_start()) {
+            return Err(table.error("load", "has a trace that is shorter than the run").remedy("shorten `duration`"));
+        }
+        Ok(Scenario {
+            load: load.parts,
+            workload: required(table, "workload", "capacity = 100")?.table(workload::read)?,
+            cold_start: table
+                .optional("cold_start", |value| value.table(cold_start::read))?
+                .unwrap_or(first.cold_start.clone()),
+            faults: Vec::new(),
+            nodes: None,
+            ..first.clone()
         })
     }
 }

@@ -7,7 +7,9 @@ use crate::input::table::Table;
 use crate::input::value::Value;
 use crate::scenario::MOST_REPLICAS;
 use crate::scenario::points::{Between, Points};
-use crate::scenario::workload::{Arrivals, Balancer, Burn, Cpu, Fate, Kind, Memory, Pool, Service, Skew, Workload};
+use crate::scenario::workload::{
+    Arrivals, Balancer, Burn, Cpu, Elastic, Fate, Kind, Memory, Pool, Service, Skew, Workload,
+};
 use crate::units::Span;
 
 const MOST_CONCURRENCY: u32 = 10_000;
@@ -38,6 +40,7 @@ pub(super) fn read(table: &Table<'_>) -> Result<Workload> {
         per_machine: table.or("slots", 1, |value| value.whole(1..=MOST_REPLICAS))?,
         cpu: table.section("cpu", |table| cpu(table, capacity))?,
         memory: table.section("memory", memory)?,
+        fixed_limits: false,
         checks: table.optional("checks", |value| value.table(health::checks))?,
         readiness: table.optional("readiness", |value| value.table(health::readiness))?,
     };
@@ -127,8 +130,8 @@ fn skew(table: &Table<'_>) -> Result<Skew> {
 
 fn cpu(table: &Table<'_>, capacity: f64) -> Result<Cpu> {
     let request = table.or("request", 1, cores)?;
-    if request == 0.0 {
-        return Err(table.error("request", "must be more than 0").remedy("the `cpu` signal is usage over this"));
+    if request < 1e-3 {
+        return Err(table.error("request", "must be at least 1m").remedy("the `cpu` signal is usage over this"));
     }
     let idle = table.or("idle", 0, cores)?;
     if idle >= request && table.get("per_request").is_none() {
@@ -143,11 +146,22 @@ fn cpu(table: &Table<'_>, capacity: f64) -> Result<Cpu> {
     let burn = |table: &Table<'_>| {
         Ok(Burn { extra: cores(&table.need("extra", "0.7")?)?, time: table.need("time", "\"95s\"")?.span()? })
     };
-    Ok(Cpu { request, idle, per_request, limit, startup: table.optional("startup", |value| value.table(burn))? })
+    let elastic = table
+        .optional("elastic_up_to", cores)?
+        .filter(|&up_to| up_to > 0.0)
+        .map(|up_to| Elastic { rated: request, up_to });
+    Ok(Cpu {
+        request,
+        idle,
+        per_request,
+        limit,
+        elastic,
+        startup: table.optional("startup", |value| value.table(burn))?,
+    })
 }
 
 /// A number of cores, or of thousandths as Kubernetes writes them: `"500m"`.
-fn cores(value: &Value<'_>) -> Result<f64> {
+pub(in crate::input) fn cores(value: &Value<'_>) -> Result<f64> {
     let millis = value.as_text().and_then(|text| text.strip_suffix('m')?.parse::<u32>().ok());
     millis.map_or_else(|| value.number_in(0.0..=1e6), |millis| Ok(f64::from(millis) / 1000.0))
 }

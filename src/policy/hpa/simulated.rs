@@ -79,13 +79,14 @@ impl Cluster for Simulated<'_> {
             let sample = meaning.and_then(|meaning| Some((self.seen.roster.sample(meaning.signal, member)?, meaning)));
             let request = match &metric.source {
                 Source::ContainerResource { request: Some(request), .. } => Some(*request),
-                _ => resource(metric).map(|signal| thousandths(self.seen.roster.request(signal, member))),
+                _ if metric.name == "cpu" => Some(thousandths(member.size.cores())),
+                _ => Some(thousandths(member.size.bytes as f64)),
             };
             let pod = Pod {
                 count,
-                phase: Phase::Running,
+                phase: if member.stage == Stage::Pending { Phase::Pending } else { Phase::Running },
                 deleting: false,
-                started: Some(stamp(member.created)),
+                started: Some(stamp(member.launched)),
                 ready: Some((
                     if member.stage == Stage::Ready { Status::True } else { Status::False },
                     stamp(member.since),

@@ -25,6 +25,8 @@ pub(crate) enum Sensed {
 #[derive(Clone)]
 pub(crate) struct Sensor {
     pub signal: Signal,
+    /// Whether it reads the signal over a second fleet as well.
+    pub over_both: bool,
     missing: Missing,
     pub average: Option<Span>,
     recent: VecDeque<(Time, f64)>,
@@ -33,7 +35,7 @@ pub(crate) struct Sensor {
 
 impl Sensor {
     pub fn new(signal: Signal, missing: Missing, average: Option<Span>) -> Self {
-        Self { signal, missing, average, recent: VecDeque::new(), last: Sensed::Nothing }
+        Self { signal, over_both: false, missing, average, recent: VecDeque::new(), last: Sensed::Nothing }
     }
 
     /// Reads the signal and hands its value to `recommend`.
@@ -63,7 +65,8 @@ impl Sensor {
 
     #[inline(always)]
     pub fn read(&mut self, seen: &Observation<'_>) -> Sensed {
-        self.last = match (seen.reading(self.signal), self.missing) {
+        let reading = if self.over_both { seen.reading_over_both(self.signal) } else { seen.reading(self.signal) };
+        self.last = match (reading, self.missing) {
             (Some(reading), Missing::Hold) if reading.reporting < 1.0 => Sensed::Hold,
             (Some(reading), Missing::Zero) => self.smooth(seen.now, reading.value * reading.reporting),
             (Some(reading), _) if reading.reporting > 0.0 => self.smooth(seen.now, reading.value),

@@ -45,7 +45,7 @@ pub(crate) enum Portion {
 }
 
 impl Portion {
-    fn of(self, desired: u32, round: fn(f64) -> u32) -> i64 {
+    pub fn of(self, desired: u32, round: fn(f64) -> u32) -> i64 {
         match self {
             Self::Replicas(replicas) => replicas.into(),
             Self::Share(share) => round(share * f64::from(desired)).into(),

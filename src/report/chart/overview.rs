@@ -53,7 +53,7 @@ pub(in crate::report) fn of(name: String, title: String, outcomes: &[Outcome], t
         panels.push(Panel { title: outcome.case.policy.name.clone(), y, height, series });
     }
 
-    let mut felt = |title: &str, finest, unit, of: &dyn Fn(&Row) -> f64| {
+    let mut compare = |title: &str, finest, unit, of: &dyn Fn(&Row) -> f64| {
         panels.push(Panel {
             title: title.into(),
             y: Axis::up_to(most(of), finest, unit),
@@ -61,12 +61,18 @@ pub(in crate::report) fn of(name: String, title: String, outcomes: &[Outcome], t
             series: lines(true, of),
         });
     };
+    if scenario.nodes.is_some() {
+        compare("Nodes", 1.0, "nodes", &|row| row.counts.machines.into());
+    }
+    if outcomes.iter().any(|outcome| outcome.case.policy.resizing.is_some()) {
+        compare("CPU request", 0.01, "cores", &|row| row.counts.cpu_request);
+    }
     if scenario.workload.pool().is_none() || most(&|row| row.peak_failed) > 0.0 {
-        felt("Errors", 1e-2, "failed/s", &|row| row.peak_failed);
+        compare("Errors", 1e-2, "failed/s", &|row| row.peak_failed);
     }
     match scenario.workload.pool() {
-        Some(_) => felt("Lag", 1.0, "seconds", &|row| row.peak_lag),
-        None => felt("Mean latency", 1.0, "ms", &|row| 1000.0 * row.latency().unwrap_or(0.0)),
+        Some(_) => compare("Lag", 1.0, "seconds", &|row| row.peak_lag),
+        None => compare("Mean latency", 1.0, "ms", &|row| 1000.0 * row.latency().unwrap_or(0.0)),
     }
     for (index, panel) in panels.iter_mut().enumerate() {
         panel.series.splice(0..0, band(if index == 0 { "fault" } else { "" }, FAULT, faults(scenario, &x)));

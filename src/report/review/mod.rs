@@ -64,7 +64,9 @@ impl Review {
             let (case, mut blocks) = (&outcomes[0].case, Vec::new());
             blocks.push(Block::Title(format!("{} ({})", case.scenario.name(), method(case))));
             blocks.extend([Block::Text(case.scenario.description.clone()), tables::main(outcomes)]);
-            blocks.extend(tables::ledger(outcomes).into_iter().chain(tables::outage(outcomes)));
+            blocks.extend(
+                tables::ledger(outcomes).into_iter().chain(tables::layers(outcomes)).chain(tables::outage(outcomes)),
+            );
             blocks.extend(tables::differences(outcomes));
             blocks.extend([verdict::lines(outcomes), remarks(outcomes)].map(Block::List));
             blocks.extend(

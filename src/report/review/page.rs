@@ -133,6 +133,11 @@ fn breakdowns(outcomes: &[Outcome]) -> impl Iterator<Item = Block> {
     let outage = "Replicas are lost to a loop when it destroys them while creates fail.";
     let sections = [
         section("Is changing width worth it?", ledger, tables::ledger(outcomes)),
+        section(
+            "Nodes and resizing",
+            "An eviction sends a pod through its cold start again.",
+            tables::layers(outcomes),
+        ),
         section("Faults", outage, tables::outage(outcomes)),
     ];
     sections.into_iter().flatten()

@@ -74,7 +74,7 @@ impl<'a> ServiceFlow<'a> {
     /// A least-busy balancer sends a slow replica less, so replicas of every speed share one lane.
     fn lane_class(&self, class: Class) -> Class {
         match self.service.balancer {
-            Balancer::LeastBusy => Class { warming: 0, burning: false, ..class },
+            Balancer::LeastBusy => Class { warming: 0, burning: false, millicores: 0, ..class },
             Balancer::RoundRobin | Balancer::Random => class,
         }
     }

@@ -105,8 +105,13 @@ impl<'a> Exam<'a> {
 
     fn mark(&self, whole: &[Case], set: &[Option<Case>], runs: &[Option<Runs>]) -> Score {
         let length = |case: &Case| (case.scenario.end - case.scenario.measure_from).seconds();
-        let mut score =
-            Score { hours: 0.0, early_hours: None, passes: true, margins: vec![-2.0; self.requirements.len()], misses: Vec::new() };
+        let mut score = Score {
+            hours: 0.0,
+            early_hours: None,
+            passes: true,
+            margins: vec![-2.0; self.requirements.len()],
+            misses: Vec::new(),
+        };
         for (((whole, set), runs), baseline) in whole.iter().zip(set).zip(runs).zip(&self.baselines) {
             let (Some(set), Some(runs)) = (set, runs) else { continue };
             let share = length(set) / length(whole);

@@ -101,9 +101,11 @@ impl Tuning<'_> {
             let Some(point) = (search.tried.len() < enough).then(|| search.propose()).flatten() else { return };
             let Some(cases) = (self.cases)(&point) else { continue };
             // The first two seeds may have more or less load than the rest, by the same factor for any setting.
-            let factor = search.tried.iter().find_map(|(_, it)| Some(it.hours / it.early_hours.filter(|&early| early > 0.0)?));
+            let factor =
+                search.tried.iter().find_map(|(_, it)| Some(it.hours / it.early_hours.filter(|&early| early > 0.0)?));
             let dearest = search.best().map_or(f64::INFINITY, |(_, best)| 1.05 * best.hours);
-            let is_hopeless = |early: &Score| factor.is_some_and(|factor| factor * early.hours > dearest || worst(early) > 1.0);
+            let is_hopeless =
+                |early: &Score| factor.is_some_and(|factor| factor * early.hours > dearest || worst(early) > 1.0);
             let mut score = exam.score(&cases, is_hopeless);
             score.hours *= factor.filter(|_| score.early_hours.is_none()).unwrap_or(1.0);
             search.tried.push((point, score));

@@ -1,0 +1,186 @@
+//! Reads a vertical loop, from `[vertical]` or a VerticalPodAutoscaler, and the disruption budget.
+
+use super::upkeep::portion;
+use crate::input::error::Result;
+use crate::input::notes::Note;
+use crate::input::scenario::cores;
+use crate::input::table::Table;
+use crate::input::value::Value;
+use crate::policy::Budget;
+use crate::policy::vertical::recommender::{Amounts, Method};
+use crate::policy::vertical::{Limits, Mode, Rules};
+use crate::units::{Span, grouped};
+
+const RESOURCES: [(&str, usize); 2] = [("cpu", 0), ("memory", 1)];
+
+/// What a manifest can say. The rest are flags of the cluster's VPA.
+struct Choices {
+    mode: Mode,
+    controls: [bool; 2],
+    limits: Limits,
+    least: Amounts,
+    most: Amounts,
+    min_replicas: u32,
+}
+
+pub(super) fn read(file: &Table<'_>) -> Result<Option<Rules>> {
+    match file.get("vpa") {
+        Some(object) => file.section("vertical", |table| rules(table, manifest(&object)?)).map(Some),
+        None => file.optional("vertical", |value| value.table(|table| rules(table, own(table)?))),
+    }
+}
+
+fn rules(table: &Table<'_>, Choices { mode, controls, limits, least, most, min_replicas }: Choices) -> Result<Rules> {
+    if least[0] > most[0] || least[1] > most[1] {
+        return Err(table.place.error("the vertical loop's minimum is above its maximum").remedy("swap the two"));
+    }
+    let method = Method {
+        percentile: table.or("percentile", 0.9, |value| value.share().and(value.positive()))?,
+        margin: table.or("margin", 0.15, |value| value.number_in(0.0..=10.0))?,
+        half_life: table.or("half_life", "1d", |value| value.span_from(Span::of_seconds(3600)))?,
+        least,
+        most,
+    };
+    Ok(Rules {
+        method,
+        mode,
+        controls,
+        limits,
+        min_replicas,
+        history: table.or("history", "8d", |value| value.span())?,
+        tolerance: table.or("eviction_tolerance", 0.5, |value| value.share())?,
+        lifetime: table.or("lifetime", "12h", |value| value.span())?,
+        threshold: table.or("threshold", 0.1, |value| value.amount())?,
+    })
+}
+
+fn controls(list: Option<Value<'_>>) -> Result<[bool; 2]> {
+    let listed = list.map(|list| list.each(|name| name.choice(&RESOURCES))).transpose()?;
+    Ok([0, 1].map(|which| listed.as_ref().is_none_or(|listed| listed.contains(&which))))
+}
+
+fn own(table: &Table<'_>) -> Result<Choices> {
+    const MODES: [(&str, Mode); 5] = [
+        ("recreate", Mode::Recreate),
+        ("in-place-or-recreate", Mode::InPlaceOrRecreate),
+        ("in-place", Mode::InPlace),
+        ("initial", Mode::Initial),
+        ("off", Mode::Off),
+    ];
+    let bound = |key, unset: f64| {
+        table.section(key, |it| {
+            Ok([
+                it.optional("cpu", cores)?.map_or(unset, |cores| (1000.0 * cores).round().max(1.0)),
+                it.optional("memory", Value::bytes)?.map_or(unset, |bytes| bytes.max(1.0)),
+            ])
+        })
+    };
+    Ok(Choices {
+        mode: table.or("mode", "recreate", |value| value.choice(&MODES))?,
+        controls: controls(table.get("resources"))?,
+        limits: table.or("limits", "keep-ratio", |it| {
+            it.choice(&[("keep-ratio", Limits::KeepRatio), ("fixed", Limits::Fixed)])
+        })?,
+        least: bound("min", 0.0)?,
+        most: bound("max", f64::INFINITY)?,
+        min_replicas: table.or("min_replicas", 2, |value| value.replicas())?,
+    })
+}
+
+fn manifest(object: &Value<'_>) -> Result<Choices> {
+    const MODES: [(&str, Mode); 6] = [
+        ("Recreate", Mode::Recreate),
+        ("Auto", Mode::Recreate),
+        ("InPlaceOrRecreate", Mode::InPlaceOrRecreate),
+        ("InPlace", Mode::InPlace),
+        ("Initial", Mode::Initial),
+        ("Off", Mode::Off),
+    ];
+    let (mode, min_replicas) = object.section(&["spec", "updatePolicy"], |table| {
+        table.unmodelled(&["evictionRequirements", "evictAfterOOMSeconds"]);
+        Ok((
+            table.or("updateMode", "Recreate", |it| it.exactly(&MODES))?,
+            table.or("minReplicas", 2, |it| it.replicas())?,
+        ))
+    })?;
+    object.section(&["spec"], |spec| {
+        spec.allow(&["targetRef", "updatePolicy", "resourcePolicy"]);
+        spec.unmodelled(&["recommenders", "startupBoost"]);
+        Ok(())
+    })?;
+    let policies =
+        object.at(&["spec", "resourcePolicy", "containerPolicies"]).map(|list| list.items()).unwrap_or_default();
+    let mut active = policies.iter().filter(|policy| policy.node.text_at(&["mode"]) != Some("Off"));
+    let (first, read) = (active.next(), |table: &Table<'_>| container(table, mode, min_replicas));
+    if let Some(second) = active.next() {
+        return Err(second
+            .error("sizes a second container, and a pod is one container here")
+            .remedy("keep one policy, for the whole pod"));
+    }
+    let mut choices = first.map_or_else(
+        || object.section(&["spec", "resourcePolicy", "containerPolicies", "0"], read),
+        |it| it.table(read),
+    )?;
+    if first.is_none() && !policies.is_empty() {
+        choices.mode = Mode::Off;
+    }
+    let range = |which: usize, unit: f64, suffix: &str| match [
+        choices.least[which].max(Method::FLOOR[which]),
+        choices.most[which],
+    ] {
+        [least, most] if most.is_finite() => {
+            format!("{}{suffix} to {}{suffix}", grouped(least.min(most) / unit), grouped(most / unit))
+        }
+        [least, _] => format!("at least {}{suffix}", grouped(least / unit)),
+    };
+    let file = &object.node.place.source.name;
+    object.notes.add(Note::input(&object.node.place));
+    object.notes.add(Note::Fact(format!(
+        "{file}: a vertical loop, with requests of {} CPU and {}",
+        range(0, 1.0, "m"),
+        range(1, 1_048_576.0, "Mi")
+    )));
+    Ok(choices)
+}
+
+fn container(table: &Table<'_>, mode: Mode, min_replicas: u32) -> Result<Choices> {
+    const VALUES: [(&str, Limits); 2] = [("RequestsAndLimits", Limits::KeepRatio), ("RequestsOnly", Limits::Fixed)];
+    table.allow(&["containerName", "mode"]);
+    table.unmodelled(&[
+        "oomBumpUpRatio",
+        "oomMinBumpUp",
+        "memoryAggregationIntervalSeconds",
+        "memoryAggregationIntervalCount",
+    ]);
+    let bound = |key, unset: f64| {
+        table.section(key, |it| {
+            let amount = |name, unit: f64| {
+                it.optional(name, |value| Ok((value.quantity()?.thousandths() as f64 / unit).max(1.0)))
+            };
+            Ok([amount("cpu", 1.0)?.unwrap_or(unset), amount("memory", 1000.0)?.unwrap_or(unset)])
+        })
+    };
+    Ok(Choices {
+        mode,
+        controls: controls(table.get("controlledResources"))?,
+        limits: table.or("controlledValues", VALUES[0].0, |value| value.exactly(&VALUES))?,
+        least: bound("minAllowed", 0.0)?,
+        most: bound("maxAllowed", f64::INFINITY)?,
+        min_replicas,
+    })
+}
+
+/// From `[disruption_budget]`, or else a PodDisruptionBudget.
+pub(super) fn budget(file: &Table<'_>) -> Result<Option<Budget>> {
+    let either = |min: Option<Value<'_>>, max: Option<Value<'_>>| match (min, max) {
+        (Some(min), None) => portion(&min).map(|it| Some(Budget::MinAvailable(it))),
+        (None, max) => max.map(|max| portion(&max).map(Budget::MaxUnavailable)).transpose(),
+        (Some(min), Some(_)) => Err(min.error("and the most that may be unavailable are both set").remedy("keep one")),
+    };
+    let deployed =
+        file.optional("pdb", |it| either(it.at(&["spec", "minAvailable"]), it.at(&["spec", "maxUnavailable"])))?;
+    let own = file.optional("disruption_budget", |value| {
+        value.table(|it| either(it.get("min_available"), it.get("max_unavailable")))
+    })?;
+    Ok(own.or(deployed).flatten())
+}

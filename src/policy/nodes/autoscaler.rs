@@ -1,0 +1,126 @@
+//! Kubernetes' Cluster Autoscaler, on one group of nodes.
+
+use std::collections::BTreeMap;
+
+use super::Reserve;
+use super::packing::Packing;
+use crate::policy::Controller;
+use crate::policy::actions::{Actions, Order};
+use crate::policy::guard::Loop;
+use crate::policy::observation::Observation;
+use crate::policy::roster::{Cluster, Member, Node, NodeId, Stage};
+use crate::scenario::metrics::Signal;
+use crate::scenario::nodes::Size;
+use crate::units::{Span, Time};
+
+/// More pods are likely to follow one that is younger than this.
+const NEW_POD: Span = Span::of_seconds(2);
+const BACKOFF_RESET: Span = Span::of_seconds(3 * 3600);
+const MOST_REMOVED_AT_ONCE: usize = 10;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Flags {
+    pub reserve: Reserve,
+    pub scan: Span,
+    pub new_pod_delay: Span,
+    pub utilization: f64,
+    pub unneeded: Span,
+    pub delay_after_add: Span,
+    pub backoff: Span,
+    pub max_backoff: Span,
+}
+
+impl Flags {
+    pub const USUAL: Self = Self {
+        reserve: Reserve::USUAL,
+        scan: Span::of_seconds(10),
+        new_pod_delay: Span::ZERO,
+        utilization: 0.5,
+        unneeded: Span::of_seconds(600),
+        delay_after_add: Span::of_seconds(600),
+        backoff: Span::of_seconds(300),
+        max_backoff: Span::of_seconds(1800),
+    };
+}
+
+#[derive(Clone)]
+pub(crate) struct Autoscaler {
+    flags: Flags,
+    added: Time,
+    /// When the last scale-up failed, and how long it then backs off.
+    failure: (Time, Span),
+    /// Since when each of these nodes has been unneeded.
+    unneeded: BTreeMap<NodeId, Time>,
+}
+
+impl Controller for Autoscaler {
+    fn signals(&self) -> Vec<Signal> {
+        Vec::new()
+    }
+
+    fn wake(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> Time {
+        let (now, Some(cluster)) = (seen.now, seen.roster.cluster()) else { return Time::NEVER };
+        self.note_failure(cluster.refused);
+        if self.flags.reserve.give_up_overdue(now, cluster, actions) {
+            self.note_failure(now);
+        }
+        let members: Vec<_> = seen.roster.members().collect();
+        let pending =
+            || members.iter().filter(|it| it.stage == Stage::Pending && it.created + self.flags.new_pod_delay <= now);
+        let missing = Packing::new(cluster, self.flags.reserve).missing(pending().map(|pod| pod.size), u32::MAX);
+        let backoff_ends = self.failure.0 + self.failure.1;
+        if missing > 0 && now >= backoff_ends {
+            if let Some(oldest) = pending().next().filter(|oldest| now < oldest.created + NEW_POD) {
+                return oldest.created + NEW_POD;
+            }
+            self.added = now;
+            actions.orders.push(Order::AddNodes(missing));
+        } else {
+            self.scale_down(now, cluster, &members, actions);
+        }
+        now + self.flags.scan
+    }
+}
+
+impl Autoscaler {
+    pub fn new(flags: Flags) -> Self {
+        Self { flags, added: Time::LONG_AGO, failure: (Time::LONG_AGO, Span::ZERO), unneeded: BTreeMap::new() }
+    }
+
+    /// A success does not reset the backoff. Only time does.
+    fn note_failure(&mut self, at: Time) {
+        let (last, backoff) = self.failure;
+        if at > last {
+            let next = match at - last {
+                since if since >= BACKOFF_RESET => self.flags.backoff,
+                since if since >= backoff => (backoff * 2).min(self.flags.max_backoff),
+                _ => backoff,
+            };
+            self.failure = (at, next);
+        }
+    }
+
+    fn scale_down(&mut self, now: Time, cluster: Cluster<'_>, members: &[Member], actions: &mut Actions) {
+        let (pool, mut packing) = (cluster.pool, Packing::new(cluster, self.flags.reserve));
+        let is_light = |used: Size| (used + pool.overhead).share_of(pool.size) <= self.flags.utilization;
+        let mut light: Vec<&Node> = cluster.nodes.iter().filter(|node| node.open && is_light(node.used)).collect();
+        // Those that are unneeded already go first, so that they stay so.
+        light.sort_by_key(|node| (node.used, self.unneeded.get(&node.id).copied().unwrap_or(now)));
+        light.retain(|node| packing.can_do_without(node, members));
+        self.unneeded =
+            light.iter().map(|node| (node.id, self.unneeded.get(&node.id).copied().unwrap_or(now))).collect();
+
+        if now < self.added + self.flags.delay_after_add {
+            return;
+        }
+        light.retain(|node| now > self.unneeded[&node.id] + self.flags.unneeded);
+        let (empty, occupied): (Vec<&Node>, Vec<&Node>) =
+            light.into_iter().partition(|node| node.used == Size::default());
+        let may_drain = actions.may_evict && !cluster.nodes.iter().any(|node| node.leaving);
+        let going: Vec<_> =
+            empty.into_iter().chain(occupied.into_iter().take(may_drain.into())).take(MOST_REMOVED_AT_ONCE).collect();
+        if actions.may_destroy(Loop::Nodes, going.len() as u32) {
+            actions.orders.extend(going.iter().map(|node| Order::RemoveNode(node.id)));
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Karpenter on nodes of one size. It has no threshold: a node goes whenever its pods fit on the rest.
+
+use super::Reserve;
+use super::packing::Packing;
+use crate::policy::Controller;
+use crate::policy::actions::{Actions, Order};
+use crate::policy::guard::Loop;
+use crate::policy::observation::Observation;
+use crate::policy::roster::{Cluster, Member, Node, NodeId, Stage};
+use crate::policy::rule::schedule::When;
+use crate::policy::upkeep::rollout::Portion;
+use crate::scenario::metrics::Signal;
+use crate::scenario::nodes::Size;
+use crate::units::{Span, Time, round_up};
+
+const POLL: Span = Span::of_seconds(10);
+/// A consolidation is carried out only if it still holds after this long.
+const VALIDATION: Span = Span::of_seconds(15);
+
+#[derive(Clone)]
+pub(crate) struct Rules {
+    pub reserve: Reserve,
+    /// None for never.
+    pub consolidate_after: Option<Span>,
+    pub only_when_empty: bool,
+    pub expire_after: Option<Span>,
+    pub budgets: Vec<Budget>,
+    /// On the sum of the nodes' sizes.
+    pub limits: Size,
+}
+
+#[derive(Clone)]
+pub(crate) struct Budget {
+    pub nodes: Portion,
+    /// Whether it covers empty nodes, and underutilised ones.
+    pub covers: [bool; 2],
+    /// It is active for so long from each of these times. Without them it always is.
+    pub schedule: Option<(When, Span)>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Karpenter {
+    rules: Rules,
+    batch: Option<Batch>,
+    /// Pods that were pending by then have been provided for.
+    provided: Time,
+    next_poll: Time,
+    /// The nodes that are to go if nothing changes.
+    plan: Vec<NodeId>,
+}
+
+/// It closes after a second with no new pod, or ten seconds after it opened.
+#[derive(Clone, Copy)]
+struct Batch {
+    opened: Time,
+    latest: Time,
+}
+
+impl Batch {
+    fn closes(self) -> Time {
+        (self.latest + Span::of_seconds(1)).min(self.opened + Span::of_seconds(10))
+    }
+}
+
+impl Controller for Karpenter {
+    fn signals(&self) -> Vec<Signal> {
+        Vec::new()
+    }
+
+    fn wake(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> Time {
+        let (now, Some(cluster)) = (seen.now, seen.roster.cluster()) else { return Time::NEVER };
+        let members: Vec<_> = seen.roster.members().collect();
+        let pending = || members.iter().filter(|member| member.stage == Stage::Pending);
+        if let Some(newest) = pending().next_back().filter(|newest| newest.created > self.provided) {
+            self.batch = Some(Batch { opened: self.batch.map_or(now, |batch| batch.opened), latest: newest.created });
+        }
+        // Each poll also tries again for pods whose nodes failed.
+        if self.batch.map_or(self.next_poll, Batch::closes) <= now {
+            let most = cluster.pool.size.times_in(self.rules.limits).min(u32::MAX.into()) as u32;
+            let missing = Packing::new(cluster, self.rules.reserve).missing(pending().map(|pod| pod.size), most);
+            actions.orders.extend((missing > 0).then_some(Order::AddNodes(missing)));
+            (self.batch, self.provided) = (None, now);
+        }
+        if self.next_poll <= now {
+            self.rules.reserve.give_up_overdue(now, cluster, actions);
+            self.disrupt(seen, cluster, &members, actions);
+            self.next_poll = now + if self.plan.is_empty() { POLL } else { VALIDATION };
+        }
+        self.batch.map_or(self.next_poll, |batch| batch.closes().min(self.next_poll))
+    }
+}
+
+impl Karpenter {
+    pub fn new(rules: Rules) -> Self {
+        Self { rules, batch: None, provided: Time::LONG_AGO, next_poll: Time::ZERO, plan: Vec::new() }
+    }
+
+    fn disrupt(&mut self, seen: &Observation<'_>, cluster: Cluster<'_>, members: &[Member], actions: &mut Actions) {
+        let is_expired =
+            |node: &&Node| self.rules.expire_after.is_some_and(|age| node.requested.max(Time::ZERO) + age <= seen.now);
+        let expired = cluster.nodes.iter().filter(|node| node.open).filter(is_expired).map(|node| node.id);
+        let mut going: Vec<_> = expired.collect();
+        let needless = self.needless(seen, cluster, members, actions.may_evict);
+        match std::mem::take(&mut self.plan) {
+            plan if plan.is_empty() => self.plan = needless,
+            plan => going.extend(plan.into_iter().filter(|id| needless.contains(id))),
+        }
+        if actions.may_destroy(Loop::Nodes, going.len() as u32) {
+            actions.orders.extend(going.into_iter().map(Order::RemoveNode));
+        }
+    }
+
+    /// Empty nodes if there are any, and else those whose pods fit elsewhere, as far as the budgets allow.
+    fn needless(
+        &self,
+        seen: &Observation<'_>,
+        cluster: Cluster<'_>,
+        members: &[Member],
+        may_evict: bool,
+    ) -> Vec<NodeId> {
+        let waiting =
+            members.iter().any(|member| member.stage == Stage::Pending && member.size.fits(cluster.pool.room()));
+        let Some(after) = self.rules.consolidate_after.filter(|_| !waiting) else { return Vec::new() };
+        let mut settled: Vec<_> =
+            cluster.nodes.iter().filter(|node| node.open && node.disturbed + after <= seen.now).collect();
+        settled.sort_by_key(|node| node.used);
+        let kinds = if self.rules.only_when_empty || !may_evict { &[false][..] } else { &[false, true] };
+        let of_kind = |&occupied: &bool| {
+            let is_active = |budget: &&Budget| {
+                let began = |(when, lasts): &(When, Span)| {
+                    when.last(seen.now, seen.calendar).is_some_and(|at| seen.now < at + *lasts)
+                };
+                budget.covers[usize::from(occupied)] && budget.schedule.as_ref().is_none_or(began)
+            };
+            let mut candidates = settled.iter().filter(|node| (node.used != Size::default()) == occupied).peekable();
+            let mut packing = Packing::new(cluster, self.rules.reserve);
+            candidates.peek()?;
+            let going =
+                Vec::from_iter(candidates.filter(|node| packing.can_do_without(node, members)).map(|node| node.id));
+            going.first()?;
+            let allowed =
+                allowance(self.rules.budgets.iter().filter(is_active).map(|budget| budget.nodes), cluster.nodes);
+            Some(Vec::from_iter(going.into_iter().take(allowed))).filter(|going| !going.is_empty())
+        };
+        kinds.iter().find_map(of_kind).unwrap_or_default()
+    }
+}
+
+/// The least that any budget allows, less the nodes that are being deleted.
+fn allowance(budgets: impl Iterator<Item = Portion>, nodes: &[Node]) -> usize {
+    let initialised = nodes.iter().filter(|node| !node.is_coming()).count() as u32;
+    let least = budgets.map(|budget| budget.of(initialised, round_up) as usize).min().unwrap_or(usize::MAX);
+    least.saturating_sub(nodes.iter().filter(|node| node.leaving).count())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_batch_closes_after_a_quiet_second_or_after_ten() {
+        let closes =
+            |millis| Batch { opened: Time::ZERO, latest: Time::ZERO + Span::of_millis(millis) }.closes().seconds();
+        assert_eq!([closes(1200), closes(9500)], [2.2, 10.0]);
+    }
+
+    #[test]
+    fn budgets_round_up_and_the_smallest_wins() {
+        let node = |leaving: bool| Node {
+            id: 0,
+            requested: Time::ZERO,
+            open: !leaving,
+            leaving,
+            used: Size::default(),
+            disturbed: Time::ZERO,
+        };
+        let nodes = [vec![node(true); 2], vec![node(false); 17]].concat();
+        assert_eq!(allowance([Portion::Share(0.2), Portion::Replicas(5)].into_iter(), &nodes), 2);
+        assert_eq!(allowance([Portion::Share(0.1)].into_iter(), &nodes[2..5]), 1);
+    }
+}

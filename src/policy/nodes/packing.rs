@@ -1,0 +1,62 @@
+//! A node loop's picture of where pods would go: each on the first node that has room.
+
+use super::Reserve;
+use crate::policy::roster::{Cluster, Member, Node, NodeId};
+use crate::scenario::nodes::Size;
+
+#[derive(Clone)]
+pub(super) struct Packing<'a> {
+    cluster: Cluster<'a>,
+    reserve: Reserve,
+    /// The room on each node that is not leaving.
+    free: Vec<(NodeId, Size)>,
+}
+
+impl<'a> Packing<'a> {
+    pub fn new(cluster: Cluster<'a>, reserve: Reserve) -> Self {
+        let staying = cluster.nodes.iter().filter(|node| !node.leaving);
+        Self { cluster, reserve, free: staying.map(|node| (node.id, cluster.pool.room() - node.used)).collect() }
+    }
+
+    /// How many nodes must be added for some pods and the reserve, within a limit on the pool. A pod that no
+    /// node could hold asks for none.
+    pub fn missing(mut self, pods: impl Iterator<Item = Size>, most: u32) -> u32 {
+        let (room, present) = (self.cluster.pool.room(), self.free.len() as u32);
+        let most = most.min(self.cluster.pool.max).saturating_sub(self.cluster.nodes.len() as u32 - present);
+        for pod in pods.chain(self.placeholders()).filter(|pod| pod.fits(room)) {
+            if !self.place(pod) && (self.free.len() as u32) < most {
+                self.free.push((NodeId::MAX, room - pod));
+            }
+        }
+        (self.free.len() as u32).max(self.reserve.min.min(most)) - present
+    }
+
+    /// Takes a node out of the picture if its pods, and the reserve, fit on the rest.
+    pub fn can_do_without(&mut self, node: &Node, members: &[Member]) -> bool {
+        let mut trial = self.clone();
+        trial.free.retain(|&(id, _)| id != node.id);
+        // Pods that an earlier trial has put on it must move again.
+        let free = self.free.iter().find(|&&(id, _)| id == node.id).map_or(Size::default(), |&(_, free)| free);
+        let lodgers = self.cluster.pool.room() - node.used - free;
+        let lodgers = std::iter::repeat_n(self.cluster.pod, lodgers.share_of(self.cluster.pod).ceil() as usize);
+        let mut pods =
+            members.iter().filter(|member| member.node == Some(node.id)).map(|member| member.size).chain(lodgers);
+        let fits = trial.free.len() as u32 >= self.reserve.min && pods.all(|pod| trial.place(pod)) && {
+            let mut with_reserve = trial.clone();
+            self.placeholders().all(|pod| with_reserve.place(pod))
+        };
+        if fits {
+            *self = trial;
+        }
+        fits
+    }
+
+    fn placeholders(&self) -> impl Iterator<Item = Size> + use<> {
+        let each = self.cluster.pod.times_in(self.cluster.pool.room()).min(1000);
+        std::iter::repeat_n(self.cluster.pod, self.reserve.spare as usize * each as usize)
+    }
+
+    fn place(&mut self, pod: Size) -> bool {
+        self.free.iter_mut().find(|(_, free)| pod.fits(*free)).map(|(_, free)| *free = *free - pod).is_some()
+    }
+}
