@@ -97,8 +97,9 @@ fn compare_over(lab: &Lab, file: &Path, seeds: u32, reuse: bool) -> Vec<Compared
     let fluid = run(&["--seeds", &seeds]);
     let pairs = rows(&fluid.stdout).into_iter().zip(rows(&exact));
     let compared = pairs.map(|(flow, request)| {
-        let is_doubt =
-            |line: &str| line.contains(&format!(" {}: ", flow.text("policy"))) && line.contains("--engine request");
+        let is_doubt = |line: &str| {
+            line.contains("--engine request") && line.split([',', ':']).any(|name| name.trim() == flow.text("policy"))
+        };
         Compared { scenario: scenario.into(), warned: fluid.stderr.lines().any(is_doubt), flow, request }
     });
     compared.collect()

@@ -12,6 +12,7 @@ mod lessons;
 mod loads;
 mod manifests;
 mod metrics;
+mod node_examples;
 mod nodes;
 mod outage_lessons;
 mod outages;

@@ -137,6 +137,14 @@ pub fn assert_reads(file: &str, bounds: [u32; 2], words: &[&str]) {
 
 #[test]
 #[ignore = "needs the reference data"]
+fn public_files_of_the_other_loops_are_read() {
+    let said = |file: &str| Lab::new().run(&["inspect", &reference(&format!("data/manifests/{file}"))]).stderr;
+    assert_has(&said("23-vpa-with-deployment.yaml"), &["request 100m", "100m to 1,000m CPU", "to 500Mi"]);
+    assert_has(&said("28-karpenter-nodepool.yaml"), &["consolidates after 1m", "100 CPUs", "`requirements`"]);
+}
+
+#[test]
+#[ignore = "needs the reference data"]
 fn public_hpa_files_read_as_their_projects_mean_them() {
     let cpu = |percent: u32| format!("cpu resource utilization (percentage of request) at {percent}%");
     assert_reads("01-hpa-v1-minimal.yaml", [1, 10], &[&cpu(50)]);

@@ -3,8 +3,8 @@
 use scalesim::{Engine, Measure};
 
 use crate::generate::Dice;
-use crate::lab::{Lab, assert_near, bundled};
-use crate::properties::{cases, simulate};
+use crate::lab::{Lab, assert_near, bundled, clockwork, fixed, project, summary};
+use crate::properties::{cases, simulate, without};
 
 #[test]
 fn a_node_loop_that_is_slower_than_the_pod_loop_ends_the_churn() {
@@ -15,6 +15,37 @@ fn a_node_loop_that_is_slower_than_the_pod_loop_ends_the_churn() {
     assert_near(patient["machine_hours"], 5.0 * 7.0, 1e-9);
     assert!(usual["machine_hours"] < 0.9 * patient["machine_hours"]);
     assert!(usual["error_rate"] > 3.0 * patient["error_rate"]);
+}
+
+const SMALL_NODES: &str = "[nodes]\ncpu = 4\nmemory = '16GiB'\nboot = [{ time = '45s' }]\n";
+
+/// The shape of kubernetes-sigs/karpenter#1019: under flat load, a node goes and comes back every few minutes.
+#[test]
+fn eager_consolidation_turns_every_swing_of_the_pods_into_one_of_the_nodes() {
+    let read = |path| std::fs::read_to_string(project(path)).unwrap();
+    let after = |wait: &str| {
+        let nodes = format!("[nodes]\nkind = 'consolidating'\nconsolidate_after = '{wait}'");
+        summary(&(read("scenarios/flapping.toml") + SMALL_NODES), &(read("policies/flapping/textbook.toml") + &nodes))
+    };
+    let (eager, patient) = (after("0s"), after("5m"));
+    assert_near(eager["node_reversals"], eager["reversals"], 0.05);
+    assert!(eager["nodes_added"] > 120.0 / 6.0 && patient["nodes_added"] < eager["nodes_added"] / 5.0);
+}
+
+#[test]
+fn the_guard_keeps_nodes_that_could_not_be_replaced() {
+    let scenario = clockwork("30m", "['0s', 100]", "replicas = 2") + SMALL_NODES + "count = 3";
+    let removed = |guard: &str| summary(&scenario, &(fixed(2) + guard))["nodes_removed"];
+    assert_eq!([removed(""), removed("guard = { kind = 'manual', from = '0s', until = '1h' }")], [2.0, 0.0]);
+}
+
+#[test]
+fn too_little_memory_kills_a_replica() {
+    let scenario = clockwork("1h", "['0s', 100]", "replicas = 2\nmemory = { idle = '600MiB', limit = '1GiB' }");
+    let crashed = |most: &str| {
+        summary(&scenario, &format!("{}vertical = {{ resources = ['memory'], max.memory = '{most}' }}", fixed(2)))["crashed"]
+    };
+    assert!(crashed("500MiB") >= 2.0 && crashed("2GiB") == 0.0);
 }
 
 #[test]
@@ -49,7 +80,7 @@ fn two_loops_fight_over_a_shared_signal_and_settle_on_their_own() {
     assert_near(runs["shared"]["error_rate"], 5.0 / 7.0, 0.1);
 }
 
-/// A build with assertions also audits the nodes' books as it runs.
+/// A build with assertions also audits every node and every pod as it runs.
 #[test]
 fn pods_never_take_more_room_than_the_nodes_have() {
     const POOL: &str = "[nodes]
@@ -61,14 +92,16 @@ fn pods_never_take_more_room_than_the_nodes_have() {
         ?max = 1#9
         ?placement = 'pack'";
     const LOOP: &str = "nodes = { <unneeded = '#300s', delay_after_add = '1m'|kind = 'consolidating'>, spare = #2 }
-        ?disruption_budget.max_unavailable = <1|5>";
+        ?disruption_budget.max_unavailable = <1|5>
+        ?vertical = { mode = '<recreate|in-place-or-recreate>', min.cpu = 1, history = '<0s|8d>' }";
     let lab = Lab::new();
     for seed in cases(100) {
         let mut dice = Dice::new(seed);
-        let (scenario, policy) = (dice.scenario() + &dice.fill(POOL), dice.policy() + &dice.fill(LOOP));
+        let (scenario, policy) =
+            (without(&dice.scenario(), &["slots"]) + "\n" + &dice.fill(POOL), dice.policy() + &dice.fill(LOOP));
         let run = simulate(&lab, &scenario, &policy, Engine::Flow, seed);
         let of = |measure| run[measure].unwrap();
-        // A pod asks for one core, so three fit on a node.
+        // A pod asks for a core or more, so at most three fit on a node.
         assert!(of(Measure::PeakReady) <= 3.0 * of(Measure::PeakNodes), "seed {seed}\n{scenario}\n{policy}\n{run:?}");
     }
 }

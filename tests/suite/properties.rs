@@ -17,7 +17,7 @@ pub fn simulate(lab: &Lab, scenario: &str, policy: &str, engine: Engine, seed: u
     scalesim::run(&scenario, &policy, engine, seed).unwrap()
 }
 
-fn without(file: &str, keys: &[&str]) -> String {
+pub fn without(file: &str, keys: &[&str]) -> String {
     file.lines().filter(|line| !keys.iter().any(|key| line.starts_with(key))).collect::<Vec<_>>().join("\n")
 }
 

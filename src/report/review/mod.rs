@@ -90,9 +90,16 @@ fn method(case: &Case) -> String {
     format!("{}, {} engine, {seeds}", case.scenario.end - case.scenario.measure_from, case.engine.name())
 }
 
+/// Each is said once, after the names of the policies that it is about.
 fn remarks(outcomes: &[Outcome]) -> Vec<String> {
-    let remarks = outcomes.iter().flat_map(|outcome| {
-        outcome.caveats().into_iter().map(|it| format!("{}: {}", outcome.case.policy.name(), caveat::sentence(it)))
-    });
-    remarks.collect()
+    let mut remarks: Vec<(String, Vec<&str>)> = Vec::new();
+    for outcome in outcomes {
+        for sentence in outcome.caveats().into_iter().map(caveat::sentence) {
+            match remarks.iter_mut().find(|(said, _)| *said == sentence) {
+                Some((_, names)) => names.push(outcome.case.policy.name()),
+                None => remarks.push((sentence, vec![outcome.case.policy.name()])),
+            }
+        }
+    }
+    remarks.into_iter().map(|(sentence, names)| format!("{}: {sentence}", names.join(", "))).collect()
 }

@@ -51,6 +51,8 @@ fn opening(outcomes: &[Outcome], choose: bool) -> Vec<Block> {
     );
     blocks.extend(section("The comparison", &key, Some(tables::main(outcomes))));
     blocks.push(Block::List(remarks(outcomes)));
+    let paired = format!("Each policy less {}, on the same seeds:", outcomes[0].case.policy.name());
+    blocks.extend((outcomes.len() > 1).then_some(Block::Text(paired)));
     blocks.extend(tables::differences(outcomes));
     blocks.extend((choose && outcomes.len() > 1).then(|| Block::Text(finding::RULE.into())));
     blocks.extend((outcomes.len() > 1).then(|| Block::Chart(tradeoff::of_policies(outcomes))));
