@@ -53,7 +53,6 @@ impl Objects {
                 .find(|it| target.is_some() && target_name(it) == target)),
             own("NodePool").or(only(rivals[2].iter().copied())),
             only(of_kind("PodDisruptionBudget").filter(is_ours)),
-            of_kind("ConfigMap").find(|object| name(object) == "config-autoscaler" && kind(chosen) == "Service"),
         ];
         for (key, object) in COMPANIONS.into_iter().zip(companions) {
             object.into_iter().for_each(|object| tree.put(&[key], object.clone()));
@@ -75,7 +74,7 @@ impl Objects {
                 Err(self
                     .file
                     .error(cause)
-                    .remedy("give an HPA, a ScaledObject, a Knative Service, a FlinkDeployment or an AWS policy"))
+                    .remedy("give a HorizontalPodAutoscaler, a VerticalPodAutoscaler or a NodePool"))
             }
             ([], Some(wanted)) => {
                 let names: Vec<_> = names.iter().map(String::as_str).collect();
@@ -92,10 +91,10 @@ impl Objects {
     }
 }
 
-/// The workload, a VerticalPodAutoscaler, a NodePool, a PodDisruptionBudget and Knative's ConfigMap.
-pub(super) const COMPANIONS: [&str; 5] = ["deployment", "vpa", "node_pool", "pdb", "config"];
+/// The workload, a VerticalPodAutoscaler, a NodePool and a PodDisruptionBudget.
+pub(super) const COMPANIONS: [&str; 4] = ["deployment", "vpa", "node_pool", "pdb"];
 
-/// Whether it sets a number of replicas.
+/// Whether it sets a number of replicas. One that we cannot run must be refused, and not passed over.
 fn is_scaler(object: &Node) -> bool {
     let is_knative = object.text_at(&["apiVersion"]).is_some_and(|version| version.starts_with("serving.knative.dev/"));
     matches!(
