@@ -49,7 +49,8 @@ fn evidence(verdict: Verdict, runs: &Runs) -> String {
 fn remedy(verdict: Verdict, runs: &Runs) -> &'static str {
     match verdict {
         Verdict::Tracking if runs.or_zero(Measure::ErrorRate) > 1e-3 => {
-            "The load outruns the loop, and damping will not help. Raise the floor, add spare replicas or start faster."
+            "The load outruns the loop. Raise the floor, add spares or start faster. A window helps only if it \
+             outlasts the dips."
         }
         Verdict::Steady | Verdict::Tracking => "None needed.",
         Verdict::SelfInduced => {
