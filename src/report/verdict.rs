@@ -53,6 +53,10 @@ fn remedy(verdict: Verdict, runs: &Runs) -> &'static str {
              outlasts the dips."
         }
         Verdict::Steady | Verdict::Tracking => "None needed.",
+        Verdict::SelfInduced if runs.or_zero(Measure::ResizeReversals) > runs.or_zero(Measure::Reversals) => {
+            "The requests swing more than the count. Scale on a signal that does not depend on the request, such as \
+             cores a pod, or keep the vertical loop off that resource."
+        }
         Verdict::SelfInduced => {
             "Damp it: a scale-down window, or a dwell that outlasts the loop's delay. Averaging makes it worse."
         }

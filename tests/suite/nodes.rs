@@ -3,7 +3,7 @@
 use scalesim::{Engine, Measure};
 
 use crate::generate::Dice;
-use crate::lab::{Lab, assert_near, bundled, clockwork, fixed, project, summary};
+use crate::lab::{Lab, assert_has, assert_near, bundled, clockwork, fixed, project, summary};
 use crate::properties::{cases, simulate, without};
 
 #[test]
@@ -70,6 +70,8 @@ fn a_vertical_loop_drives_an_hpa_on_utilisation_to_its_maximum() {
     let runs = bundled("vertical-fights-horizontal", &["--seeds", "1"]);
     // Three cores of work are five pods at 600m.
     assert_eq!([runs["utilization"]["final_replicas"], runs["average-value"]["peak_replicas"]], [40.0, 5.0]);
+    let said = Lab::new().run(&["run", &project("scenarios/vertical-fights-horizontal.toml"), "--seeds", "1"]).stdout;
+    assert_has(&said, &["self-induced", "does not depend on the request"]);
 }
 
 #[test]

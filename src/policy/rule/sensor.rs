@@ -39,7 +39,7 @@ impl Sensor {
     }
 
     /// Reads the signal and hands its value to `recommend`.
-    #[inline]
+    #[inline(always)]
     pub fn recommend(&mut self, seen: &Observation<'_>, recommend: impl FnOnce(f64) -> u32) -> Option<u32> {
         match self.read(seen) {
             Sensed::Value(value) => Some(recommend(value)),
