@@ -32,7 +32,7 @@ pub(super) fn of(outcomes: &[Outcome]) -> Finding {
     let lead = format!(
         "{opening} uses {} in {}, {}, and makes {}.{}",
         hours(chosen, runs.or_zero(Measure::MachineHours)),
-        chosen.case.scenario.end - chosen.case.scenario.measure_from,
+        chosen.case.scenario.measured(),
         service(chosen),
         counted(runs.or_zero(Measure::Reversals), "reversal"),
         flaw.map_or(String::new(), |flaw| format!(" It {flaw}."))

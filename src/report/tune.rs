@@ -105,7 +105,7 @@ impl Tuning<'_> {
 
     fn warnings(&self) -> impl Iterator<Item = String> {
         self.rivals().filter(|_| self.file.is_some()).filter_map(|(_, Outcome { case, runs })| {
-            let days = (case.scenario.end - case.scenario.measure_from).seconds() / 86_400.0;
+            let days = case.scenario.measured().seconds() / 86_400.0;
             let reversals = runs.or_zero(Measure::Reversals);
             (reversals > (FLAPPING * days).max(10.0)).then(|| {
                 let reversals = counted(reversals, "reversal");

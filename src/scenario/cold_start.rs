@@ -26,9 +26,10 @@ impl ColdStart {
         self.stages.iter().fold(Span::ZERO, |sum, stage| (sum + stage.median).min(Span::LONGEST))
     }
 
-    /// The sum of their 95th percentiles.
-    pub fn slow(&self) -> Span {
-        self.stages.iter().fold(Span::ZERO, |sum, stage| (sum + stage.at(NORMAL_P95)).min(Span::LONGEST))
+    /// How long to allow for full capacity: the stages' 95th percentiles, and the warm-up.
+    pub fn allowance(&self) -> Span {
+        let ready = self.stages.iter().fold(Span::ZERO, |sum, stage| (sum + stage.at(NORMAL_P95)).min(Span::LONGEST));
+        ready + self.warmup.map_or(Span::ZERO, |warmup| warmup.time)
     }
 }
 

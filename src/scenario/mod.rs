@@ -57,6 +57,11 @@ impl Scenario {
         &self.name
     }
 
+    /// The length of the part of a run that is measured.
+    pub(crate) fn measured(&self) -> Span {
+        self.end - self.measure_from
+    }
+
     /// A part's log, if its requests can come at their own times: nothing adds to them or holds them back.
     pub(crate) fn log_of<'a>(&self, part: &'a Part) -> Option<&'a Log> {
         let dips = self.faults.iter().any(|fault| matches!(fault.kind, FaultKind::LoadDip { .. }));

@@ -76,12 +76,14 @@ impl<'a, 'w> Run<'a, 'w> {
         let cost = workload.cost.line_at(Time::ZERO, &mut 0);
         let conditions = Conditions { cost: cost.mean(Time::ZERO, Time::ZERO), slowness: 1.0, width: u32::MAX };
         let step = fleet.traffic.settle(conditions);
-        let counts =
-            Counts { desired: replicas, ready: replicas, billed: replicas, width: replicas, ..Counts::default() };
         let counts = Counts {
+            desired: replicas,
+            ready: replicas,
+            billed: replicas,
+            width: replicas,
             machines: fleet.nodes.as_ref().map_or(0, Nodes::billed),
             cpu_request: workload.cpu.request,
-            ..counts
+            ..Counts::default()
         };
         let usual = || Arc::new(Autoscaler::new(Flags::USUAL)) as _;
         let node_loop = scenario.nodes.as_ref().map(|_| policy.node_loop.clone().unwrap_or_else(usual));

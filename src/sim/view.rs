@@ -58,8 +58,7 @@ impl Roster for View<'_> {
     }
 
     fn usual_start(&self) -> Span {
-        let cold_start = &self.fleet.scenario.cold_start;
-        cold_start.slow() + cold_start.warmup.map_or(Span::ZERO, |warmup| warmup.time)
+        self.fleet.scenario.cold_start.allowance()
     }
 
     fn failing(&self) -> Vec<Member> {

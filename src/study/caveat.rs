@@ -74,7 +74,7 @@ impl Outcome {
     fn behind(&self) -> Option<Caveat> {
         let scenario = &self.case.scenario;
         let (seconds, pending) = (self.runs.mean(Measure::BehindSeconds)?, self.runs.mean(Measure::Pending)?);
-        let load = self.runs.mean(Measure::Offered)? / (scenario.end - scenario.measure_from).seconds();
+        let load = self.runs.mean(Measure::Offered)? / scenario.measured().seconds();
         let width = self.runs.mean(Measure::PeakReady)?.round() as u32;
         let throughput = scenario.workload.useful(width) * scenario.workload.capacity;
         if seconds > 0.0 && throughput < load * (1.0 - 1e-9) {

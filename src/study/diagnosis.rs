@@ -103,7 +103,7 @@ impl Inquiry<'_> {
         }
         let quiet = self.reversals_under_flat_load(false);
         self.measures[Measure::ReversalsQuiet] = Some(quiet);
-        let hours = (self.scenario.end - self.scenario.measure_from).seconds() / 3600.0;
+        let hours = self.scenario.measured().seconds() / 3600.0;
         match quiet >= SWINGING.max(flat / 3.0) {
             true => Verdict::SelfInduced,
             // Every real count drifts a little.
@@ -113,13 +113,13 @@ impl Inquiry<'_> {
     }
 
     fn mean_rate(&self) -> f64 {
-        self.of(Measure::Offered) / (self.scenario.end - self.scenario.measure_from).seconds()
+        self.of(Measure::Offered) / self.scenario.measured().seconds()
     }
 
     /// As many as the run's length would see. A loop can be unstable and still sit on its balance, so the
     /// load first steps up to its mean, and what that sets off is given time to die down.
     fn reversals_under_flat_load(&self, noise: bool) -> f64 {
-        let measured = self.scenario.end - self.scenario.measure_from;
+        let measured = self.scenario.measured();
         let delay = Span::nearest(self.delay.unwrap_or(0.0));
         let (mean, length) = (self.mean_rate(), measured.min(Span::of_seconds(86_400).max(delay * 3)));
         let run = self.experiment(|scenario| {

@@ -6,10 +6,10 @@ use crate::scenario::{MOST_REPLICAS, Scenario};
 use crate::sim::{Audience, Engine, simulate};
 
 /// Runs a fleet that has had this size from the start.
-fn run(scenario: &Scenario, replicas: u32, engine: Engine, seed: u64) -> Measures {
+fn run(scenario: &Scenario, replicas: u32, seed: u64) -> Measures {
     let mut scenario = scenario.clone();
     scenario.workload.replicas = Some(replicas);
-    simulate(&scenario, &Policy::fixed(replicas), engine, seed, Audience::NONE)
+    simulate(&scenario, &Policy::fixed(replicas), Engine::Flow, seed, Audience::NONE)
 }
 
 /// The smallest size up to `most` for which `attempt` gives something, and what it gave. Larger ones must too.
@@ -38,7 +38,7 @@ pub(super) fn compare(scenario: &Scenario, seed: u64, measures: &mut Measures) {
     let Some(pool) = scenario.workload.pool() else { return };
     let of = Measures::or_zero;
     let budget = pool.lag_budget.map_or(of(measures, Measure::MaxLag), |budget| budget.seconds());
-    let load = of(measures, Measure::Offered) / (scenario.end - scenario.measure_from).seconds();
+    let load = of(measures, Measure::Offered) / scenario.measured().seconds();
     let widest = of(measures, Measure::PeakReady);
     // Where a fault makes every width late, the search must end somewhere.
     let most = ((4.0 * widest).max(30.0 * load / scenario.workload.capacity) as u32).clamp(16, MOST_REPLICAS);
@@ -46,7 +46,7 @@ pub(super) fn compare(scenario: &Scenario, seed: u64, measures: &mut Measures) {
         if scenario.workload.useful(width) * scenario.workload.capacity < load * (1.0 - 1e-9) {
             return None;
         }
-        let fixed = run(scenario, width, Engine::Flow, seed);
+        let fixed = run(scenario, width, seed);
         // Letting work expire must not count as keeping the lag down.
         let keeps_up = of(&fixed, Measure::ErrorRate) <= of(measures, Measure::ErrorRate) + 1e-9;
         (keeps_up && of(&fixed, Measure::MaxLag) <= budget + 1e-6).then_some(fixed)

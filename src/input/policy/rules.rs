@@ -42,11 +42,16 @@ fn sensor(table: &Table<'_>, interval: Span) -> Result<Sensor> {
 fn average(table: &Table<'_>, interval: Span) -> Result<Option<Span>> {
     const MOST_AVERAGED: i64 = 10_000;
     let average = table.optional("average", Value::span)?.filter(|span| !span.is_zero());
-    if average.is_some_and(|span| span / MOST_AVERAGED > interval) {
-        let cause = format!("is over the limit of {MOST_AVERAGED} decisions");
-        return Err(table.error("average", cause).remedy("shorten it, or decide less often"));
+    average.map(|span| remembered(table, "average", span, interval, MOST_AVERAGED)).transpose()
+}
+
+/// A span over which a rule keeps something of every decision, unless that is more than `most` of them.
+fn remembered(table: &Table<'_>, key: &'static str, span: Span, interval: Span, most: i64) -> Result<Span> {
+    if span / most > interval {
+        let cause = format!("is over the limit of {most} decisions");
+        return Err(table.error(key, cause).remedy("shorten it, or decide less often"));
     }
-    Ok(average)
+    Ok(span)
 }
 
 /// A value of a signal, in the signal's own terms.
@@ -87,10 +92,7 @@ fn proportional(table: &Table<'_>, interval: Span) -> Result<Proportional> {
 fn forecast(table: &Table<'_>, interval: Span) -> Result<Rule> {
     const MOST_REMEMBERED: i64 = 5_000_000;
     let season = table.or("season", "1d", |value| value.span_from(interval))?;
-    if season / MOST_REMEMBERED > interval {
-        let cause = format!("is over the limit of {MOST_REMEMBERED} decisions");
-        return Err(table.error("season", cause).remedy("shorten it, or decide less often"));
-    }
+    let season = remembered(table, "season", season, interval, MOST_REMEMBERED)?;
     let lead = table.optional("lead", Value::span)?;
     Ok(Rule::Forecast(Box::new(Forecast::new(proportional(table, interval)?, season, lead, interval))))
 }

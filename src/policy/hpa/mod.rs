@@ -6,7 +6,7 @@ pub(crate) mod cluster;
 mod explain;
 mod history;
 mod proposal;
-pub(crate) mod simulated;
+mod simulated;
 pub(crate) mod spec;
 
 use std::sync::Arc;

@@ -16,17 +16,12 @@ impl Controller for Hpa {
     }
 
     fn wake(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> Time {
-        self.act(&Simulated::new(seen, self), actions);
-        seen.now + self.spec.flags.sync_period
-    }
-}
-
-impl Hpa {
-    pub fn act(&mut self, cluster: &impl Cluster, actions: &mut Actions) {
-        let off = self.is_off(cluster.replicas());
+        let (cluster, off) =
+            (Simulated { seen, young: self.spec.flags.cpu_initialization_period }, self.is_off(seen.desired));
         // The bounds would switch it on again.
-        let decision = self.sync(cluster, |it| if off { actions.pass_on(it) } else { actions.scale(it) });
+        let decision = self.sync(&cluster, |it| if off { actions.pass_on(it) } else { actions.scale(it) });
         actions.explain(|| self.explain(decision));
+        seen.now + self.spec.flags.sync_period
     }
 }
 
@@ -34,16 +29,10 @@ fn resource(metric: &Metric) -> Option<Signal> {
     metric.is_resource().then(|| if metric.name == "cpu" { Signal::Cpu } else { Signal::Memory })
 }
 
-pub(crate) struct Simulated<'a> {
-    pub seen: &'a Observation<'a>,
+struct Simulated<'a> {
+    seen: &'a Observation<'a>,
     /// For how long a pod's age matters to the controller.
     young: Span,
-}
-
-impl<'a> Simulated<'a> {
-    pub fn new(seen: &'a Observation<'a>, hpa: &Hpa) -> Self {
-        Self { seen, young: hpa.spec.flags.cpu_initialization_period }
-    }
 }
 
 /// The API keeps whole seconds.
@@ -51,7 +40,7 @@ fn stamp(time: Time) -> Time {
     time.round_down(Time::ZERO, Span::of_seconds(1))
 }
 
-pub(crate) fn thousandths(value: f64) -> i64 {
+fn thousandths(value: f64) -> i64 {
     (value * 1000.0 + 0.5) as i64
 }
 

@@ -87,7 +87,7 @@ fn method(case: &Case) -> String {
         1 => format!("seed {}", case.seeds.start),
         seeds => format!("means of {seeds} seeds, ± 95% intervals"),
     };
-    format!("{}, {} engine, {seeds}", case.scenario.end - case.scenario.measure_from, case.engine.name())
+    format!("{}, {} engine, {seeds}", case.scenario.measured(), case.engine.name())
 }
 
 /// Each is said once, after the names of the policies that it is about.

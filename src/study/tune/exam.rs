@@ -54,7 +54,7 @@ pub(super) struct Exam<'a> {
 
 /// Where the part of a scenario that the search must not see begins. A fault is never hidden from it.
 pub(crate) fn held_out(scenario: &Scenario, share: f64) -> Option<Time> {
-    let from = scenario.end - Span::nearest((scenario.end - scenario.measure_from).seconds() * share);
+    let from = scenario.end - Span::nearest(scenario.measured().seconds() * share);
     let hides_a_fault =
         scenario.faults.iter().any(|fault| fault.from >= from || (from..scenario.end).contains(&fault.until));
     (scenario.trace_step.is_some() && from < scenario.end && !hides_a_fault).then_some(from)
@@ -104,7 +104,7 @@ impl<'a> Exam<'a> {
     }
 
     fn mark(&self, whole: &[Case], set: &[Option<Case>], runs: &[Option<Runs>]) -> Score {
-        let length = |case: &Case| (case.scenario.end - case.scenario.measure_from).seconds();
+        let length = |case: &Case| case.scenario.measured().seconds();
         let mut score = Score {
             hours: 0.0,
             early_hours: None,

@@ -38,9 +38,8 @@ impl Foresight {
         let lately: Vec<_> =
             (0..peaks.len() + reach).map(|end| highest(&peaks, end.saturating_sub(reach - 1), end)).collect();
         let counts = (0..peaks.len()).filter_map(|index| lately[index..index + reach].iter().copied().min());
-        let new_node = scenario.nodes.as_ref().map_or(Span::ZERO, |nodes| nodes.boot.slow() + nodes.image_pull);
-        let lead =
-            new_node + scenario.cold_start.slow() + scenario.cold_start.warmup.map_or(Span::ZERO, |warmup| warmup.time);
+        let new_node = scenario.nodes.as_ref().map_or(Span::ZERO, |nodes| nodes.boot.allowance() + nodes.image_pull);
+        let lead = new_node + scenario.cold_start.allowance();
         let plan = Plan { counts: counts.collect(), grain, lead };
         Policy { loops: vec![Arc::new(plan)], ..Policy::clone(&case.policy) }
     }
