@@ -2,29 +2,32 @@
 
 mod baseline;
 mod files;
+mod peers;
 
 use std::hint::black_box;
 
 use cpu_time::ProcessTime;
-use scalesim::{Engine, Measure, Policy, Scenario};
+use scalesim::{Engine, Measure, Scenario};
 
 use files::Files;
 
-/// The least CPU time, in seconds, that one call took over several rounds.
-fn cost(mut work: impl FnMut(u64)) -> f64 {
-    let round = |_| {
+type Work<'a> = &'a dyn Fn(u64);
+
+/// The least CPU time, in seconds, that one call of each took. They take turns, so that a slow minute slows both.
+fn costs(pair: [Work<'_>; 2]) -> [f64; 2] {
+    let cost = |work: Work<'_>| {
         let (start, mut calls) = (ProcessTime::now(), 0);
-        while start.elapsed().as_secs_f64() < 0.3 {
+        while start.elapsed().as_secs_f64() < 0.2 {
             work(calls);
             calls += 1;
         }
         start.elapsed().as_secs_f64() / calls as f64
     };
-    (0..5).map(round).fold(f64::INFINITY, f64::min)
+    least(9, || pair.map(cost))
 }
 
-fn run_cost(scenario: &Scenario, policy: &Policy, engine: Engine) -> f64 {
-    cost(|seed| _ = black_box(scalesim::run(scenario, policy, engine, seed)))
+fn least(rounds: u32, round: impl Fn() -> [f64; 2]) -> [f64; 2] {
+    (0..rounds).map(|_| round()).fold([f64::INFINITY; 2], |a, b| [a[0].min(b[0]), a[1].min(b[1])])
 }
 
 /// The most memory that this process has held, where the system says.
@@ -36,25 +39,38 @@ fn peak_memory() -> String {
 fn main() {
     let files = Files::new();
     let policy = files.policy();
-    let flow = |scenario: &Scenario| run_cost(scenario, &policy, Engine::Flow);
+    let run = |scenario: &Scenario, engine, seed| _ = black_box(scalesim::run(scenario, &policy, engine, seed));
+    let against = |first: Scenario, second: Scenario| {
+        let [first, second] =
+            costs([&|seed| run(&first, Engine::Flow, seed), &|seed| run(&second, Engine::Flow, seed)]);
+        first / second
+    };
 
-    let bare = cost(|_| _ = black_box(baseline::count(black_box(&files.minutes))));
-    let fortnight = flow(&files.traced(1.0));
+    let fortnight = files.traced(1.0);
+    let count = |_| _ = black_box(baseline::count(black_box(&files.minutes)));
+    let [bare, flow] = costs([&count, &|seed| run(&fortnight, Engine::Flow, seed)]);
     println!("bare counting loop        {:>9.0} days per CPU-second", 14.0 / bare);
-    println!("flow                      {:>9.0} days per CPU-second, {:.3} of it", 14.0 / fortnight, bare / fortnight);
+    println!("flow                      {:>9.0} days per CPU-second, {:.3} of it", 14.0 / flow, bare / flow);
 
-    let month = flow(&files.daily(30));
+    run(&files.daily(30), Engine::Flow, 0);
     let before = peak_memory();
-    println!("10x the duration          {:>9.2} x the time", flow(&files.daily(300)) / month);
+    println!("10x the duration          {:>9.2} x the time", against(files.daily(300), files.daily(30)));
     println!("peak memory               {before} before it, {} after", peak_memory());
-    println!("1,000x rate and capacity  {:>9.2} x the time", flow(&files.traced(1000.0)) / fortnight);
-    println!("10,000 replicas for 10    {:>9.2} x the time", flow(&files.steady(10_000)) / flow(&files.steady(10)));
+    println!("1,000x rate and capacity  {:>9.2} x the time", against(files.traced(1000.0), fortnight));
+    println!("10,000 replicas for 10    {:>9.2} x the time", against(files.steady(10_000), files.steady(10)));
 
     let crowded = files.crowded();
     let requests = scalesim::run(&crowded, &policy, Engine::Request, 1).unwrap()[Measure::Offered].unwrap();
-    let rate = requests / run_cost(&crowded, &policy, Engine::Request);
-    println!("request, 1,000 replicas   {:>9.2} million requests per CPU-second", rate / 1e6);
+    let peer = |seed| _ = black_box(peers::simcore(requests as u32, seed));
+    let [ours, simcore] = costs([&|seed| run(&crowded, Engine::Request, seed), &peer]).map(|cost| requests / cost);
+    println!("request, 1,000 replicas   {:>9.3} million requests per CPU-second", ours / 1e6);
+    for (name, rate) in [("simcore", Some(simcore)), ("SimPy", peers::simpy())] {
+        match rate {
+            Some(rate) => println!("{name:<25} {:>9.3} million, and we do {:.2} x that", rate / 1e6, ours / rate),
+            None => println!("{name:<25} is not installed: `pip install simpy`"),
+        }
+    }
 
-    let sweep = |threads| (0..3).map(|_| files.sweep(threads)).fold(f64::INFINITY, f64::min);
-    println!("two threads for one       {:>9.2} x the speed", sweep("1") / sweep("2"));
+    let [one, two] = least(7, || ["1", "2"].map(|threads| files.sweep(threads)));
+    println!("two threads for one       {:>9.2} x the speed", one / two);
 }

@@ -29,6 +29,26 @@ impl Stamp {
 
 /// A date, and optionally a time of day and an offset.
 pub(super) fn parse_stamp(text: &str, order: DateOrder) -> Option<Stamp> {
+    in_iso_form(text).or_else(|| in_any_form(text, order))
+}
+
+/// What most files have, at a tenth of the cost: `2026-01-05 08:00:00`, with or without `T` and `Z`.
+fn in_iso_form(text: &str) -> Option<Stamp> {
+    let (stamp, zone) = text.as_bytes().split_first_chunk::<19>()?;
+    let [_, _, _, _, b'-', _, _, b'-', _, _, b' ' | b'T', _, _, b':', _, _, b':', _, _] = stamp else { return None };
+    let offset = match zone {
+        [] => None,
+        [b'Z'] => Some(Offset::UTC),
+        _ => return None,
+    };
+    let digit = |place: usize| stamp[place].is_ascii_digit().then(|| (stamp[place] - b'0') as i8);
+    let two = |place| Some(10 * digit(place)? + digit(place + 1)?);
+    let year = Some(100 * i16::from(two(0)?) + i16::from(two(2)?)).filter(|&year| year >= 100)?;
+    let local = DateTime::new(year, two(5)?, two(8)?, two(11)?, two(14)?, two(17)?, 0).ok()?;
+    Some(Stamp { local, offset, order_matters: false })
+}
+
+fn in_any_form(text: &str, order: DateOrder) -> Option<Stamp> {
     let mut text = Scanner(text.trim().trim_matches(['[', ']']));
     let (date, order_matters) = text.date(order)?;
     text.skip(&[' ', ',', 'T', 't', '_', ':']);

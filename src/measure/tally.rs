@@ -81,25 +81,32 @@ impl Tally {
     }
 
     #[inline]
-    pub fn flows(&mut self, from: Time, seconds: f64, flows: &Flows) {
+    pub fn flows(&mut self, flows: &Flows) {
+        self.offered += flows.offered;
+        self.served += flows.served;
+        self.failed += flows.failed;
+        self.max_lag = self.max_lag.at_least(flows.lag);
+        self.max_backlog = self.max_backlog.at_least(flows.backlog);
+    }
+
+    /// Whether [`Tally::extras`] has anything left to do.
+    pub fn has_extras(&self) -> bool {
+        self.faults_end < Time::NEVER || self.arrears.is_some() || self.carried > 0.0
+    }
+
+    /// What only some runs need to know of a step, once its flows are added.
+    pub fn extras(&mut self, from: Time, seconds: f64, flows: &Flows) {
         if from >= self.faults_end && self.is_keeping_up(flows) {
             self.recovery = Some((from - std::mem::replace(&mut self.faults_end, Time::NEVER)).seconds());
         }
         if let Some(arrears) = &mut self.arrears {
             arrears.step(seconds, self.counts.paused, flows);
         }
-        self.offered += flows.offered;
-        self.served += flows.served;
-        self.failed += flows.failed;
-        if self.carried > 0.0 {
-            // The oldest work leaves first.
-            for (total, left) in [(&mut self.served, flows.served), (&mut self.failed, flows.failed)] {
-                *total -= left.min(self.carried);
-                self.carried -= left.min(self.carried);
-            }
+        // The oldest work leaves first.
+        for (total, left) in [(&mut self.served, flows.served), (&mut self.failed, flows.failed)] {
+            let carried = left.at_most(self.carried).at_least(0.0);
+            (*total, self.carried) = (*total - carried, self.carried - carried);
         }
-        self.max_lag = self.max_lag.at_least(flows.lag);
-        self.max_backlog = self.max_backlog.at_least(flows.backlog);
     }
 
     fn is_keeping_up(&self, flows: &Flows) -> bool {

@@ -19,11 +19,12 @@ pub struct Actions {
     /// Whether the disruption budget would let a ready replica be evicted.
     pub(crate) may_evict: bool,
     /// The desired count as it stands.
-    pub(crate) current: u32,
+    current: u32,
+    /// That, unless a decision to keep it would have to be logged or held to the bounds.
+    kept: Option<u32>,
+    is_watched: bool,
     /// The last decision that was passed on. One that only repeats it is not.
     last: Option<Decision>,
-    /// Whether that asked for its count and got it, as most do.
-    was_plain: bool,
 }
 
 /// What a loop can ask of the control plane, besides a count.
@@ -54,7 +55,7 @@ pub(crate) enum Order {
 }
 
 impl Actions {
-    pub(crate) fn new(bounds: Bounds, explaining: bool) -> Self {
+    pub(crate) fn new(bounds: Bounds, is_watched: bool, explaining: bool) -> Self {
         let explanation = explaining.then(String::new);
         Self {
             bounds,
@@ -65,16 +66,22 @@ impl Actions {
             floor: 0,
             may_evict: true,
             current: 0,
+            kept: None,
+            is_watched,
             last: None,
-            was_plain: false,
         }
+    }
+
+    pub(crate) fn set_current(&mut self, current: u32) {
+        self.current = current;
+        self.kept = Some(current).filter(|_| !self.is_watched && self.bounds.clamp(current) == current);
     }
 
     /// Asks for a desired count, and returns what the policy's bounds and guard make of it.
     #[inline]
     pub fn scale(&mut self, decision: Decision) -> u32 {
-        if self.was_plain && self.decision.is_none() && decision.is_plain(self.current) {
-            return self.current;
+        if self.kept == Some(decision.desired) && self.decision.is_none() {
+            return decision.desired;
         }
         self.bound(decision)
     }
@@ -95,7 +102,6 @@ impl Actions {
         if self.last.replace(decision) != Some(decision) || decision.desired != self.current {
             self.decision = Some(decision);
         }
-        self.was_plain = decision.is_plain(self.current);
         decision.desired
     }
 
@@ -141,11 +147,6 @@ impl Decision {
     #[must_use]
     pub fn held_to(self, desired: u32, reason: Reason) -> Self {
         if desired == self.desired { self } else { Self { desired, reason, word: None, ..self } }
-    }
-
-    #[inline]
-    fn is_plain(&self, current: u32) -> bool {
-        self.recommended == Some(current) && self.desired == current
     }
 
     pub(crate) fn called(self, word: &'static str) -> Self {

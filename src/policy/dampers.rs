@@ -107,21 +107,17 @@ impl Window {
 
     #[inline]
     fn add(&mut self, now: Time, replicas: u32, beats: impl Fn(u32, u32) -> bool) {
-        if replicas != self.latest.1 {
+        if !beats(replicas, self.latest.1) {
             self.candidates.push_back(self.latest);
+        } else if replicas != self.latest.1 {
             while self.candidates.pop_back_if(|&mut (_, earlier)| beats(replicas, earlier)).is_some() {}
-            self.forget(now);
         }
         self.latest = (now, replicas);
     }
 
     fn extreme(&mut self, now: Time) -> u32 {
-        self.forget(now);
-        self.candidates.front().unwrap_or(&self.latest).1
-    }
-
-    fn forget(&mut self, now: Time) {
         while self.candidates.pop_front_if(|&mut (at, _)| now - at >= self.span).is_some() {}
+        self.candidates.front().unwrap_or(&self.latest).1
     }
 }
 

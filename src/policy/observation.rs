@@ -64,7 +64,6 @@ impl Observation<'_> {
     }
 
     /// The same from a dashboard that does not tell the two fleets apart.
-    #[inline(never)]
     pub(crate) fn reading_over_both(&self, signal: Signal) -> Option<Reading> {
         let (ours, theirs) = (self.reading(signal), self.next_door.and_then(|readings| readings[signal as usize]));
         let (Some(ours), Some(theirs)) = (ours, theirs) else { return ours.or(theirs) };

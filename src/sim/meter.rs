@@ -127,7 +127,7 @@ impl<'a> Meter<'a> {
         Some(Sample { value, at, window })
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub fn record(&mut self, step: &Step, fleet: &Fleet<'_>) {
         let sums = self.over(step, fleet);
         self.newest.add(sums, 1.0);

@@ -51,6 +51,8 @@ pub(super) struct Run<'a, 'w> {
     conditions: Conditions,
     /// When something other than a meter or a loop is next due.
     next_change: Time,
+    /// Whether a step needs more than its traffic, its meters and its sums.
+    has_extras: bool,
     step: Step,
     tally: Tally,
 }
@@ -102,7 +104,11 @@ impl<'a, 'w> Run<'a, 'w> {
             readings,
             next_door: None,
             loops: policy.loops.iter().chain(&node_loop).map(|prototype| (Time::ZERO, prototype.start())).collect(),
-            actions: Actions::new(policy.bounds, watchers.iter().any(|watcher| watcher.reads_explanations())),
+            actions: Actions::new(
+                policy.bounds,
+                !watchers.is_empty(),
+                watchers.iter().any(|watcher| watcher.reads_explanations()),
+            ),
             truth: (!watchers.is_empty()).then(|| Curve::new(scenario, seed)),
             watchers,
             counts,
@@ -112,6 +118,7 @@ impl<'a, 'w> Run<'a, 'w> {
             cost_points_passed: 0,
             conditions,
             next_change: Time::ZERO,
+            has_extras: true,
             step,
             tally: Tally::starting(scenario, policy, Time::ZERO, counts, &step.flows, 0.0),
         }
@@ -132,17 +139,19 @@ impl<'a, 'w> Run<'a, 'w> {
         self.plane.churn = Churn::default();
         let carried = self.plane.fleet.traffic.pending();
         self.tally = Tally::starting(self.scenario, self.policy, self.now, self.counts, &self.step.flows, carried);
+        self.has_extras = true;
         run_until(&mut self, end);
         let traffic = &mut self.plane.fleet.traffic;
         self.tally.finish(self.now, traffic.pending(), traffic.take_totals(), self.plane.churn)
     }
 
+    #[inline(never)]
     fn run_until(&mut self, end: Time) {
         while self.now < end {
-            let next_sample = self.observe();
-            let until = self.decide().min(next_sample).min(end);
+            let next_sample = self.observe(end.min(self.now + LONGEST_STEP));
+            let until = self.decide(next_sample);
             if until > self.now {
-                self.advance(until.min(self.now + LONGEST_STEP));
+                self.advance(until);
             }
         }
     }
@@ -150,9 +159,9 @@ impl<'a, 'w> Run<'a, 'w> {
     #[inline(never)]
     fn run_beside(&mut self, other: &mut Run<'_, '_>, end: Time) {
         while self.now < end {
-            let next_sample = self.observe().min(other.observe());
+            let next_sample = other.observe(self.observe(end.min(self.now + LONGEST_STEP)));
             (self.next_door, other.next_door) = (Some(other.readings.into()), Some(self.readings.into()));
-            let until = self.decide().min(other.decide()).min(next_sample).min(end).min(self.now + LONGEST_STEP);
+            let until = other.decide(self.decide(next_sample));
             self.advance_all_the_way(until);
             other.advance_all_the_way(until);
         }
@@ -165,19 +174,18 @@ impl<'a, 'w> Run<'a, 'w> {
         }
     }
 
-    /// At one instant the world changes first, and then metrics are sampled. Returns when a meter is next due.
+    /// At one instant the world changes first, and then metrics are sampled. Returns `next`, or when a meter is
+    /// due if that is sooner.
     #[inline(always)]
-    fn observe(&mut self) -> Time {
+    fn observe(&mut self, mut next: Time) -> Time {
         if self.now >= self.next_change {
             self.change();
         }
-        self.sample()
-    }
-
-    /// After that the loops decide. Returns when one of them, or the world, is next due.
-    #[inline(always)]
-    fn decide(&mut self) -> Time {
-        self.wake().min(self.next_change)
+        for meter in &mut self.meters {
+            meter.tick(self.now, &self.plane.fleet, &self.step, &mut self.readings[meter.signal as usize]);
+            next = next.min(meter.next_event());
+        }
+        next
     }
 
     /// Lets everything happen that is due, or that a loop has set off.
@@ -240,7 +248,10 @@ impl<'a, 'w> Run<'a, 'w> {
         }
         (self.conditions.slowness, self.conditions.width) =
             (self.mishaps.slowness, job.map_or(u32::MAX, Rescaler::working));
-        (self.actions.current, self.actions.may_evict) = (desired, plane.may_evict());
+        self.actions.set_current(desired);
+        self.actions.may_evict = plane.may_evict();
+        self.has_extras =
+            self.cost.per_second != 0.0 || job.is_some() || self.truth.is_some() || self.tally.has_extras();
         if plane.guard.is_some() {
             Loop::all().for_each(|each| self.actions.held[each] = plane.holds(each, now));
             self.actions.floor = if self.actions.held[Loop::ScaleIn] { desired.min(count.alive) } else { 0 };
@@ -251,21 +262,9 @@ impl<'a, 'w> Run<'a, 'w> {
         plane.removals.clear();
     }
 
-    /// Returns when a meter is next due.
+    /// After the samples the loops decide. Returns `next`, or when a loop or the world is due if that is sooner.
     #[inline(always)]
-    fn sample(&mut self) -> Time {
-        let mut next = Time::NEVER;
-        for meter in &mut self.meters {
-            meter.tick(self.now, &self.plane.fleet, &self.step, &mut self.readings[meter.signal as usize]);
-            next = next.min(meter.next_event());
-        }
-        next
-    }
-
-    /// Returns when a loop is next due.
-    #[inline(always)]
-    fn wake(&mut self) -> Time {
-        let mut next = Time::NEVER;
+    fn decide(&mut self, mut next: Time) -> Time {
         for index in 0..self.loops.len() {
             let (due, controller) = &mut self.loops[index];
             if *due <= self.now {
@@ -294,7 +293,7 @@ impl<'a, 'w> Run<'a, 'w> {
             }
             next = next.min(self.loops[index].0);
         }
-        next
+        next.min(self.next_change)
     }
 
     #[inline(never)]
@@ -320,6 +319,20 @@ impl<'a, 'w> Run<'a, 'w> {
 
     #[inline(always)]
     fn advance(&mut self, until: Time) {
+        if self.has_extras {
+            self.advance_with_extras(until);
+        } else {
+            self.plane.fleet.traffic.advance(self.now, until, self.conditions, &mut self.step);
+            self.tally.flows(&self.step.flows);
+        }
+        for meter in &mut self.meters {
+            meter.record(&self.step, &self.plane.fleet);
+        }
+        self.now = self.step.until;
+    }
+
+    #[inline(never)]
+    fn advance_with_extras(&mut self, until: Time) {
         if self.cost.per_second != 0.0 {
             self.conditions.cost = self.cost.mean(self.now, until);
         }
@@ -327,17 +340,13 @@ impl<'a, 'w> Run<'a, 'w> {
         if let Some(rescaler) = &mut self.rescaler {
             rescaler.record(&mut self.step);
         }
-        for meter in &mut self.meters {
-            meter.record(&self.step, &self.plane.fleet);
-        }
-        self.tally.flows(self.now, self.step.seconds, &self.step.flows);
+        self.tally.flows(&self.step.flows);
+        self.tally.extras(self.now, self.step.seconds, &self.step.flows);
         if self.truth.is_some() {
             self.show_step();
         }
-        self.now = self.step.until;
     }
 
-    #[inline(never)]
     fn show_step(&mut self) {
         let load = self.truth.as_mut().map_or(0.0, |truth| truth.total(self.now, self.step.until));
         let millicores = if self.plane.fleet.resized { (1000.0 * self.counts.cpu_request).round() as u32 } else { 0 };

@@ -23,13 +23,13 @@ impl Figure {
 
     /// The number, and the unit if one follows it.
     pub fn parse(cell: &str) -> Option<(Self, Option<Values>)> {
+        if let Ok(whole) = cell.parse::<u64>() {
+            return Some((Self { point: whole as f64, comma: whole as f64 }, None));
+        }
         let tail = cell.trim_start_matches(|c: char| c.is_ascii_digit() || "+-.,eE".contains(c) || is_spacer(c));
         let digits = cell[..cell.len() - tail.len()].trim_end_matches(is_spacer);
         let (factor, unit) = suffix(tail)?;
-        let figure = match digits.parse::<u64>() {
-            Ok(whole) => Self { point: whole as f64 * factor, comma: whole as f64 * factor },
-            Err(_) => Self { point: number(digits, '.', ',') * factor, comma: number(digits, ',', '.') * factor },
-        };
+        let figure = Self { point: number(digits, '.', ',') * factor, comma: number(digits, ',', '.') * factor };
         figure.is_known().then_some((figure, unit))
     }
 

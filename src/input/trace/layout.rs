@@ -52,11 +52,10 @@ enum Kind {
 
 impl Kind {
     fn of(cell: &str) -> Self {
-        let is_date =
-            [DateOrder::DayFirst, DateOrder::MonthFirst].iter().any(|&order| parse_stamp(cell, order).is_some());
+        let is_date = |&order: &DateOrder| parse_stamp(cell, order).is_some();
         match cell {
             _ if is_blank(cell) => Self::Blank,
-            _ if is_date => Self::Date,
+            _ if [DateOrder::DayFirst, DateOrder::MonthFirst].iter().any(is_date) => Self::Date,
             _ if parse_clock(cell).is_some() => Self::TimeOfDay,
             _ if Figure::parse(cell).is_some() => Self::Number,
             _ => Self::Text,
@@ -70,7 +69,10 @@ pub(super) fn reader<R: Read>(delimiter: u8, text: R) -> csv::Reader<R> {
 
 /// A row's cells, without the spaces around them or a semicolon that ends the line.
 pub(super) fn cells(record: &csv::StringRecord, delimiter: u8) -> impl Iterator<Item = &str> {
-    let cells = record.iter().map(|cell| cell.trim().trim_end_matches(';').trim_matches('"'));
+    let cells = record.iter().map(|cell| match cell.as_bytes() {
+        [b'0'..=b'9', .., b'0'..=b'9' | b'Z'] => cell,
+        _ => cell.trim().trim_end_matches(';').trim_matches('"'),
+    });
     cells.filter(move |cell| delimiter != b' ' || !cell.is_empty())
 }
 
@@ -85,17 +87,23 @@ struct Head {
     rows: Vec<Vec<String>>,
     /// What most of each column holds.
     kinds: Vec<Kind>,
+    /// How much of the text makes sense, and how many rows are as wide as the last of those with data.
+    score: (usize, usize),
 }
 
 impl Head {
     fn split(text: &str, delimiter: u8) -> Self {
         let records = reader(delimiter, text.as_bytes()).into_records().map_while(Result::ok);
         let rows: Vec<Vec<_>> = records.map(|record| cells(&record, delimiter).map(str::to_owned).collect()).collect();
-        let mut head = Self { delimiter, rows, kinds: Vec::new() };
-        let mut counts = Vec::new();
-        for row in head.body() {
+        let (mut counts, mut understood, mut width) = (Vec::new(), 0, None);
+        for row in rows.iter().filter(|row| !is_remark(row)) {
+            let kinds: Vec<_> = row.iter().map(|cell| Kind::of(cell)).collect();
+            let data = row.iter().zip(&kinds).filter(|(_, kind)| !matches!(kind, Kind::Text | Kind::Blank));
+            // Nearly all titles and headings have neither a number nor a time in them.
+            let bytes @ 1.. = data.map(|(cell, _)| cell.len() + 1).sum::<usize>() else { continue };
+            (understood, width) = (understood + bytes, Some(row.len()));
             counts.resize(counts.len().max(row.len()), [0; 5]);
-            counts.iter_mut().zip(row).for_each(|(count, cell)| count[Kind::of(cell) as usize] += 1);
+            counts.iter_mut().zip(kinds).for_each(|(count, kind)| count[kind as usize] += 1);
         }
         let commonest = |count: &[usize; 5]| {
             let kinds = [Kind::Text, Kind::Number, Kind::TimeOfDay, Kind::Date].into_iter();
@@ -104,21 +112,8 @@ impl Head {
                 .max_by_key(|&kind| count[kind as usize])
                 .unwrap_or(Kind::Blank)
         };
-        head.kinds = counts.iter().map(commonest).collect();
-        head
-    }
-
-    /// The rows with a number or a time in them, which leaves out nearly all titles and headings.
-    fn body(&self) -> impl Iterator<Item = &Vec<String>> {
-        let has_data = |row: &&Vec<String>| row.iter().any(|cell| !matches!(Kind::of(cell), Kind::Text | Kind::Blank));
-        self.rows.iter().filter(|row| !is_remark(row)).filter(has_data)
-    }
-
-    /// How much of the text makes sense under this delimiter, and how many rows are as wide as the last.
-    fn score(&self) -> (usize, usize) {
-        let understood = self.body().flatten().filter(|cell| !matches!(Kind::of(cell), Kind::Text | Kind::Blank));
-        let width = self.body().last().map(Vec::len);
-        (understood.map(|cell| cell.len() + 1).sum(), self.rows.iter().filter(|row| Some(row.len()) == width).count())
+        let score = (understood, rows.iter().filter(|row| Some(row.len()) == width).count());
+        Self { delimiter, rows, kinds: counts.iter().map(commonest).collect(), score }
     }
 
     fn columns(&self, kind: Kind) -> impl Iterator<Item = usize> {
@@ -165,8 +160,9 @@ impl Layout {
         if text.len() as u64 >= HEAD_BYTES {
             text.truncate(text.rfind(['\n', '\r']).unwrap_or(0));
         }
-        let heads = DELIMITERS.into_iter().rev().map(|delimiter| Head::split(&text, delimiter));
-        let Some(head) = heads.max_by_key(Head::score).filter(|head| !head.kinds.is_empty()) else {
+        let present = DELIMITERS.into_iter().filter(|&it| it == DELIMITERS[0] || text.as_bytes().contains(&it));
+        let heads = present.rev().map(|delimiter| Head::split(&text, delimiter));
+        let Some(head) = heads.max_by_key(|head| head.score).filter(|head| !head.kinds.is_empty()) else {
             return Err(Error::new(format!("{} has no rows of numbers", options.name()))
                 .remedy("a trace is a table with a time and a value in each row, saved as CSV"));
         };
@@ -191,8 +187,11 @@ impl Layout {
         };
         layout.time = layout.find_time(&head, &rows, options)?;
         if let Some(time) = layout.time.filter(|time| time.dial == Dial::Dates) {
-            for date in rows.iter().map(|row| cell(row, time.index)).filter(|date| Kind::of(date) == Kind::Date) {
+            for date in rows.iter().map(|row| cell(row, time.index)) {
                 let day_first = parse_stamp(date, DateOrder::DayFirst);
+                if day_first.is_none() && Kind::of(date) != Kind::Date {
+                    continue;
+                }
                 layout.order_matters |= day_first.is_none_or(|stamp| stamp.order_matters);
                 layout.day_first_fits &= day_first.is_some();
                 layout.continental |= date.find('.').is_some_and(|dot| dot <= 2);

@@ -84,18 +84,21 @@ pub(super) fn samples(layout: &Layout, options: &Options, order: DateOrder) -> R
     let mut clock = Clock::new(dial.unwrap_or(Dial::Elapsed(None)), order, options, !layout.labels.is_empty());
     let mut columns = vec![Vec::new(); layout.values.len()];
     let (mut labels, mut label) = (HashMap::new(), String::new());
-    let (mut unit, mut count) = (None, 0);
+    let (mut unit, mut count, mut last) = (None, 0, None::<(String, u32)>);
     let footer = scan(layout, options, &mut clock, |row| {
         let mut parts = layout.labels.iter().map(|&column| cell(row.cells, column));
         label.clear();
         parts.clone().for_each(|part| label.extend([if label.is_empty() { "" } else { " " }, part]));
-        if !labels.contains_key(&label) && labels.len() < MOST_LABELS {
-            labels.insert(label.clone(), labels.len() as u32);
+        if last.as_ref().is_none_or(|(known, _)| *known != label) {
+            if !labels.contains_key(&label) && labels.len() < MOST_LABELS {
+                labels.insert(label.clone(), labels.len() as u32);
+            }
+            last = Some((label.clone(), labels.get(&label).copied().unwrap_or(0)));
         }
         if !options.series.is_empty() && !parts.any(|part| options.series.iter().any(|name| name == part)) {
             return Ok(());
         }
-        let series = labels.get(&label).copied().unwrap_or(0);
+        let series = last.as_ref().map_or(0, |&(_, series)| series);
         for (samples, &column) in columns.iter_mut().zip(&layout.values) {
             let figure = figure(&row, column, &mut unit, options)?;
             samples.push(Sample { at: row.at, figure, offset: row.offset, series });

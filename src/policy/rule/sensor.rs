@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::policy::observation::Observation;
+use crate::policy::observation::{Observation, Reading};
 use crate::scenario::metrics::Signal;
 use crate::units::{Span, Time};
 
@@ -65,22 +65,25 @@ impl Sensor {
 
     #[inline(always)]
     pub fn read(&mut self, seen: &Observation<'_>) -> Sensed {
-        let reading = if self.over_both { seen.reading_over_both(self.signal) } else { seen.reading(self.signal) };
-        self.last = match (reading, self.missing) {
-            (Some(reading), Missing::Hold) if reading.reporting < 1.0 => Sensed::Hold,
-            (Some(reading), Missing::Zero) => self.smooth(seen.now, reading.value * reading.reporting),
-            (Some(reading), _) if reading.reporting > 0.0 => self.smooth(seen.now, reading.value),
-            _ => Sensed::Nothing,
+        self.last = match (&seen.readings[self.signal as usize], self.over_both, self.average) {
+            (Some(Reading { value, reporting: 1.0, .. }), false, None) => Sensed::Value(*value),
+            _ => self.make_sense(seen),
         };
         self.last
     }
 
-    #[inline(always)]
-    fn smooth(&mut self, now: Time, value: f64) -> Sensed {
-        Sensed::Value(self.average.map_or(value, |span| self.mean(now, value, span)))
+    #[inline(never)]
+    fn make_sense(&mut self, seen: &Observation<'_>) -> Sensed {
+        let reading = if self.over_both { seen.reading_over_both(self.signal) } else { seen.reading(self.signal) };
+        let value = match (reading, self.missing) {
+            (Some(reading), Missing::Hold) if reading.reporting < 1.0 => return Sensed::Hold,
+            (Some(reading), Missing::Zero) => reading.value * reading.reporting,
+            (Some(reading), _) if reading.reporting > 0.0 => reading.value,
+            _ => return Sensed::Nothing,
+        };
+        Sensed::Value(self.average.map_or(value, |span| self.mean(seen.now, value, span)))
     }
 
-    #[inline(never)]
     fn mean(&mut self, now: Time, value: f64, span: Span) -> f64 {
         while self.recent.pop_front_if(|&mut (at, _)| now - at >= span).is_some() {}
         self.recent.push_back((now, value));
