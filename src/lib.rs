@@ -71,7 +71,7 @@ pub use units::{Span, Time};
 ///
 /// # Errors
 /// If the two do not fit together, as when the policy reads a custom metric that the scenario does not explain,
-/// or if the run is too large for the engine.
+/// if the run is too large for the engine, or if a script breaks down.
 ///
 /// # Panics
 /// If a [`Controller`] names a wake-up that does not lie ahead.
@@ -80,5 +80,5 @@ pub fn run(scenario: &Scenario, policy: &Policy, engine: Engine, seed: u64) -> R
     if engine == Engine::Request {
         input::pairing::count_requests(&scenario, policy, seed)?;
     }
-    Ok(study::run(&scenario, policy, engine, seed, sim::Audience::NONE))
+    study::run(&scenario, policy, engine, seed, sim::Audience::NONE)
 }

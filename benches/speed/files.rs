@@ -48,9 +48,9 @@ impl Files {
         self.scenario(14, &format!("shape = 'constant', rate = {}", f64::from(replicas) * TARGET * 1000.0), 1000.0)
     }
 
-    /// About two million requests on about a thousand replicas.
+    /// About five million requests on about a thousand replicas.
     pub fn crowded(&self) -> Scenario {
-        self.lasting("4m", &format!("shape = 'constant', rate = {}", 1000.0 * TARGET * CAPACITY), CAPACITY)
+        self.lasting("10m", &format!("shape = 'constant', rate = {}", 1000.0 * TARGET * CAPACITY), CAPACITY)
     }
 
     /// The seconds on the clock that 200 runs of the two weeks take, through the command line.

@@ -19,7 +19,7 @@ use crate::report::check::Checked;
 use crate::report::folder::Draft;
 use crate::report::{self, caveat, printable};
 use crate::sim::Engine;
-use crate::study::{Case, Method, Outcome};
+use crate::study::{Case, Method, Outcome, in_order};
 
 type Entry = suite::Check<Engine>;
 
@@ -70,8 +70,9 @@ impl Check {
         inputs::announce(&cases, 1.0)?;
 
         let progress = console::Progress::new(cases.iter().map(Case::runs).sum());
-        let run = |case: Case| Outcome { runs: case.run_all(case.seeds.clone(), &|runs| progress.advance(runs)), case };
-        let outcomes: Vec<_> = cases.into_par_iter().map(run).collect();
+        let run =
+            |case: Case| Ok(Outcome { runs: case.run_all(case.seeds.clone(), &|runs| progress.advance(runs))?, case });
+        let outcomes = in_order(cases.into_par_iter().map(run))?;
         drop(progress);
 
         let baseline = stored.unwrap_or_else(|| Baseline(entries.iter().zip(&outcomes).map(record).collect()));
@@ -139,7 +140,7 @@ fn judge(entry: &Entry, outcome: &Outcome, baseline: &Baseline) -> Checked {
         "run".into(),
         entry.scenario.display().to_string(),
         "-p".into(),
-        entry.policy.path.display().to_string() + &object,
+        format!("{}{object}", entry.policy.path.display()),
     ];
     let flags = [
         ("--seed", case.seeds.start.to_string()),

@@ -8,6 +8,7 @@ use super::options::Format;
 use super::{Failure, console};
 use crate::input::inspect::inspect;
 use crate::input::names::Named;
+use crate::input::setting::Setting;
 use crate::report::facts;
 
 /// Show what a trace, a policy or a scenario was understood to say
@@ -18,6 +19,9 @@ use crate::report::facts;
 pub(super) struct Inspect {
     /// The file, or FILE#NAME for one object of several
     file: String,
+    /// Change a key of a policy or a scenario first
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    settings: Vec<Setting>,
     /// What to print
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -79,7 +83,7 @@ impl TraceKeys {
 
 impl Inspect {
     pub fn execute(self) -> Result<ExitCode, Failure> {
-        let read = inspect(&Named::of(self.file.as_ref()), &self.trace.given())?;
+        let read = inspect(&Named::of(self.file.as_ref()), &self.trace.given(), &self.settings)?;
         console::tell(&read.notes);
         let facts = facts::of(&read);
         match self.format {

@@ -1,6 +1,5 @@
 //! `scalesim run`.
 
-use std::io;
 use std::process::ExitCode;
 
 use clap::Args;
@@ -41,10 +40,11 @@ impl Run {
 }
 
 /// Runs the cases, and writes their CSV files.
-pub(super) fn review(cases: Vec<Case>, folder: &Folder, showing: &Showing) -> io::Result<Review> {
+pub(super) fn review(cases: Vec<Case>, folder: &Folder, showing: &Showing) -> Result<Review, Failure> {
     let progress = console::Progress::new(cases.iter().map(Case::runs).sum());
-    let review = Review::conduct(cases, folder, !showing.no_report, &|runs| progress.advance(runs))?;
+    let review = Review::conduct::<Failure>(cases, folder, !showing.no_report, &|runs| progress.advance(runs))?;
     drop(progress);
     console::warn(review.remarks().filter(|_| showing.prints_rows()));
-    review.write(folder, showing.wants_json()).map(|()| review)
+    review.write(folder, showing.wants_json())?;
+    Ok(review)
 }

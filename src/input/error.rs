@@ -8,6 +8,8 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
+const SETTING: &str = "a setting for";
+
 /// Input that cannot be used. It displays as a message with the file, the line, the cause and a remedy.
 #[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
@@ -37,6 +39,15 @@ impl Place {
     /// All of a text that starts on the given line of whatever `name` names.
     pub fn whole(name: impl fmt::Display, first_line: usize, text: String) -> Self {
         Self { range: 0..text.len(), source: Arc::new(Source { name: name.to_string(), text, first_line }) }
+    }
+
+    /// A `--set` for the file of this place.
+    pub fn setting(&self, text: String) -> Self {
+        Self::whole(format!("{SETTING} {}", self.source.name), 1, text)
+    }
+
+    pub fn is_setting(&self) -> bool {
+        self.source.name.starts_with(SETTING)
     }
 
     /// Another part of the same source.

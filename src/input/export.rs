@@ -2,13 +2,15 @@
 
 use serde_json::{Map, Value, json};
 
+use super::aws;
 use super::error::{Error, Result};
 use super::kubernetes::COMPANIONS;
 use super::node::{Data, Node};
 
 /// A manifest stays one that can be applied, and what only we understand goes in a TOML file that names it.
 pub(super) fn policy(mut tree: Node, stem: &str) -> Result<Vec<(&'static str, String)>> {
-    let is_json = tree.get("kind").is_some_and(|kind| kind.place.source.name.to_lowercase().ends_with(".json"));
+    let is_json = aws::is_aws(tree.entries())
+        || tree.get("kind").is_some_and(|kind| kind.place.source.name.to_lowercase().ends_with(".json"));
     let (extension, objects) = (if is_json { "json" } else { "yaml" }, take_objects(&mut tree));
     let mut own =
         Map::from_iter((!objects.is_empty()).then(|| ("manifest".into(), format!("{stem}.{extension}").into())));
@@ -33,16 +35,23 @@ pub(super) fn policy(mut tree: Node, stem: &str) -> Result<Vec<(&'static str, St
 /// The autoscaler and its workload, without what a cluster has added to them.
 fn take_objects(tree: &mut Node) -> Vec<Value> {
     let mut autoscaler = Node::table(&tree.place);
+    if aws::is_aws(tree.entries()) {
+        let keys =
+            Vec::from_iter(tree.entries().iter().map(|entry| entry.key.clone()).filter(|it| aws::is_aws_key(it)));
+        return vec![keys.into_iter().filter_map(|key| tree.take(&key).map(|value| (key, plain(&value)))).collect()];
+    }
     for key in ["apiVersion", "kind", "metadata", "spec", "status"] {
         tree.take(key).into_iter().for_each(|value| autoscaler.put(&[key], value));
     }
-    let objects = [autoscaler].into_iter().chain(COMPANIONS.map(|key| tree.take(key)).into_iter().flatten());
+    let companions = COMPANIONS.map(|key| tree.at(&[key, "kind"]).is_some().then(|| tree.take(key))?);
+    let objects = [autoscaler].into_iter().chain(companions.into_iter().flatten());
     let mut objects: Vec<_> =
         objects.filter(|object| object.get("kind").is_some()).map(|object| plain(&object)).collect();
     for object in &mut objects {
         if object["kind"] == "HorizontalPodAutoscaler" {
             object["apiVersion"] = "autoscaling/v2".into();
         }
+        quote_numbers(object, false);
         let mut keep = |path, wanted: fn(&str) -> bool| {
             object
                 .pointer_mut(path)
@@ -55,6 +64,19 @@ fn take_objects(tree: &mut Node) -> Vec<Value> {
         keep("/metadata/annotations", |key| !key.starts_with("autoscaling.alpha.") && !key.starts_with("kubectl."));
     }
     objects
+}
+
+/// Kubernetes takes only text under some keys, where a setting may have put a number.
+fn quote_numbers(value: &mut Value, must: bool) {
+    const OF_TEXT: [&str; 5] = ["annotations", "data", "flinkConfiguration", "scalingModifiers", "triggers"];
+    match value {
+        Value::Number(_) | Value::Bool(_) if must => *value = value.to_string().into(),
+        Value::Array(items) => items.iter_mut().for_each(|item| quote_numbers(item, must)),
+        Value::Object(entries) => entries.iter_mut().for_each(|(key, value)| {
+            quote_numbers(value, (must && key != "useCachedMetrics") || OF_TEXT.contains(&key.as_str()));
+        }),
+        _ => {}
+    }
 }
 
 pub(super) fn plain(node: &Node) -> Value {

@@ -7,7 +7,7 @@ use super::error::{Place, Result};
 use super::names::{Named, stem};
 use super::node::{Data, Entry, Node};
 use super::policy::is_deployed;
-use super::setting::Target;
+use super::setting::{Setting, Target};
 use super::trace::{Trace, Traces};
 use super::{PolicyFile, Read, ScenarioFile, file, read_with};
 use crate::policy::Policy;
@@ -20,7 +20,7 @@ pub(crate) enum Understood {
 }
 
 /// `trace_keys` are what a scenario would say about the file, if it is a trace.
-pub(crate) fn inspect(file: &Named, trace_keys: &[(&str, String)]) -> Result<Read<Understood>> {
+pub(crate) fn inspect(file: &Named, trace_keys: &[(&str, String)], settings: &[Setting]) -> Result<Read<Understood>> {
     let path = &file.path;
     let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
     let head = Place::whole(path.display(), 1, file::head(path, 1 << 16)?);
@@ -28,9 +28,9 @@ pub(crate) fn inspect(file: &Named, trace_keys: &[(&str, String)]) -> Result<Rea
         return Ok(trace(path, trace_keys)?.map(Understood::Trace));
     }
     if is_toml && Node::from_toml(&file::read(path)?)?.get("load").is_some() {
-        return Ok(ScenarioFile::open(path, stem(path))?.read(&[])?.map(|it| Understood::Scenario(it.into())));
+        return Ok(ScenarioFile::open(path, stem(path))?.read(settings)?.map(|it| Understood::Scenario(it.into())));
     }
-    Ok(PolicyFile::open(file, stem(path))?.read(&[])?.map(|it| Understood::Policy(it.into())))
+    Ok(PolicyFile::open(file, stem(path))?.read(settings)?.map(|it| Understood::Policy(it.into())))
 }
 
 fn trace(path: &Path, keys: &[(&str, String)]) -> Result<Read<Arc<Trace>>> {

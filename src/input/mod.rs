@@ -1,9 +1,11 @@
 //! Files to scenarios, policies and traces. Whatever is wrong with one is an [`Error`] that says where.
 
+mod aws;
 mod dates;
 pub(crate) mod error;
 mod export;
 mod file;
+mod fitting;
 pub(crate) mod grid;
 pub(crate) mod inspect;
 mod kubernetes;

@@ -1,5 +1,7 @@
 //! A file as a tree in which every key and value knows where it was written.
 
+use std::collections::HashSet;
+
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -40,8 +42,12 @@ impl Node {
 
     /// A key's value, if this is a table that has it.
     pub fn get(&self, key: &str) -> Option<&Self> {
-        let Data::Table(entries) = &self.data else { return None };
-        entries.iter().find(|entry| entry.key == key).map(|entry| &entry.value)
+        self.entries().iter().find(|entry| entry.key == key).map(|entry| &entry.value)
+    }
+
+    /// None unless it is a table.
+    pub fn entries(&self) -> &[Entry] {
+        if let Data::Table(entries) = &self.data { entries } else { &[] }
     }
 
     pub fn at(&self, keys: &[&str]) -> Option<&Self> {
@@ -54,6 +60,14 @@ impl Node {
 
     pub fn table(place: &Place) -> Self {
         Self { place: place.clone(), data: Data::Table(Vec::new()) }
+    }
+
+    /// A table in which the last entry of each key counts.
+    pub fn of_entries(place: &Place, all: impl DoubleEndedIterator<Item = Entry>) -> Self {
+        let mut seen = HashSet::new();
+        let mut entries: Vec<_> = all.rev().filter(|entry| seen.insert(entry.key.clone())).collect();
+        entries.reverse();
+        Self { place: place.clone(), data: Data::Table(entries) }
     }
 
     pub fn text(text: &str, place: &Place) -> Self {
@@ -75,6 +89,23 @@ impl Node {
             entries.len() - 1
         });
         entries[index].value.put(rest, value);
+    }
+
+    /// Takes over the keys of another table. Two lists are joined.
+    pub fn merge(&mut self, other: Self) {
+        let (Data::Table(ours), Data::Table(theirs)) = (&mut self.data, other.data) else { return };
+        for entry in theirs {
+            match (ours.iter_mut().find(|ours| ours.key == entry.key), entry) {
+                (
+                    Some(Entry { value: Self { data: Data::List(items), .. }, .. }),
+                    Entry { value: Self { data: Data::List(more), .. }, .. },
+                ) => {
+                    items.extend(more);
+                }
+                (Some(ours), entry) => *ours = entry,
+                (None, entry) => ours.push(entry),
+            }
+        }
     }
 
     /// A value as it is typed on a command line: TOML, or else text that needs no quotes.

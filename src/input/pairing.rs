@@ -2,15 +2,14 @@
 
 use super::Read;
 use super::error::{Error, Result, listed};
+use super::fitting::fit;
 use super::notes::Note;
 use crate::policy::Policy;
 use crate::policy::guard::Kind;
-use crate::policy::vertical::Limits;
 use crate::scenario::Scenario;
 use crate::scenario::curve::Curve;
 use crate::scenario::metrics::Signal;
 use crate::scenario::state::Runtime;
-use crate::scenario::workload::Workload;
 use crate::units::{Span, Time, grouped};
 
 /// The most rounds of any one periodic thing in a run: fifteen years' worth at five seconds.
@@ -26,16 +25,16 @@ pub(crate) struct Paired {
 /// The scenario as it is under a policy, with a warning if the two cannot show the truth.
 pub(crate) fn pair(scenario: &Scenario, policy: &Policy) -> Result<Read<Scenario>> {
     explain_metrics(scenario, policy)?;
-    limit_length(scenario, policy)?;
     check_layers(scenario, policy)?;
+    let mut fitted = fit(scenario, policy)?;
+    let scenario = &fitted.value;
+    limit_length(scenario, policy)?;
     let usual_nodes = (scenario.nodes.is_some() && policy.node_loop.is_none()).then(|| {
         Note::Fact(format!("{} has no node loop, so it gets Cluster Autoscaler with its defaults", policy.name))
     });
     let warnings = [coarse_trace(scenario, policy), hasty_guard(scenario, policy)];
-    Ok(Read {
-        value: allotted(scenario, policy)?,
-        notes: warnings.into_iter().flatten().map(Note::Warning).chain(usual_nodes).collect(),
-    })
+    fitted.notes.extend(warnings.into_iter().flatten().map(Note::Warning).chain(usual_nodes));
+    Ok(fitted)
 }
 
 /// Makes ready for an engine that follows every request, and returns how many there are in one run.
@@ -57,12 +56,12 @@ pub(crate) fn count_requests(scenario: &Scenario, policy: &Policy, seed: u64) ->
 }
 
 fn explain_metrics(scenario: &Scenario, policy: &Policy) -> Result<()> {
-    let unknown: Vec<_> =
-        policy.custom_metrics.iter().filter(|name| scenario.metrics.meaning(name).is_none()).collect();
+    let unknown = policy.platform.metrics.iter().filter(|metric| metric.meaning(&scenario.metrics).is_none());
+    let unknown: Vec<_> = unknown.map(|metric| metric.name()).collect();
     if unknown.is_empty() {
         return Ok(());
     }
-    let lines: Vec<_> = unknown.iter().map(|name| format!("{} = \"rate\"", toml::Value::from(name.as_str()))).collect();
+    let lines: Vec<_> = unknown.iter().map(|name| format!("{} = \"rate\"", toml::Value::from(*name))).collect();
     let cause =
         format!("{} scales on {}, and {} does not say what that means", policy.name, listed(&unknown), scenario.name);
     Err(Error::new(cause).remedy(format!(
@@ -83,31 +82,6 @@ fn check_layers(scenario: &Scenario, policy: &Policy) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn allotted(scenario: &Scenario, policy: &Policy) -> Result<Scenario> {
-    let mut scenario = scenario.clone();
-    let Workload { cpu, memory, .. } = &mut scenario.workload;
-    for (name, allotment, idle, request, limit) in [
-        ("cpu", policy.cpu, cpu.idle, &mut cpu.request, &mut cpu.limit),
-        ("memory", policy.memory, memory.idle, &mut memory.request, &mut memory.limit),
-    ] {
-        let Some(allotment) = allotment else { continue };
-        if allotment.limit.is_some_and(|limit| limit <= idle) {
-            let cause = format!(
-                "the {name} limit of {} is no more than an idle replica uses in {}",
-                policy.name, scenario.name
-            );
-            return Err(Error::new(cause).remedy(format!("check `workload.{name}.idle`")));
-        }
-        (*request, *limit) = (allotment.request, allotment.limit);
-    }
-    scenario.workload.fixed_limits = policy.resizing == Some(Limits::Fixed);
-    if scenario.nodes.as_ref().is_some_and(|nodes| !scenario.workload.size().fits(nodes.room())) {
-        let cause = format!("a pod of {} is larger than the room on a node in {}", policy.name, scenario.name);
-        return Err(Error::new(cause).remedy("check the requests against `[nodes]` and its `overhead`"));
-    }
-    Ok(scenario)
 }
 
 /// Refuses a run that would not end in reasonable time.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::error::{Place, Result};
+use super::error::Result;
 use super::node::{Data, Entry, Node};
 
 /// Which kind of file a key reaches into.
@@ -68,8 +68,7 @@ impl Setting {
 
     /// Tables on the way are made if they are missing. Whether the key means anything is for the reader.
     pub(super) fn apply(&self, root: &mut Node) -> Result<()> {
-        let name = format!("a setting for {}", root.place.source.name);
-        let place = Place::whole(name, 1, self.to_string());
+        let place = root.place.setting(self.to_string());
         let (key_place, value_place) = (place.at(0..self.key.len()), place.at(self.key.len() + 1..place.range.end));
         let mut node = root;
         for (depth, segment) in self.path.iter().enumerate() {

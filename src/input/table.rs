@@ -12,7 +12,7 @@ use super::yaml;
 pub(super) struct Table<'a> {
     path: &'a str,
     pub place: &'a Place,
-    entries: &'a [Entry],
+    pub entries: &'a [Entry],
     asked: RefCell<Vec<&'a str>>,
     pub notes: &'a Notes,
 }
@@ -26,6 +26,11 @@ impl<'a> Value<'a> {
         let result = read(&table)?;
         table.refuse_unasked()?;
         Ok(result)
+    }
+
+    /// Reads a table that also holds much that is not about scaling.
+    pub fn part<T>(&self, read: impl FnOnce(&Table<'_>) -> Result<T>) -> Result<T> {
+        self.table(|table| read(table).inspect(|_| table.allow_the_rest()))
     }
 
     /// Reads the table down a path of keys, in a file of which we read only parts. If it is missing, all of
@@ -62,6 +67,31 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// Allows the keys that nothing has asked for, in a table that holds much that is not about scaling. One that
+    /// looks like a slip gets a warning, and one that a setting has added is still refused.
+    fn allow_the_rest(&self) {
+        let is_absent = |key: &&str| self.entries.iter().all(|entry| entry.key != *key);
+        let absent: Vec<_> = self.asked.borrow().iter().copied().filter(is_absent).collect();
+        for value in self.the_rest() {
+            let key = value.path.rsplit('.').next().unwrap_or_default().to_lowercase();
+            if let Some(meant) = absent.iter().find(|it| strsim::damerau_levenshtein(&key, &it.to_lowercase()) < 2) {
+                let file = &value.node.place.source.name;
+                self.notes.warn(format!("{file}: `{}` has no effect; did you mean `{meant}`?", value.path));
+            }
+        }
+    }
+
+    /// The values that the file has and nothing has asked for, which are allowed from now on.
+    pub fn the_rest(&self) -> Vec<Value<'a>> {
+        let written = Vec::from_iter(self.unasked().filter(|entry| !entry.place.is_setting()));
+        written.into_iter().filter_map(|entry| self.get(&entry.key)).collect()
+    }
+
+    /// Whether a key is there only because a setting has added it.
+    pub fn is_only_set(&self, key: &str) -> bool {
+        self.entries.iter().any(|entry| entry.key == key && entry.place.is_setting())
+    }
+
     /// `example` is a value to show if the key is missing.
     pub fn need(&self, key: &'a str, example: &str) -> Result<Value<'a>> {
         let is = if yaml::is_named(&self.place.source.name) { ":" } else { " =" };
@@ -93,6 +123,11 @@ impl<'a> Table<'a> {
     pub fn section<T>(&self, key: &'a str, read: impl FnOnce(&Table<'_>) -> Result<T>) -> Result<T> {
         let empty = Node::table(self.place);
         self.get(key).unwrap_or(Value { path: self.path_to(key), node: &empty, notes: self.notes }).table(read)
+    }
+
+    /// The same for one that also holds much that is not about scaling.
+    pub fn part<T>(&self, key: &'a str, read: impl FnOnce(&Table<'_>) -> Result<T>) -> Result<T> {
+        self.section(key, |table| read(table).inspect(|_| table.allow_the_rest()))
     }
 
     /// Reads each table of a list, which may be missing.

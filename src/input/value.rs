@@ -65,7 +65,10 @@ impl<'a> Value<'a> {
     }
 
     pub fn flag(&self) -> Result<bool> {
-        if let Data::Bool(flag) = self.node.data { Ok(flag) } else { Err(self.expected("true or false", "true")) }
+        match self.node.data {
+            Data::Bool(flag) => Ok(flag),
+            _ => self.choice(&[("true", true), ("false", false)]).map_err(|_| self.expected("true or false", "true")),
+        }
     }
 
     /// The items of a list. Anything else is a list of one.

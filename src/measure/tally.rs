@@ -94,7 +94,7 @@ impl Tally {
         self.faults_end < Time::NEVER || self.arrears.is_some() || self.carried > 0.0
     }
 
-    /// What only some runs need to know of a step, once its flows are added.
+    /// What only some runs need to know of a step.
     pub fn extras(&mut self, from: Time, seconds: f64, flows: &Flows) {
         if from >= self.faults_end && self.is_keeping_up(flows) {
             self.recovery = Some((from - std::mem::replace(&mut self.faults_end, Time::NEVER)).seconds());

@@ -1,8 +1,11 @@
 //! What a control loop asks for, and why.
 
+use std::sync::Arc;
+
 use super::Bounds;
 use super::guard::{Loop, PerLoop};
 use super::roster::{Id, NodeId};
+use super::rule::script::Listing;
 use crate::scenario::nodes::Size;
 
 /// Collects what a loop does in one waking.
@@ -12,6 +15,7 @@ pub struct Actions {
     /// Present only when someone will read it.
     pub(crate) explanation: Option<String>,
     pub(crate) orders: Vec<Order>,
+    pub(crate) breakdown: Option<Breakdown>,
     /// The loops that the guard is holding.
     pub(crate) held: PerLoop<bool>,
     /// While it holds scale-in, the lowest count that would destroy nothing.
@@ -25,6 +29,16 @@ pub struct Actions {
     is_watched: bool,
     /// The last decision that was passed on. One that only repeats it is not.
     last: Option<Decision>,
+}
+
+/// A fault in a user's script. A run that meets one has no result.
+#[derive(Clone, Debug)]
+pub(crate) struct Breakdown {
+    pub cause: String,
+    pub remedy: &'static str,
+    pub script: Arc<Listing>,
+    /// Line and column, from 1.
+    pub at: (usize, usize),
 }
 
 /// What a loop can ask of the control plane, besides a count.
@@ -62,6 +76,7 @@ impl Actions {
             decision: None,
             explanation,
             orders: Vec::new(),
+            breakdown: None,
             held: PerLoop::default(),
             floor: 0,
             may_evict: true,

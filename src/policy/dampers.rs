@@ -105,6 +105,12 @@ impl Window {
         Self { span, candidates: VecDeque::new(), latest: (Time::LONG_AGO, 0) }
     }
 
+    /// Adds a recommendation, and returns the highest that counts now.
+    pub fn highest(&mut self, now: Time, replicas: u32) -> u32 {
+        self.add(now, replicas, |a, b| a >= b);
+        self.extreme(now)
+    }
+
     #[inline]
     fn add(&mut self, now: Time, replicas: u32, beats: impl Fn(u32, u32) -> bool) {
         if !beats(replicas, self.latest.1) {

@@ -2,11 +2,16 @@
 //! engine, and never the true load.
 
 pub(crate) mod actions;
+pub(crate) mod aws;
 pub(crate) mod dampers;
+pub(crate) mod flink;
 pub(crate) mod guard;
 pub(crate) mod hpa;
+pub(crate) mod keda;
+pub(crate) mod knative;
 pub(crate) mod nodes;
 pub(crate) mod observation;
+pub(crate) mod platform;
 pub(crate) mod roster;
 pub(crate) mod rule;
 pub(crate) mod scaler;
@@ -22,6 +27,7 @@ use crate::units::{Span, Time, round_up};
 use actions::Actions;
 use guard::Guard;
 use observation::Observation;
+use platform::Platform;
 use upkeep::rollout::Portion;
 use vertical::Limits;
 
@@ -72,8 +78,7 @@ pub struct Policy {
     pub(crate) guard: Option<Guard>,
     /// Whether it reads a sample from each replica, and not only the fleet's figure.
     pub(crate) per_replica: bool,
-    /// The metrics that it reads by names of its own, which a scenario must explain.
-    pub(crate) custom_metrics: Vec<String>,
+    pub(crate) platform: Platform,
     /// What its Deployment asks for, in place of the scenario's figures.
     pub(crate) cpu: Option<Allotment>,
     pub(crate) memory: Option<Allotment>,
@@ -139,7 +144,7 @@ impl Policy {
             idle_first: false,
             guard: None,
             per_replica: false,
-            custom_metrics: Vec::new(),
+            platform: Platform::default(),
             cpu: None,
             memory: None,
             hpa: None,
@@ -153,7 +158,7 @@ impl Policy {
 
     /// The signals that it reads in a scenario.
     pub(crate) fn signals(&self, scenario: &Scenario) -> Vec<Signal> {
-        let custom = self.custom_metrics.iter().filter_map(|name| Some(scenario.metrics.meaning(name)?.signal));
+        let custom = self.platform.metrics.iter().filter_map(|metric| Some(metric.meaning(&scenario.metrics)?.signal));
         let next_door = self.neighbour.iter().flat_map(|neighbour| neighbour.own_signals());
         let read: Vec<_> =
             self.own_signals().chain(custom).chain(next_door).chain(self.also_samples.iter().copied()).collect();

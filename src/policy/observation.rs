@@ -81,8 +81,8 @@ impl Observation<'_> {
     }
 
     /// The latest sample of a custom metric, in its own unit, unless there is none or nothing reports it.
-    pub(crate) fn custom(&self, name: &str) -> Option<f64> {
-        let meaning = self.meaning(name)?;
-        self.reading(meaning.signal).filter(|reading| reading.reporting > 0.0).map(|reading| meaning.of(reading.value))
+    pub(crate) fn value(&self, meaning: Meaning) -> Option<f64> {
+        let reading = self.reading(meaning.signal).filter(|reading| reading.reporting > 0.0)?;
+        Some(meaning.of(reading.value / if meaning.per_replica { reading.ready.max(1).into() } else { 1.0 }))
     }
 }

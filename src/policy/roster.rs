@@ -82,6 +82,16 @@ pub(crate) struct Cluster<'a> {
     pub pod: Size,
 }
 
+/// A stream job, as its own interface shows it.
+#[derive(Clone, Copy)]
+pub(crate) struct Job {
+    pub width: u32,
+    /// How many subtasks as busy as its busiest would do all its work.
+    pub even_width: f64,
+    /// None while it stands still.
+    pub running_since: Option<Time>,
+}
+
 impl Member {
     pub fn has_started(&self) -> bool {
         !matches!(self.stage, Stage::Hung | Stage::Pending | Stage::Starting)
@@ -111,6 +121,11 @@ pub(crate) trait Roster {
     fn sample(&self, signal: Signal, member: &Member) -> Option<Sample>;
 
     fn cluster(&self) -> Option<Cluster<'_>>;
+
+    fn job(&self) -> Option<Job>;
+
+    /// Those of the input, as its broker lists them.
+    fn partitions(&self) -> Option<u32>;
 
     /// The last replica to have run out of memory, and when.
     fn out_of_memory(&self) -> Option<(Time, Member)>;

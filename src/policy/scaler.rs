@@ -24,11 +24,12 @@ impl Controller for Scaler {
         if seen.now == Time::ZERO {
             self.dampers.start(seen.now, seen.desired);
         }
-        let desired = match self.recommend(seen).inspect(|&recommended| self.dampers.note(seen.now, recommended)) {
-            Some(same) if same == seen.desired => actions.scale(Decision::recommend(same)),
-            Some(recommended) => actions.scale(self.dampers.damp(recommended, seen)),
-            None => actions.scale(Decision::abstain(seen.desired)),
-        };
+        let desired =
+            match self.recommend(seen, actions).inspect(|&recommended| self.dampers.note(seen.now, recommended)) {
+                Some(same) if same == seen.desired => actions.scale(Decision::recommend(same)),
+                Some(recommended) => actions.scale(self.dampers.damp(recommended, seen)),
+                None => actions.scale(Decision::abstain(seen.desired)),
+            };
         if desired != seen.desired {
             self.dampers.note_change(seen.now);
         }
@@ -44,20 +45,20 @@ impl Scaler {
     }
 
     #[inline]
-    fn recommend(&mut self, seen: &Observation<'_>) -> Option<u32> {
+    fn recommend(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> Option<u32> {
         if let [Rule::Proportional(only)] = &mut self.rules[..] {
             // The usual policy has nothing to combine.
             return only.recommend(seen);
         }
-        self.combine(seen)
+        self.combine(seen, actions)
     }
 
     /// The highest recommendation wins, unless a schedule overrides it.
     #[inline(never)]
-    fn combine(&mut self, seen: &Observation<'_>) -> Option<u32> {
+    fn combine(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> Option<u32> {
         let (mut floor, mut exact, mut ceiling) = (None, None, u32::MAX);
         for rule in &mut self.rules {
-            let Some(replicas) = rule.recommend(seen) else { continue };
+            let Some(replicas) = rule.recommend(seen, actions) else { continue };
             match rule.role() {
                 Role::Floor => floor = floor.max(Some(replicas)),
                 Role::Exact => exact = exact.max(Some(replicas)),

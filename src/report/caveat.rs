@@ -32,6 +32,7 @@ pub(crate) fn sentence(caveat: Caveat) -> String {
                 Doubt::RetryStorm => "retries feed on an overload",
                 Doubt::HotQueues => "the policy reads the queues of a few hot replicas",
                 Doubt::BlackHole => "a least-busy balancer sends a broken replica more than its share",
+                Doubt::RareRequests => "the gaps between rare requests decide when a fleet goes to zero",
             };
             format!("flow is only rough where {why}; confirm with `--engine request`")
         }

@@ -50,7 +50,7 @@ impl Shown {
         parts
             .into_iter()
             .filter(|part| !part.1.is_empty())
-            .fold(self.value.clone(), |text, (words, part)| text + words + part)
+            .fold(self.value.clone(), |text, (words, part)| format!("{text}{words}{part}"))
     }
 }
 

@@ -27,7 +27,7 @@ pub(crate) fn of(read: &Read<Understood>) -> Facts {
         ],
         Understood::Policy(policy) => {
             let own = policy.own_signals().map(|signal| signal.name());
-            let signals: Vec<_> = own.chain(policy.custom_metrics.iter().map(String::as_str)).collect();
+            let signals: Vec<_> = own.chain(policy.platform.metrics.iter().map(|metric| metric.name())).collect();
             vec![
                 ("kind", "policy".into()),
                 ("min", policy.scales.then_some(policy.bounds.min).into()),

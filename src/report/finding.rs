@@ -93,7 +93,7 @@ fn why(loser: &Outcome, chosen: &Outcome, hurdle: Option<Hurdle>) -> String {
     let reversals = counted(loser.runs.or_zero(Measure::Reversals), "reversal");
     let flaw = flaw(loser).map_or(String::new(), |flaw| format!(". It {flaw}"));
     match (hurdle, loser.runs.verdict()) {
-        (Some(Hurdle::OnTime), _) => lateness(loser) + &flaw,
+        (Some(Hurdle::OnTime), _) => lateness(loser) + flaw.as_str(),
         (Some(Hurdle::Reliable), _) => {
             format!("{}{}{}{flaw}", loss(loser), mostly(&CAUSE_NAMES, &CAUSES), unsure(loser.runs.loss_measure()))
         }

@@ -259,14 +259,7 @@ impl Sink for Journal {
         self.append(&Line { case, run, of, skipped: None, verdict, measures: figures.collect() })
     }
 
-    fn skipped(&self, case: u32, why: &Error) -> io::Result<()> {
-        self.append(&Line {
-            case,
-            run: 0,
-            of: 1,
-            skipped: Some(why.cause().into()),
-            verdict: None,
-            measures: Vec::new(),
-        })
+    fn skipped(&self, case: u32, run: u32, why: &Error) -> io::Result<()> {
+        self.append(&Line { case, run, of: 1, skipped: Some(why.cause().into()), verdict: None, measures: Vec::new() })
     }
 }

@@ -4,6 +4,7 @@ use std::io;
 
 use super::folder::{Draft, Folder};
 use super::sheet::{Cell, CsvWriter};
+use crate::input::error::Error;
 use crate::measure::Measures;
 use crate::measure::ledger::{Entry, Ledger};
 use crate::measure::record::{Counts, Flows, Removal, Watcher};
@@ -83,7 +84,11 @@ pub(super) struct Recording {
 pub(super) const MOST_SHOWN: usize = 60;
 
 /// Runs a case's first seed, and writes its files.
-pub(super) fn record(case: &Case, folder: &Folder, progress: Progress<'_>) -> (Measures, io::Result<Recording>) {
+pub(super) fn record(
+    case: &Case,
+    folder: &Folder,
+    progress: Progress<'_>,
+) -> Result<(Measures, io::Result<Recording>), Error> {
     let workload = &case.scenario.workload;
     let mut recorder = Recorder {
         kept: Recording {
@@ -97,8 +102,8 @@ pub(super) fn record(case: &Case, folder: &Folder, progress: Progress<'_>) -> (M
             .state()
             .map(|_| (Ledger::new(workload.per_machine), Log::new(folder, "ledgers", case, LEDGER))),
     };
-    let measures = case.run(case.seeds.start, Some(&mut recorder), progress);
-    (measures, recorder.finish(Log::new(folder, "timelines", case, TIMELINE)))
+    let measures = case.run(case.seeds.start, Some(&mut recorder), progress)?;
+    Ok((measures, recorder.finish(Log::new(folder, "timelines", case, TIMELINE))))
 }
 
 struct Recorder {

@@ -6,7 +6,7 @@ use std::f64::consts::{PI, TAU};
 use super::dip::{Dip, Effect};
 use super::fault::FaultKind;
 use super::load::{Bursts, Daily, Noise, Part, Shape, Sine, Square};
-use super::points::Line;
+use super::points::{Between, Line};
 use super::{Calendar, Scenario};
 use crate::random::{Source, Stream, lognormal_factor};
 use crate::units::{Span, Time};
@@ -100,8 +100,21 @@ impl<'a> Curve<'a> {
             + self.dipped.herd
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn move_to(&mut self, now: Time) {
+        // A trace alone moves on at every few steps, and has nothing to be combined with.
+        if let ([Walk { shape: Shape::Points(points), noise: None, points_passed, .. }], []) =
+            (&mut self.parts[..], &self.dips[..])
+            && points.between == Between::Hold
+        {
+            Line { value: self.flat, until: self.until, .. } = points.line_at(now, points_passed);
+        } else {
+            self.move_all_to(now);
+        }
+    }
+
+    #[inline(never)]
+    fn move_all_to(&mut self, now: Time) {
         (self.flat, self.sloped, self.until) = (0.0, false, Time::NEVER);
         for part in &mut self.parts {
             self.until = self.until.min(part.move_to(now, self.calendar));

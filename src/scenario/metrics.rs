@@ -60,6 +60,8 @@ impl Signal {
 #[derive(Clone, Debug)]
 pub(crate) struct Metrics {
     pub sampling: [Sampling; Signal::COUNT],
+    /// The part of that which the scenario spells out. A platform may fill in the rest.
+    pub written: [Cadence; Signal::COUNT],
     /// Whether `flow` gives samples the noise that a finite number of requests would.
     pub noise: bool,
     /// What the custom metrics of a deployed policy mean.
@@ -72,11 +74,13 @@ pub(crate) struct Meaning {
     pub signal: Signal,
     pub scale: f64,
     pub max: f64,
+    /// Whether its source divides a total by the ready replicas.
+    pub per_replica: bool,
 }
 
 impl Meaning {
     pub fn plain(signal: Signal) -> Self {
-        Self { signal, scale: 1.0, max: f64::INFINITY }
+        Self { signal, scale: 1.0, max: f64::INFINITY, per_replica: false }
     }
 
     pub fn of(self, value: f64) -> f64 {
@@ -99,10 +103,60 @@ impl Index<Signal> for Metrics {
 
 /// Samples are taken at `offset + k * interval`. Each is the mean over the `window` before it, or
 /// the value of that instant if the window is zero, and can be seen `delay` later.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Sampling {
     pub interval: Span,
     pub window: Span,
     pub offset: Span,
     pub delay: Span,
+}
+
+impl Sampling {
+    /// The most intervals that a window or a delay may span.
+    pub const MOST_INTERVALS: i64 = 10_000;
+
+    /// The key that is over that limit, if one is.
+    pub fn too_long(self) -> Option<&'static str> {
+        let spans = [("window", self.window), ("delay", self.delay)];
+        spans.into_iter().find(|&(_, span)| span / Self::MOST_INTERVALS > self.interval).map(|(key, _)| key)
+    }
+}
+
+/// A [`Sampling`] of which only a part is known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Cadence {
+    pub interval: Option<Span>,
+    pub window: Option<Span>,
+    pub offset: Option<Span>,
+    pub delay: Option<Span>,
+}
+
+impl Cadence {
+    pub fn every(interval: Span) -> Self {
+        Self { interval: Some(interval), ..Self::default() }
+    }
+
+    /// The value of each instant at which it is read.
+    pub fn instant(interval: Span) -> Self {
+        Self { window: Some(Span::ZERO), ..Self::every(interval) }
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            interval: self.interval.or(other.interval),
+            window: self.window.or(other.window),
+            offset: self.offset.or(other.offset),
+            delay: self.delay.or(other.delay),
+        }
+    }
+
+    /// With defaults for the rest.
+    pub fn sampling(self, signal: Signal) -> Sampling {
+        let interval = self.interval.unwrap_or(Span::of_seconds(15));
+        let window = match self.window.unwrap_or(interval) {
+            Span::ZERO if !signal.is_gauge() => interval.min(Span::of_seconds(1)),
+            window => window,
+        };
+        Sampling { interval, window, offset: self.offset.unwrap_or_default(), delay: self.delay.unwrap_or_default() }
+    }
 }

@@ -112,6 +112,15 @@ pub(crate) struct Service {
     pub timeout: Span,
     pub balancer: Balancer,
     pub retries: Option<Retries>,
+    pub buffer: Option<Buffer>,
+}
+
+/// A queue in front of all the replicas, which holds requests while none is ready.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Buffer {
+    pub places: u32,
+    /// Whether it also takes what ready replicas have no room for.
+    pub takes_overflow: bool,
 }
 
 impl Service {

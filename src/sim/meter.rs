@@ -41,6 +41,8 @@ pub(super) struct Meter<'a> {
     sampling: Sampling,
     next_sample: Time,
     next_window: Time,
+    /// Those of the last step.
+    last: Sums,
     /// Since the start of the newest window.
     newest: Sums,
     /// For each older window that is still open, from its start to the start of the next.
@@ -73,6 +75,7 @@ impl<'a> Meter<'a> {
             sampling,
             next_sample: first,
             next_window: if sampling.window.is_zero() { Time::NEVER } else { first - sampling.window },
+            last: Sums::default(),
             newest: Sums::default(),
             older: VecDeque::new(),
             noise: scenario.metrics.noise.then(noise),
@@ -129,11 +132,17 @@ impl<'a> Meter<'a> {
 
     #[inline(always)]
     pub fn record(&mut self, step: &Step, fleet: &Fleet<'_>) {
-        let sums = self.over(step, fleet);
-        self.newest.add(sums, 1.0);
+        self.last = self.over(step, fleet);
         self.noise_is_tuned &= step.same_scatter;
+        self.record_again(step.until, fleet);
+    }
+
+    /// A step like the last has ended.
+    #[inline(always)]
+    pub fn record_again(&mut self, until: Time, fleet: &Fleet<'_>) {
+        self.newest.add(self.last, 1.0);
         if let Some(share) = &mut self.share {
-            share.add(step.until, sums.per_replica(fleet));
+            share.add(until, self.last.per_replica(fleet));
         }
     }
 

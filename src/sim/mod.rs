@@ -24,6 +24,7 @@ mod view;
 use crate::measure::Measures;
 use crate::measure::record::Watcher;
 use crate::policy::Policy;
+use crate::policy::actions::Breakdown;
 use crate::scenario::Scenario;
 use run::Run;
 
@@ -67,7 +68,7 @@ pub(crate) fn simulate(
     engine: Engine,
     seed: u64,
     audience: Audience<'_>,
-) -> Measures {
+) -> Result<Measures, Breakdown> {
     let traffic = |scenario, seed, progress| match engine {
         Engine::Flow => flow::traffic(scenario, seed),
         Engine::Request => request::traffic(scenario, seed, progress),

@@ -4,6 +4,7 @@
 //! A decision that is made during a pause takes effect after it.
 
 use super::traffic::Step;
+use crate::policy::roster::Job;
 use crate::scenario::MOST_REPLICAS;
 use crate::scenario::state::{Runtime, State};
 use crate::scenario::workload::Workload;
@@ -29,6 +30,8 @@ pub(super) struct Rescaler<'a> {
     pub width: u32,
     wanted: u32,
     phase: Phase,
+    /// When its last pause ended.
+    resumed: Time,
     /// When the workers that are ready stop waiting for the rest.
     patience_ends: Option<Time>,
     /// When the running micro-batch began, and when it ends.
@@ -52,6 +55,7 @@ impl<'a> Rescaler<'a> {
             width,
             wanted: width,
             phase: Phase::Running,
+            resumed: Time::LONG_AGO,
             patience_ends: None,
             batch: (Time::ZERO, Time::ZERO),
             next_checkpoint: Time::NEVER,
@@ -70,6 +74,14 @@ impl<'a> Rescaler<'a> {
             }
         };
         next.min(self.state.outgrows(now))
+    }
+
+    pub fn view(&self) -> Job {
+        Job {
+            width: self.width,
+            even_width: self.workload.useful(self.width),
+            running_since: (self.working() > 0).then_some(self.resumed),
+        }
     }
 
     pub fn is_paused(&self) -> bool {
@@ -141,6 +153,9 @@ impl<'a> Rescaler<'a> {
             self.phase = Phase::Replaying { until: now + self.time_for(self.unsaved) };
         }
         let replayed = matches!(self.phase, Phase::Replaying { until } if until <= now);
+        if replayed {
+            self.resumed = now;
+        }
         if replayed || (self.phase == Phase::Running && self.next_checkpoint <= now) {
             self.resume(now);
         }

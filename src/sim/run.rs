@@ -14,7 +14,7 @@ use crate::measure::Measures;
 use crate::measure::churn::Churn;
 use crate::measure::record::{Counts, Watcher};
 use crate::measure::tally::Tally;
-use crate::policy::actions::Actions;
+use crate::policy::actions::{Actions, Breakdown};
 use crate::policy::guard::Loop;
 use crate::policy::nodes::autoscaler::{Autoscaler, Flags};
 use crate::policy::observation::{Observation, Readings};
@@ -54,6 +54,8 @@ pub(super) struct Run<'a, 'w> {
     /// Whether a step needs more than its traffic, its meters and its sums.
     has_extras: bool,
     step: Step,
+    /// Seconds for which that has been repeated.
+    repeated: f64,
     tally: Tally,
 }
 
@@ -120,12 +122,13 @@ impl<'a, 'w> Run<'a, 'w> {
             next_change: Time::ZERO,
             has_extras: true,
             step,
+            repeated: 0.0,
             tally: Tally::starting(scenario, policy, Time::ZERO, counts, &step.flows, 0.0),
         }
     }
 
     /// A second fleet goes through the same instants, and each sees the other's readings.
-    pub fn finish(mut self, mut neighbour: Option<Run<'_, '_>>) -> Measures {
+    pub fn finish(mut self, mut neighbour: Option<Run<'_, '_>>) -> Result<Measures, Breakdown> {
         for watcher in &mut self.watchers {
             watcher.start(self.counts, &self.step.flows);
         }
@@ -135,14 +138,19 @@ impl<'a, 'w> Run<'a, 'w> {
         };
         let (measure_from, end) = (self.scenario.measure_from, self.scenario.end);
         run_until(&mut self, measure_from);
+        self.end_repeats();
         self.plane.fleet.traffic.take_totals();
         self.plane.churn = Churn::default();
         let carried = self.plane.fleet.traffic.pending();
         self.tally = Tally::starting(self.scenario, self.policy, self.now, self.counts, &self.step.flows, carried);
         self.has_extras = true;
         run_until(&mut self, end);
+        self.end_repeats();
+        if let Some(breakdown) = self.actions.breakdown.or(neighbour.and_then(|run| run.actions.breakdown)) {
+            return Err(breakdown);
+        }
         let traffic = &mut self.plane.fleet.traffic;
-        self.tally.finish(self.now, traffic.pending(), traffic.take_totals(), self.plane.churn)
+        Ok(self.tally.finish(self.now, traffic.pending(), traffic.take_totals(), self.plane.churn))
     }
 
     #[inline(never)]
@@ -191,6 +199,7 @@ impl<'a, 'w> Run<'a, 'w> {
     /// Lets everything happen that is due, or that a loop has set off.
     #[inline(never)]
     fn change(&mut self) {
+        self.end_repeats();
         let (now, desired, plane) = (self.now, self.counts.desired, &mut self.plane);
         if now >= self.cost.until {
             self.cost = self.scenario.workload.cost.line_at(now, &mut self.cost_points_passed);
@@ -283,6 +292,7 @@ impl<'a, 'w> Run<'a, 'w> {
                         fleet: &self.plane.fleet,
                         meters: &self.meters,
                         readings: &self.readings,
+                        rescaler: &self.rescaler,
                     },
                 };
                 *due = controller.wake(&seen, &mut self.actions);
@@ -298,6 +308,7 @@ impl<'a, 'w> Run<'a, 'w> {
 
     #[inline(never)]
     fn act(&mut self) {
+        self.end_repeats();
         if let Some(decision) = self.actions.decision.take() {
             for watcher in &mut self.watchers {
                 watcher.decision(self.now, self.counts, decision, self.actions.explanation.as_deref().unwrap_or(""));
@@ -317,13 +328,36 @@ impl<'a, 'w> Run<'a, 'w> {
         }
     }
 
+    /// Most steps only repeat the one before, and the traffic model hears of those afterwards.
     #[inline(always)]
     fn advance(&mut self, until: Time) {
+        if until <= self.step.recurs.1 && until - self.now == self.step.recurs.0 {
+            self.repeated += self.step.seconds;
+            for meter in &mut self.meters {
+                meter.record_again(until, &self.plane.fleet);
+            }
+            (self.now, self.step.until) = (until, until);
+        } else {
+            self.end_repeats();
+            self.advance_anew(until);
+        }
+        self.tally.flows(&self.step.flows);
+    }
+
+    #[inline(always)]
+    fn end_repeats(&mut self) {
+        self.step.recurs.1 = Time::ZERO;
+        if self.repeated > 0.0 {
+            self.plane.fleet.traffic.repeat(std::mem::take(&mut self.repeated));
+        }
+    }
+
+    #[inline(always)]
+    fn advance_anew(&mut self, until: Time) {
         if self.has_extras {
             self.advance_with_extras(until);
         } else {
             self.plane.fleet.traffic.advance(self.now, until, self.conditions, &mut self.step);
-            self.tally.flows(&self.step.flows);
         }
         for meter in &mut self.meters {
             meter.record(&self.step, &self.plane.fleet);
@@ -340,7 +374,7 @@ impl<'a, 'w> Run<'a, 'w> {
         if let Some(rescaler) = &mut self.rescaler {
             rescaler.record(&mut self.step);
         }
-        self.tally.flows(&self.step.flows);
+        self.step.recurs.1 = Time::ZERO;
         self.tally.extras(self.now, self.step.seconds, &self.step.flows);
         if self.truth.is_some() {
             self.show_step();

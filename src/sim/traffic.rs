@@ -22,6 +22,9 @@ pub(super) trait Traffic {
     /// the step before.
     fn advance(&mut self, from: Time, until: Time, conditions: Conditions, step: &mut Step);
 
+    /// Takes note of so many seconds in which a step was repeated without it, as [`Step::recurs`] allows.
+    fn repeat(&mut self, _seconds: f64) {}
+
     /// Requests that have been neither served nor failed.
     fn pending(&self) -> f64;
 
@@ -102,6 +105,8 @@ pub(super) struct Step {
     pub in_system: f64,
     /// Whether every [`Traffic::scatter`] is known to be what it was after the step before.
     pub same_scatter: bool,
+    /// While the fleet and the conditions stay, steps of this length are just like it, up to this time.
+    pub recurs: (Span, Time),
 }
 
 impl Step {

@@ -2,8 +2,9 @@
 
 use super::fleet::Fleet;
 use super::meter::Meter;
+use super::rescaler::Rescaler;
 use crate::policy::observation::Readings;
-use crate::policy::roster::{Cluster, Member, Role, Roster, Sample, Stage};
+use crate::policy::roster::{Cluster, Job, Member, Role, Roster, Sample, Stage};
 use crate::scenario::metrics::Signal;
 use crate::units::{Span, Time};
 
@@ -12,6 +13,7 @@ pub(super) struct View<'a> {
     pub fleet: &'a Fleet<'a>,
     pub meters: &'a [Meter<'a>],
     pub readings: &'a Readings,
+    pub rescaler: &'a Option<Rescaler<'a>>,
 }
 
 impl Roster for View<'_> {
@@ -51,6 +53,14 @@ impl Roster for View<'_> {
 
     fn cluster(&self) -> Option<Cluster<'_>> {
         self.fleet.nodes.as_ref().map(|nodes| nodes.view(self.fleet.template))
+    }
+
+    fn job(&self) -> Option<Job> {
+        self.rescaler.as_ref().map(Rescaler::view)
+    }
+
+    fn partitions(&self) -> Option<u32> {
+        self.fleet.scenario.workload.pool()?.partitions
     }
 
     fn out_of_memory(&self) -> Option<(Time, Member)> {

@@ -2,6 +2,7 @@
 
 use super::Outcome;
 use crate::measure::Measure;
+use crate::scenario::curve::Curve;
 use crate::scenario::fault::{self, FaultKind};
 use crate::scenario::metrics::{Sampling, Signal};
 use crate::scenario::workload::Balancer;
@@ -34,6 +35,8 @@ pub(crate) enum Doubt {
     HotQueues,
     /// A least-busy balancer sends a broken replica more than its share.
     BlackHole,
+    /// The fleet may go to zero, and requests are so rare that the gaps between them decide when.
+    RareRequests,
 }
 
 impl Outcome {
@@ -59,8 +62,16 @@ impl Outcome {
             (Doubt::RetryStorm, self.runs.or_zero(Measure::Retries) > 0.02 * self.runs.or_zero(Measure::Offered)),
             (Doubt::HotQueues, service.is_some() && workload.skew.is_some() && reads_queues),
             (Doubt::BlackHole, breaks && service.is_some_and(|service| service.balancer == Balancer::LeastBusy)),
+            (Doubt::RareRequests, self.case.policy.bounds.min == 0 && !signals.is_empty() && self.has_rare_requests()),
         ];
         doubts.into_iter().filter(|&(_, applies)| applies && self.case.engine == Engine::Flow).map(|(doubt, _)| doubt)
+    }
+
+    /// For a twentieth of the time there is load, but less than six requests a minute.
+    fn has_rare_requests(&self) -> bool {
+        let (scenario, grain) = (&self.case.scenario, self.case.scenario.end.since_start() / 500);
+        let rates = Curve::new(scenario, self.case.seeds.start).means(grain, scenario.end);
+        20 * rates.iter().filter(|&&rate| rate > 0.0 && rate < 0.1).count() > rates.len()
     }
 
     fn pinned(&self) -> Option<Caveat> {

@@ -35,25 +35,29 @@ pub(super) fn diagnose(
 ) {
     let delay = Delay::of(scenario, policy, measures.or_zero(Measure::PeakReady) as u32);
     let mut inquiry = Inquiry { scenario, policy, seed, seen, delay: delay.map(|it| it.total().seconds()), measures };
-    let verdict = match () {
-        () if inquiry.is_ratchet() => Verdict::Ratchet,
-        () if inquiry.is_runaway() => Verdict::Runaway,
-        () if inquiry.is_skew() => Verdict::Skew,
-        () if inquiry.is_blind() => Verdict::WrongSignal,
-        () => inquiry.why_it_moves(),
-    };
-    measures.verdict = Some(verdict);
+    measures.verdict = inquiry.verdict();
 }
 
+/// A script may break down in an experiment that it would never meet. There is then no verdict.
 impl Inquiry<'_> {
+    fn verdict(&mut self) -> Option<Verdict> {
+        Some(match () {
+            () if self.is_ratchet() => Verdict::Ratchet,
+            () if self.is_runaway()? => Verdict::Runaway,
+            () if self.is_skew()? => Verdict::Skew,
+            () if self.is_blind() => Verdict::WrongSignal,
+            () => self.why_it_moves()?,
+        })
+    }
+
     fn of(&self, measure: Measure) -> f64 {
         self.measures.or_zero(measure)
     }
 
-    fn experiment(&self, change: impl FnOnce(&mut Scenario)) -> Measures {
+    fn experiment(&self, change: impl FnOnce(&mut Scenario)) -> Option<Measures> {
         let mut scenario = self.scenario.clone();
         change(&mut scenario);
-        simulate(&scenario, self.policy, Engine::Flow, self.seed, Audience::NONE)
+        simulate(&scenario, self.policy, Engine::Flow, self.seed, Audience::NONE).ok()
     }
 
     /// Over a quarter of the fleet was destroyed while creates failed, and was then wanted.
@@ -62,54 +66,56 @@ impl Inquiry<'_> {
     }
 
     /// It stays at its maximum, and still does with a tenth of the load.
-    fn is_runaway(&self) -> bool {
+    fn is_runaway(&self) -> Option<bool> {
         let bounds = self.policy.bounds;
         let is_pinned =
             |run: &Measures| run.or_zero(Measure::TimeAtMax) > 0.3 && run.or_zero(Measure::Reversals) < SWINGING;
         let mean = self.mean_rate();
-        self.delay.is_some()
-            && bounds.min < bounds.max
-            && is_pinned(self.measures)
-            && is_pinned(&self.experiment(|scenario| hold_still(scenario, vec![(Time::ZERO, mean / 10.0)])))
+        Some(
+            self.delay.is_some()
+                && bounds.min < bounds.max
+                && is_pinned(self.measures)
+                && is_pinned(&self.experiment(|scenario| hold_still(scenario, vec![(Time::ZERO, mean / 10.0)]))?),
+        )
     }
 
     /// Routing evenly would take away most of what it loses, or most of its swings.
-    fn is_skew(&mut self) -> bool {
+    fn is_skew(&mut self) -> Option<bool> {
         // Where there is no skew to remove, the experiment would only repeat the run.
         if self.scenario.workload.skew.is_none() {
-            return false;
+            return Some(false);
         }
-        let even = self.experiment(|scenario| scenario.workload.skew = None);
+        let even = self.experiment(|scenario| scenario.workload.skew = None)?;
         self.measures[Measure::UnservedEven] = even[Measure::UnservedRate];
         let cures = |measure, least: f64| self.of(measure) >= least && even.or_zero(measure) < self.of(measure) / 4.0;
-        cures(Measure::UnservedRate, 1e-3) || cures(Measure::Reversals, SWINGING)
+        Some(cures(Measure::UnservedRate, 1e-3) || cures(Measure::Reversals, SWINGING))
     }
 
     fn is_blind(&self) -> bool {
         self.delay.is_some_and(|delay| self.of(Measure::BlindSeconds) > 3.0 * delay)
     }
 
-    fn why_it_moves(&mut self) -> Verdict {
+    fn why_it_moves(&mut self) -> Option<Verdict> {
         let (reversals, (low, high)) = (self.measures.all_reversals(), self.seen.demand);
         let follows = self.of(Measure::Changes) + self.of(Measure::Resizes) > 0.0 && high > 1.25 * low;
         let calm = if follows { Verdict::Tracking } else { Verdict::Steady };
         if reversals < SWINGING || self.delay.is_none() {
-            return calm;
+            return Some(calm);
         }
-        let flat = self.reversals_under_flat_load(true);
+        let flat = self.reversals_under_flat_load(true)?;
         self.measures[Measure::ReversalsFlat] = Some(flat);
         if flat < reversals / 2.0 && high > 1.1 * low {
-            return Verdict::Tracking;
+            return Some(Verdict::Tracking);
         }
-        let quiet = self.reversals_under_flat_load(false);
+        let quiet = self.reversals_under_flat_load(false)?;
         self.measures[Measure::ReversalsQuiet] = Some(quiet);
         let hours = self.scenario.measured().seconds() / 3600.0;
-        match quiet >= SWINGING.max(flat / 3.0) {
+        Some(match quiet >= SWINGING.max(flat / 3.0) {
             true => Verdict::SelfInduced,
             // Every real count drifts a little.
             false if reversals < (2.0 * hours).max(2.0 * SWINGING) => calm,
             false => Verdict::Noise,
-        }
+        })
     }
 
     fn mean_rate(&self) -> f64 {
@@ -118,7 +124,7 @@ impl Inquiry<'_> {
 
     /// As many as the run's length would see. A loop can be unstable and still sit on its balance, so the
     /// load first steps up to its mean, and what that sets off is given time to die down.
-    fn reversals_under_flat_load(&self, noise: bool) -> f64 {
+    fn reversals_under_flat_load(&self, noise: bool) -> Option<f64> {
         let measured = self.scenario.measured();
         let delay = Span::nearest(self.delay.unwrap_or(0.0));
         let (mean, length) = (self.mean_rate(), measured.min(Span::of_seconds(86_400).max(delay * 3)));
@@ -126,8 +132,8 @@ impl Inquiry<'_> {
             hold_still(scenario, vec![(Time::ZERO, 0.6 * mean), (Time::ZERO + length / 20, mean)]);
             scenario.metrics.noise = noise;
             (scenario.measure_from, scenario.end) = (Time::ZERO + length / 4, Time::ZERO + length / 4 + length);
-        });
-        run.all_reversals() * measured.seconds() / length.seconds()
+        })?;
+        Some(run.all_reversals() * measured.seconds() / length.seconds())
     }
 }
 

@@ -6,10 +6,10 @@ use crate::scenario::{MOST_REPLICAS, Scenario};
 use crate::sim::{Audience, Engine, simulate};
 
 /// Runs a fleet that has had this size from the start.
-fn run(scenario: &Scenario, replicas: u32, seed: u64) -> Measures {
+fn run(scenario: &Scenario, replicas: u32, seed: u64) -> Option<Measures> {
     let mut scenario = scenario.clone();
     scenario.workload.replicas = Some(replicas);
-    simulate(&scenario, &Policy::fixed(replicas), Engine::Flow, seed, Audience::NONE)
+    simulate(&scenario, &Policy::fixed(replicas), Engine::Flow, seed, Audience::NONE).ok()
 }
 
 /// The smallest size up to `most` for which `attempt` gives something, and what it gave. Larger ones must too.
@@ -46,7 +46,7 @@ pub(super) fn compare(scenario: &Scenario, seed: u64, measures: &mut Measures) {
         if scenario.workload.useful(width) * scenario.workload.capacity < load * (1.0 - 1e-9) {
             return None;
         }
-        let fixed = run(scenario, width, seed);
+        let fixed = run(scenario, width, seed)?;
         // Letting work expire must not count as keeping the lag down.
         let keeps_up = of(&fixed, Measure::ErrorRate) <= of(measures, Measure::ErrorRate) + 1e-9;
         (keeps_up && of(&fixed, Measure::MaxLag) <= budget + 1e-6).then_some(fixed)

@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use crate::input::error::Result;
 use crate::input::notes::Note;
 use crate::input::pairing::Paired;
 use crate::measure::attribution::Attribution;
@@ -32,11 +33,17 @@ use tune::foresight::Foresight;
 pub(crate) type Progress<'a> = &'a (dyn Fn(f64) + Sync);
 
 /// One run, with the measures that the simulator does not find by itself.
-pub(crate) fn run(scenario: &Scenario, policy: &Policy, engine: Engine, seed: u64, audience: Audience<'_>) -> Measures {
-    let mut measures = simulate(scenario, policy, engine, seed, audience);
+pub(crate) fn run(
+    scenario: &Scenario,
+    policy: &Policy,
+    engine: Engine,
+    seed: u64,
+    audience: Audience<'_>,
+) -> Result<Measures> {
+    let mut measures = simulate(scenario, policy, engine, seed, audience)?;
     measures[Measure::Cost] = scenario.price.map(|price| price * measures.or_zero(Measure::MachineHours));
     fixed::compare(scenario, seed, &mut measures);
-    measures
+    Ok(measures)
 }
 
 /// How the runs of a study are made.
@@ -79,28 +86,28 @@ pub(crate) struct Case {
 }
 
 impl Case {
-    pub fn run(&self, seed: u64, watcher: Option<&mut dyn Watcher>, progress: Progress<'_>) -> Measures {
+    pub fn run(&self, seed: u64, watcher: Option<&mut dyn Watcher>, progress: Progress<'_>) -> Result<Measures> {
         let told = self.foresight.map(|foresight| foresight.policy(self, seed));
         let (scenario, policy) = (&*self.scenario, told.as_ref().unwrap_or(&self.policy));
         let mut attribution = self.diagnose.then(|| Attribution::new(scenario, policy.bounds));
         let watchers = watcher.map(|it| it as _).into_iter().chain(attribution.as_mut().map(|it| it as _)).collect();
-        let mut measures = run(scenario, policy, self.engine, seed, Audience { watchers, progress });
+        let mut measures = run(scenario, policy, self.engine, seed, Audience { watchers, progress })?;
         if let Some(attribution) = attribution {
             attribution.finish(&mut measures);
             diagnosis::diagnose(scenario, policy, seed, &attribution, &mut measures);
         }
-        measures
+        Ok(measures)
     }
 
-    /// Only for what the watcher sees.
+    /// Repeats a run that has succeeded, for what the watcher sees.
     pub fn watch(&self, seed: u64, watcher: &mut dyn Watcher) {
         let told = self.foresight.map(|foresight| foresight.policy(self, seed));
         let audience = Audience { watchers: vec![watcher], ..Audience::NONE };
-        simulate(&self.scenario, told.as_ref().unwrap_or(&self.policy), self.engine, seed, audience);
+        _ = simulate(&self.scenario, told.as_ref().unwrap_or(&self.policy), self.engine, seed, audience);
     }
 
-    pub fn run_all(&self, seeds: Range<u64>, progress: Progress<'_>) -> Runs {
-        Runs(seeds.into_par_iter().map(|seed| self.run(seed, None, progress)).collect())
+    pub fn run_all(&self, seeds: Range<u64>, progress: Progress<'_>) -> Result<Runs> {
+        in_order(seeds.into_par_iter().map(|seed| self.run(seed, None, progress))).map(Runs)
     }
 
     pub fn runs(&self) -> u64 {
@@ -124,14 +131,19 @@ pub(crate) struct Outcome {
 /// Runs every seed of every case. `first` runs a case's first seed, and may watch it.
 pub(crate) fn compare<Seen: Send>(
     cases: Vec<Case>,
-    first: impl Fn(&Case) -> (Measures, Seen) + Sync,
+    first: impl Fn(&Case) -> Result<(Measures, Seen)> + Sync,
     progress: Progress<'_>,
-) -> Vec<(Outcome, Seen)> {
-    let outcomes = cases.into_par_iter().with_max_len(1).map(|case| {
-        let ((watched, seen), mut runs) =
+) -> Result<Vec<(Outcome, Seen)>> {
+    in_order(cases.into_par_iter().with_max_len(1).map(|case| {
+        let (first, rest) =
             rayon::join(|| first(&case), || case.run_all(case.seeds.start + 1..case.seeds.end, progress));
+        let ((watched, seen), mut runs) = (first?, rest?);
         runs.0.insert(0, watched);
-        (Outcome { case, runs }, seen)
-    });
-    outcomes.collect()
+        Ok((Outcome { case, runs }, seen))
+    }))
+}
+
+/// Of several errors it gives the first, where rayon would give any.
+pub(crate) fn in_order<T: Send>(results: impl ParallelIterator<Item = Result<T>>) -> Result<Vec<T>> {
+    results.collect::<Vec<_>>().into_iter().collect()
 }

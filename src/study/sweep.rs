@@ -15,7 +15,8 @@ pub(crate) trait Sink: Sync {
 
     fn finished(&self, case: u32, run: u32, of: u32, measures: &Measures) -> io::Result<()>;
 
-    fn skipped(&self, case: u32, why: &Error) -> io::Result<()>;
+    /// One run that cannot be made leaves its whole case out.
+    fn skipped(&self, case: u32, run: u32, why: &Error) -> io::Result<()>;
 }
 
 /// `progress` counts in cases.
@@ -29,7 +30,7 @@ pub(crate) fn sweep(
     numbers.par_bridge().try_for_each(|number| match case(number) {
         Err(why) => {
             progress(1.0);
-            if sink.has(number, 0) { Ok(()) } else { sink.skipped(number, &why) }
+            if sink.has(number, 0) { Ok(()) } else { sink.skipped(number, 0, &why) }
         }
         Ok(case) => (0..case.runs() as u32).into_par_iter().try_for_each(|run| {
             let progress = |share: f64| progress(share / case.runs() as f64);
@@ -37,12 +38,10 @@ pub(crate) fn sweep(
                 progress(1.0);
                 return Ok(());
             }
-            sink.finished(
-                number,
-                run,
-                case.runs() as u32,
-                &case.run(case.seeds.start + u64::from(run), None, &progress),
-            )
+            match case.run(case.seeds.start + u64::from(run), None, &progress) {
+                Ok(measures) => sink.finished(number, run, case.runs() as u32, &measures),
+                Err(why) => sink.skipped(number, run, &why),
+            }
         }),
     })
 }

@@ -33,6 +33,7 @@ const LESSONS: &str = "
     outage-in-the-trough cpu.toml tracking
     outage-retirement outage-retirement/terminate.toml ratchet
     outage-scale-in cpu.toml ratchet
+    platforms hpa.yaml tracking
     replacement-cascade replacement-cascade/terminate.toml ratchet
     replacements-never-ready replacement-cascade/terminate.toml ratchet
     rescale-spiral rescale-spiral/reactive.toml self-induced

@@ -95,6 +95,12 @@ impl Lab {
         rows(&self.run(&arguments).stdout).remove(0)
     }
 
+    /// The same with the policy as a manifest, and its summary row.
+    #[track_caller]
+    pub fn deploy(&self, scenario: &str, manifest: &str, flags: &[&str]) -> Row {
+        self.write("m.yaml", manifest).simulate(scenario, "manifest = 'm.yaml'", flags)
+    }
+
     pub fn timeline(&self) -> Vec<Row> {
         rows(&self.read("out/timelines/s/p.csv"))
     }
@@ -120,6 +126,13 @@ pub fn summary(scenario: &str, policy: &str) -> Row {
 pub fn changes(scenario: &str, policy: &str) -> Vec<(u32, u32)> {
     let lab = Lab::new();
     lab.simulate(scenario, policy, &[]);
+    lab.changes()
+}
+
+#[track_caller]
+pub fn deployed_changes(scenario: &str, manifest: &str, flags: &[&str]) -> Vec<(u32, u32)> {
+    let lab = Lab::new();
+    lab.deploy(scenario, manifest, flags);
     lab.changes()
 }
 

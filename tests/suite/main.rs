@@ -1,12 +1,16 @@
 //! Tests through the library and the command line, on files such as a user would write.
 
+mod aws;
 mod bad_input;
 mod checks;
 mod closed_forms;
 mod diagnosis;
+mod flink;
 mod generate;
 mod hpa_recordings;
 mod hpa_reports;
+mod keda;
+mod knative;
 mod lab;
 mod lessons;
 mod loads;
@@ -18,6 +22,7 @@ mod outage_lessons;
 mod outages;
 mod outputs;
 mod plant;
+mod platforms;
 mod policies;
 mod pool_lessons;
 mod pools;
@@ -25,6 +30,7 @@ mod properties;
 mod reference;
 mod report;
 mod request_engine;
+mod scripts;
 mod sweeps;
 mod theory;
 mod traces;

@@ -25,7 +25,10 @@ fn eager_consolidation_turns_every_swing_of_the_pods_into_one_of_the_nodes() {
     let read = |path| std::fs::read_to_string(project(path)).unwrap();
     let after = |wait: &str| {
         let nodes = format!("[nodes]\nkind = 'consolidating'\nconsolidate_after = '{wait}'");
-        summary(&(read("scenarios/flapping.toml") + SMALL_NODES), &(read("policies/flapping/textbook.toml") + &nodes))
+        summary(
+            &(read("scenarios/flapping.toml") + SMALL_NODES),
+            &(read("policies/flapping/textbook.toml") + nodes.as_str()),
+        )
     };
     let (eager, patient) = (after("0s"), after("5m"));
     assert_near(eager["node_reversals"], eager["reversals"], 0.05);
@@ -99,8 +102,10 @@ fn pods_never_take_more_room_than_the_nodes_have() {
     let lab = Lab::new();
     for seed in cases(100) {
         let mut dice = Dice::new(seed);
-        let (scenario, policy) =
-            (without(&dice.scenario(), &["slots"]) + "\n" + &dice.fill(POOL), dice.policy() + &dice.fill(LOOP));
+        let (scenario, policy) = (
+            without(&dice.scenario(), &["slots"]) + "\n" + dice.fill(POOL).as_str(),
+            dice.policy() + dice.fill(LOOP).as_str(),
+        );
         let run = simulate(&lab, &scenario, &policy, Engine::Flow, seed);
         let of = |measure| run[measure].unwrap();
         // A pod asks for a core or more, so at most three fit on a node.

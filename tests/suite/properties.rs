@@ -118,7 +118,7 @@ fn once_the_faults_are_over_the_desired_count_gets_ready() {
     for seed in cases(200) {
         let mut dice = Dice::new(seed);
         let scenario = without(&dice.scenario_with(""), &["duration", "retries"]);
-        let policy = fixed(1 + dice.upto(12)) + &dice.upkeep();
+        let policy = fixed(1 + dice.upto(12)) + dice.upkeep().as_str();
         let run = simulate(&lab, &format!("duration = '2h'\n{scenario}"), &policy, Engine::Flow, seed);
         assert!(run[Measure::FinalReady] >= run[Measure::FinalReplicas], "seed {seed}\n{scenario}\n{policy}\n{run:?}");
     }

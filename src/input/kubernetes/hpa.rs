@@ -1,18 +1,50 @@
 //! Reads an `autoscaling/v2` HorizontalPodAutoscaler, and refuses what the API server would.
 
+use std::sync::Arc;
+
 use super::deployment::Deployment;
 use super::upgrade::{DEFAULT_DOWN, DEFAULT_UP};
 use crate::input::error::Result;
+use crate::input::policy::platform::Described;
 use crate::input::table::Table;
 use crate::input::value::Value;
 use crate::input::yaml;
+use crate::policy::hpa::Hpa;
 use crate::policy::hpa::spec::{Behavior, Flags, Metric, RatePolicy, Rules, Select, Source, Spec, Target};
+use crate::policy::platform::{NamedMetric, Platform};
+use crate::policy::{Bounds, Policy};
 use crate::scenario::MOST_REPLICAS;
 use crate::units::Span;
 
-const INT32: u32 = i32::MAX as u32;
+pub(super) const INT32: u32 = i32::MAX as u32;
 
-pub(in crate::input) fn read(root: &Table<'_>, deployment: Option<&Deployment<'_>>) -> Result<Spec> {
+pub(in crate::input) fn read(root: &Table<'_>, deployment: Option<&Deployment<'_>>) -> Result<Described> {
+    let spec = Arc::new(spec(root, deployment)?);
+    let custom = spec.metrics.iter().filter(|metric| !metric.is_resource());
+    let platform =
+        Platform { metrics: custom.map(|it| NamedMetric::unknown(&it.name)).collect(), ..Platform::default() };
+    let behavior = if spec.behavior.is_some() { "with" } else { "without" };
+    let description = format!("an HPA of {} to {} pods, {behavior} `behavior`, on {}", spec.min, spec.max, aims(&spec));
+    let loops = vec![Arc::new(Hpa::new(Arc::clone(&spec))) as _];
+    Ok((Policy { loops, platform, hpa: Some(Arc::clone(&spec)), ..around(&spec) }, description))
+}
+
+/// A policy that has an HPA's bounds and pace, and no loop yet.
+pub(super) fn around(spec: &Spec) -> Policy {
+    Policy {
+        bounds: Bounds { min: spec.min, max: spec.max },
+        interval: spec.flags.sync_period,
+        hesitation: spec.behavior.as_ref().map(|behavior| behavior.up.window).unwrap_or_default(),
+        per_replica: true,
+        ..Policy::fixed(0)
+    }
+}
+
+pub(super) fn aims(spec: &Spec) -> String {
+    Vec::from_iter(spec.metrics.iter().map(ToString::to_string)).join(" and ")
+}
+
+fn spec(root: &Table<'_>, deployment: Option<&Deployment<'_>>) -> Result<Spec> {
     let versions = ["autoscaling/v2", "autoscaling/v2beta2", "autoscaling/v2beta1", "autoscaling/v1"];
     root.need("apiVersion", versions[0])?.exactly(&versions.map(|version| (version, ())))?;
     let flags = root.section("controller", flags)?;

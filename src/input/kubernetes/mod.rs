@@ -1,16 +1,22 @@
 //! Manifests as people have them: several documents, lists, and the output of `kubectl get`.
 
 pub(super) mod deployment;
+pub(super) mod flink;
 pub(super) mod hpa;
+pub(super) mod keda;
+pub(super) mod knative;
 pub(super) mod quantity;
 pub(super) mod upgrade;
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use super::error::{Place, Result, listed, suggest};
 use super::node::{Data, Node};
 use super::value::Value;
-use super::yaml;
+use crate::policy::Policy;
+use crate::policy::rule::Rule;
+use crate::policy::scaler::Scaler;
 
 /// The objects of one file.
 pub(super) struct Objects {
@@ -19,23 +25,27 @@ pub(super) struct Objects {
 }
 
 impl Objects {
-    pub fn read(file: &Place) -> Result<Self> {
+    pub fn new(file: &Place, documents: Vec<Node>) -> Self {
         let mut objects = Vec::new();
-        for mut document in yaml::documents(file)? {
+        for mut document in documents {
             match document.take("items").map(|items| items.data) {
                 Some(Data::List(items)) => objects.extend(items.into_iter().map(|item| typed(item, &document))),
                 _ => objects.push(document),
             }
         }
-        Ok(Self { file: file.at(0..0), objects })
+        Self { file: file.at(0..0), objects }
     }
 
     /// The one autoscaler, or the one with this name. The objects that work with it come as the keys in
     /// [`COMPANIONS`].
     pub fn choose(&self, wanted: Option<&str>) -> Result<Node> {
         let of_kind = |wanted| self.objects.iter().filter(move |object| kind(object) == wanted);
-        let scalers = self.objects.iter().filter(|object| is_scaler(object)).collect();
-        let rivals: [Vec<_>; 3] = [scalers, of_kind("VerticalPodAutoscaler").collect(), of_kind("NodePool").collect()];
+        // A FlinkDeployment that an HPA scales is only its workload.
+        let is_scaled = |object: &Node| of_kind("HorizontalPodAutoscaler").any(|hpa| names_as_target(hpa, object));
+        let scalers = self.objects.iter().filter(|object| is_scaler(object) && !is_scaled(object)).collect();
+        let configs = of_kind("ConfigMap").filter(|object| name(object) == "config-autoscaler").collect();
+        let rivals: [Vec<_>; 4] =
+            [scalers, of_kind("VerticalPodAutoscaler").collect(), of_kind("NodePool").collect(), configs];
         let named = rivals.iter().find(|all| wanted.is_some_and(|wanted| all.iter().any(|it| is_called(it, wanted))));
         let chosen = self.one_of(named.or(rivals.iter().find(|all| !all.is_empty())).unwrap_or(&rivals[0]), wanted)?;
 
@@ -53,6 +63,7 @@ impl Objects {
                 .find(|it| target.is_some() && target_name(it) == target)),
             own("NodePool").or(only(rivals[2].iter().copied())),
             only(of_kind("PodDisruptionBudget").filter(is_ours)),
+            own("ConfigMap").or(only(rivals[3].iter().copied()).filter(|_| kind(chosen) == "Service")),
         ];
         for (key, object) in COMPANIONS.into_iter().zip(companions) {
             object.into_iter().for_each(|object| tree.put(&[key], object.clone()));
@@ -74,7 +85,7 @@ impl Objects {
                 Err(self
                     .file
                     .error(cause)
-                    .remedy("give a HorizontalPodAutoscaler, a VerticalPodAutoscaler or a NodePool"))
+                    .remedy("give an HPA, a ScaledObject, a Knative Service, a FlinkDeployment, a VPA, a NodePool or AWS scaling policies"))
             }
             ([], Some(wanted)) => {
                 let names: Vec<_> = names.iter().map(String::as_str).collect();
@@ -91,10 +102,17 @@ impl Objects {
     }
 }
 
-/// The workload, a VerticalPodAutoscaler, a NodePool and a PodDisruptionBudget.
-pub(super) const COMPANIONS: [&str; 4] = ["deployment", "vpa", "node_pool", "pdb"];
+/// The workload, a VerticalPodAutoscaler, a NodePool, a PodDisruptionBudget and Knative's ConfigMap.
+pub(super) const COMPANIONS: [&str; 5] = ["deployment", "vpa", "node_pool", "pdb", "config"];
 
-/// Whether it sets a number of replicas. One that we cannot run must be refused, and not passed over.
+/// The policy of an autoscaler that has been told to keep one count.
+fn held(replicas: u32) -> Policy {
+    let policy = Policy::fixed(replicas);
+    let scaler = Scaler { interval: policy.interval, rules: vec![Rule::Fixed(replicas)], dampers: Default::default() };
+    Policy { loops: vec![Arc::new(scaler)], ..policy }
+}
+
+/// Whether it sets a number of replicas.
 fn is_scaler(object: &Node) -> bool {
     let is_knative = object.text_at(&["apiVersion"]).is_some_and(|version| version.starts_with("serving.knative.dev/"));
     matches!(
@@ -119,10 +137,13 @@ fn target_name(autoscaler: &Node) -> Option<&str> {
     target(autoscaler)?.text_at(&["name"])
 }
 
-fn is_target(object: &Node, autoscaler: &Node) -> bool {
+fn names_as_target(autoscaler: &Node, object: &Node) -> bool {
     Some(name(object)) == target_name(autoscaler)
         && kind(object) == target(autoscaler).and_then(|target| target.text_at(&["kind"])).unwrap_or("Deployment")
-        && object.at(&["spec", "template", "spec", "containers"]).is_some()
+}
+
+fn is_target(object: &Node, autoscaler: &Node) -> bool {
+    names_as_target(autoscaler, object) && object.at(&["spec", "template", "spec", "containers"]).is_some()
 }
 
 /// The API leaves the type off the items of a list such as `HorizontalPodAutoscalerList`.

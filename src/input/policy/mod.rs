@@ -3,9 +3,10 @@
 mod dampers;
 mod guard;
 mod nodes;
-mod platform;
+pub(super) mod platform;
 mod rules;
-mod schedule;
+pub(super) mod schedule;
+mod script;
 pub(super) mod upkeep;
 mod vertical;
 
@@ -20,7 +21,8 @@ use super::node::{Data, Node};
 use super::notes::Note;
 use super::setting::{Setting, Target};
 use super::table::Table;
-use super::{Read, export, file, read_with, yaml};
+use super::value::Value;
+use super::{Read, aws, export, file, read_with, yaml};
 use crate::policy::scaler::Scaler;
 use crate::policy::vertical::Vertical;
 use crate::policy::{Bounds, Policy};
@@ -37,7 +39,7 @@ impl PolicyFile {
     pub fn open(named: &Named, name: String) -> Result<Self> {
         let file = file::read(&named.path)?;
         let root = match (is_deployed(&file), named.object.as_deref()) {
-            (true, object) => Objects::read(&file)?.choose(object)?,
+            (true, object) => deployed(&file, object)?,
             (false, None) => Node::from_toml(&file)?,
             (false, Some(_)) => {
                 return Err(file.at(0..0).error("this file holds one policy").remedy("remove the `#NAME`"));
@@ -85,29 +87,55 @@ impl PolicyFile {
                 .ok_or_else(|| path.place.error("`manifest` must be a path").remedy("write it like \"hpa.yaml\""))?;
             let named = Named::within(&self.folder, text);
             let file = file::read(&named.path).map_err(|error| error.or_at(&path.place))?;
-            let Data::Table(entries) = Objects::read(&file)?.choose(named.object.as_deref())?.data else { continue };
-            if entries
-                .iter()
-                .any(|entry| ["kind", "vpa", "node_pool"].contains(&&*entry.key) && root.get(&entry.key).is_some())
+            let tree = deployed(&file, named.object.as_deref())?;
+            let slots = ["kind", "vpa", "node_pool", "Resources", "TargetValue", "PolicyType"];
+            let [had, has] = [&root, &tree].map(|it| aws::is_aws(it.entries()));
+            if slots.into_iter().any(|key| root.get(key).and(tree.get(key)).is_some())
+                || (had && tree.get("kind").is_some())
+                || (has && root.get("kind").is_some())
             {
                 return Err(path
                     .place
                     .error("a fleet can have only one autoscaler of each kind")
                     .remedy("compare two as two policies"));
             }
-            entries.into_iter().for_each(|entry| root.put(&[&entry.key], entry.value));
+            root.merge(tree);
         }
         upgrade::with_settings(&mut root, &rest)?;
+        self.embed_scripts(&mut root)?;
         Ok(root)
+    }
+
+    /// Puts the text of each script's `file` in its place, as `source`.
+    fn embed_scripts(&self, node: &mut Node) -> Result<()> {
+        if node.text_at(&["kind"]).is_some_and(|kind| kind.eq_ignore_ascii_case("script"))
+            && let Some(path) = node.text_at(&["file"]).filter(|_| node.get("source").is_none())
+        {
+            let script = file::read(&self.folder.join(path)).map_err(|error| error.or_at(&node.place))?;
+            node.take("file");
+            node.put(&["source"], Node::text(&script.source.text, &script));
+        }
+        match &mut node.data {
+            Data::List(items) => items.iter_mut().try_for_each(|item| self.embed_scripts(item)),
+            Data::Table(entries) => {
+                let mut ours = entries.iter_mut().filter(|entry| entry.key == "rule" || entry.key == "neighbour");
+                ours.try_for_each(|entry| self.embed_scripts(&mut entry.value))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn policy(&self, file: &Table<'_>) -> Result<Policy> {
         file.notes.add(Note::input(file.place));
         file.optional("description", |value| value.text())?;
-        let deployment = file.get("deployment").map(Deployment::read).transpose()?;
+        // A Knative Service is its own workload.
+        let whole = Node::of_entries(file.place, file.entries.iter().cloned());
+        let own_pods = whole.at(&["spec", "template", "spec", "containers"]).map(|_| Value::root(&whole, file.notes));
+        let deployment = file.get("deployment").or(own_pods).map(Deployment::read).transpose()?;
         let has = |key| file.get(key).is_some();
         let mut policy = match () {
             () if has("kind") => platform::read(file, deployment.as_ref())?,
+            () if aws::is_aws(file.entries) => aws::read(file)?,
             () if ["vpa", "vertical", "node_pool"].into_iter().any(has) && !has("max") && !has("rule") => {
                 unscaled(file)?
             }
@@ -131,6 +159,15 @@ impl PolicyFile {
     }
 }
 
+/// The autoscaler in a file as it is deployed, with what belongs to it.
+fn deployed(file: &Place, name: Option<&str>) -> Result<Node> {
+    let documents = yaml::documents(file)?;
+    match documents.iter().any(|document| aws::is_aws(document.entries())) {
+        true => Ok(aws::tree(documents, name)),
+        false => Objects::new(file, documents).choose(name),
+    }
+}
+
 /// The count stays as it starts: at the workload's `replicas`, unless the scenario says otherwise.
 fn unscaled(file: &Table<'_>) -> Result<Policy> {
     let replicas = file.get("deployment").and_then(|workload| workload.at(&["spec", "replicas"]));
@@ -142,7 +179,8 @@ fn unscaled(file: &Table<'_>) -> Result<Policy> {
 /// A pipe or a file without an extension goes by what is in it.
 pub(super) fn is_deployed(file: &Place) -> bool {
     let (name, text) = (&file.source.name, &file.source.text);
-    yaml::is_named(name) || (!name.to_lowercase().ends_with(".toml") && text.contains("apiVersion"))
+    let has_a_sign = || ["apiVersion", "AWS::", "\"ScalingPolicies\""].iter().any(|sign| text.contains(sign));
+    yaml::is_named(name) || (!name.to_lowercase().ends_with(".toml") && has_a_sign())
 }
 
 fn own(file: &Table<'_>) -> Result<Policy> {

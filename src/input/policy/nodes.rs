@@ -77,8 +77,9 @@ fn node_pool(object: &Value<'_>, reserve: Reserve) -> Result<Loop> {
     const POLICIES: [(&str, bool); 3] =
         [("WhenEmptyOrUnderutilized", false), ("WhenUnderutilized", false), ("WhenEmpty", true)];
     let file = &object.node.place.source.name;
-    let limit =
-        |name| object.at(&["spec", "limits", name]).map_or(Ok(f64::INFINITY), |it| Ok(it.quantity()?.approximately()));
+    let limit = |name| {
+        object.at(&["spec", "limits", name]).map_or(Ok(f64::INFINITY), |it| it.quantity().map(|it| it.approximately()))
+    };
     let limits = [limit("cpu")?, limit("memory")?];
     let expiry =
         object.at(&["spec", "template", "spec", "expireAfter"]).or(object.at(&["spec", "disruption", "expireAfter"]));

@@ -1,6 +1,6 @@
 //! Reads `[[rule]]`.
 
-use super::schedule;
+use super::{schedule, script};
 use crate::input::error::Result;
 use crate::input::table::Table;
 use crate::input::value::{Value, parse_number};
@@ -17,13 +17,14 @@ use crate::units::Span;
 /// Each is given the time between decisions.
 type RuleReader = fn(&Table<'_>, Span) -> Result<Rule>;
 
-const KINDS: [(&str, RuleReader); 6] = [
+const KINDS: [(&str, RuleReader); 7] = [
     ("fixed", |table, _| Ok(Rule::Fixed(table.need("replicas", "6")?.replicas()?))),
     ("proportional", |table, interval| proportional(table, interval).map(Rule::Proportional)),
     ("forecast", forecast),
     ("threshold", threshold),
     ("schedule", |table, _| schedule::read(table).map(Rule::Schedule)),
     ("catch-up", catch_up),
+    ("script", |table, _| Ok(Rule::Script(Box::new(script::read(table)?)))),
 ];
 const MISSING: [(&str, Missing); 3] = [("hold", Missing::Hold), ("zero", Missing::Zero), ("ignore", Missing::Ignore)];
 const MULTIPLY: [(&str, Multiply); 2] = [("ready", Multiply::Ready), ("asked", Multiply::Asked)];

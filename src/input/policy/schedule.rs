@@ -43,7 +43,7 @@ pub(super) fn daily(value: &Value<'_>, zone: &TimeZone) -> Result<When> {
     recurring(value, &format!("{} {} {} * * *", time.second(), time.minute(), time.hour()), zone)
 }
 
-pub(super) fn cron(value: &Value<'_>, zone: &TimeZone) -> Result<When> {
+pub(in crate::input) fn cron(value: &Value<'_>, zone: &TimeZone) -> Result<When> {
     recurring(value, value.text()?, zone)
 }
 

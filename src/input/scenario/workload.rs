@@ -82,6 +82,7 @@ fn service(table: &Table<'_>, concurrency: u32) -> Result<Kind> {
         timeout: table.or("timeout", "30s", |value| value.length())?,
         balancer: table.or("balancer", "round-robin", |value| value.choice(&BALANCERS))?,
         retries: table.optional("retries", |value| value.table(health::retries))?.filter(|retries| retries.count > 0),
+        buffer: None,
     }))
 }
 

@@ -44,7 +44,7 @@ impl Samples {
             all.extend(self.separate(samples, options)?);
         }
         let step = self.step(&mut all, options)?;
-        let source = source + &self.stacked(&all);
+        let source = source + self.stacked(&all).as_str();
 
         let mut builder = Builder::new(options, values, decimal, step);
         let stairs = all.into_iter().filter_map(|series| builder.stairs(series).transpose()).collect::<Result<_>>()?;

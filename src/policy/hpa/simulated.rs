@@ -16,8 +16,18 @@ impl Controller for Hpa {
     }
 
     fn wake(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> Time {
-        let (cluster, off) =
-            (Simulated { seen, young: self.spec.flags.cpu_initialization_period }, self.is_off(seen.desired));
+        self.act(seen, actions, &|name| seen.value(seen.meaning(name)?))
+    }
+}
+
+/// Gives the value of an Object or External metric by its name.
+type Adapter<'a> = &'a dyn Fn(&str) -> Option<f64>;
+
+impl Hpa {
+    /// One sync on the fleet. Returns when the next is due.
+    pub fn act(&mut self, seen: &Observation<'_>, actions: &mut Actions, adapter: Adapter<'_>) -> Time {
+        let cluster = Simulated { seen, adapter, young: self.spec.flags.cpu_initialization_period };
+        let off = self.is_off(seen.desired);
         // The bounds would switch it on again.
         let decision = self.sync(&cluster, |it| if off { actions.pass_on(it) } else { actions.scale(it) });
         actions.explain(|| self.explain(decision));
@@ -31,6 +41,7 @@ fn resource(metric: &Metric) -> Option<Signal> {
 
 struct Simulated<'a> {
     seen: &'a Observation<'a>,
+    adapter: Adapter<'a>,
     /// For how long a pod's age matters to the controller.
     young: Span,
 }
@@ -95,6 +106,6 @@ impl Cluster for Simulated<'_> {
     }
 
     fn value(&self, metric: &Metric) -> Option<i64> {
-        self.seen.custom(&metric.name).map(thousandths)
+        (self.adapter)(&metric.name).map(thousandths)
     }
 }

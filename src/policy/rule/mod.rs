@@ -4,9 +4,11 @@ pub(crate) mod catch_up;
 pub(crate) mod forecast;
 pub(crate) mod proportional;
 pub(crate) mod schedule;
+pub(crate) mod script;
 pub(crate) mod sensor;
 pub(crate) mod threshold;
 
+use super::actions::Actions;
 use super::observation::Observation;
 use crate::scenario::metrics::Signal;
 use crate::units::significant;
@@ -14,6 +16,7 @@ use catch_up::CatchUp;
 use forecast::Forecast;
 use proportional::Proportional;
 use schedule::Schedule;
+use script::Script;
 use sensor::Sensor;
 use threshold::Threshold;
 
@@ -25,6 +28,7 @@ pub(crate) enum Rule {
     Schedule(Schedule),
     CatchUp(Box<CatchUp>),
     Forecast(Box<Forecast>),
+    Script(Box<Script>),
 }
 
 /// How a recommendation combines with the others.
@@ -43,13 +47,14 @@ impl Rule {
             Self::Threshold(rule) => Some(&rule.sensor),
             Self::Forecast(rule) => Some(&rule.present().sensor),
             Self::CatchUp(rule) => Some(&rule.rate),
-            Self::Fixed(_) | Self::Schedule(_) => None,
+            Self::Fixed(_) | Self::Schedule(_) | Self::Script(_) => None,
         }
     }
 
     pub fn signals(&self) -> Vec<Signal> {
         match self {
             Self::CatchUp(_) => CatchUp::SIGNALS.into(),
+            Self::Script(rule) => rule.signals.clone(),
             _ => Vec::from_iter(self.sensor().map(|sensor| sensor.signal)),
         }
     }
@@ -61,7 +66,7 @@ impl Rule {
         }
     }
 
-    pub fn recommend(&mut self, seen: &Observation<'_>) -> Option<u32> {
+    pub fn recommend(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> Option<u32> {
         match self {
             Self::Fixed(replicas) => Some(*replicas),
             Self::Proportional(rule) => rule.recommend(seen),
@@ -69,6 +74,7 @@ impl Rule {
             Self::Schedule(rule) => rule.recommend(seen),
             Self::CatchUp(rule) => rule.recommend(seen),
             Self::Forecast(rule) => rule.recommend(seen),
+            Self::Script(rule) => rule.recommend(seen, actions),
         }
     }
 
@@ -81,6 +87,7 @@ impl Rule {
             Self::Schedule(rule) => rule.explain(),
             Self::CatchUp(rule) => rule.explain(seen),
             Self::Forecast(rule) => rule.explain(seen),
+            Self::Script(rule) => rule.explain(),
         }
     }
 }

@@ -1,12 +1,13 @@
 //! Counts by the clock. Each holds until the next entry comes round.
 
 use croner::Cron;
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::Role;
 use crate::policy::observation::Observation;
 use crate::scenario::Calendar;
-use crate::units::Time;
+use crate::units::{Span, Time};
 
 #[derive(Clone)]
 pub(crate) struct Schedule {
@@ -21,6 +22,9 @@ pub(crate) struct Schedule {
 #[derive(Clone)]
 pub(crate) enum When {
     At(Time),
+    Dated(Timestamp),
+    /// In step with a date, or else with the run.
+    Every(Span, Option<Timestamp>),
     Cron(Box<Cron>, TimeZone),
 }
 
@@ -29,6 +33,8 @@ impl When {
     pub fn last(&self, now: Time, calendar: Calendar) -> Option<Time> {
         match self {
             Self::At(at) => Some(*at).filter(|&at| at <= now),
+            Self::Dated(date) => Self::At(calendar.time(*date)).last(now, calendar),
+            Self::Every(period, date) => Some(now.round_down(date.map_or(Time::ZERO, |it| calendar.time(it)), *period)),
             Self::Cron(cron, zone) => {
                 let local = calendar.timestamp(now).to_zoned_datetime(zone.clone());
                 cron.find_previous_occurrence(&local, true).ok().map(|at| calendar.time(at.timestamp()))
@@ -40,6 +46,8 @@ impl When {
     pub fn next(&self, now: Time, calendar: Calendar) -> Time {
         let next = match self {
             Self::At(at) => Some(*at),
+            Self::Dated(date) => Some(calendar.time(*date)),
+            Self::Every(period, _) => self.last(now, calendar).map(|last| last + *period),
             Self::Cron(cron, zone) => {
                 let local = calendar.timestamp(now).to_zoned_datetime(zone.clone());
                 cron.find_next_occurrence(&local, false).ok().map(|at| calendar.time(at.timestamp()))

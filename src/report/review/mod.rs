@@ -12,6 +12,7 @@ use super::folder::Folder;
 use super::recorder::{self, Recording};
 use super::results::Results;
 use super::{caveat, finding, tables, verdict};
+use crate::input::error::Error;
 use crate::study::{self, Case, Outcome, Progress};
 
 pub(crate) struct Review {
@@ -22,16 +23,18 @@ pub(crate) struct Review {
 
 impl Review {
     /// Runs cases that come scenario by scenario. With `record`, it writes the logs of their first seeds.
-    pub fn conduct(cases: Vec<Case>, folder: &Folder, record: bool, progress: Progress<'_>) -> io::Result<Self> {
-        let first_seed = |case: &Case| {
-            if !record {
-                return (case.run(case.seeds.start, None, progress), None);
-            }
-            let (measures, recording) = recorder::record(case, folder, progress);
-            (measures, Some(recording))
+    pub fn conduct<E: From<Error> + From<io::Error>>(
+        cases: Vec<Case>,
+        folder: &Folder,
+        record: bool,
+        progress: Progress<'_>,
+    ) -> Result<Self, E> {
+        let first_seed = |case: &Case| match record {
+            true => recorder::record(case, folder, progress).map(|(measures, recording)| (measures, Some(recording))),
+            false => Ok((case.run(case.seeds.start, None, progress)?, None)),
         };
-        let (outcomes, recordings): (_, Vec<_>) = study::compare(cases, first_seed, progress).into_iter().unzip();
-        Ok(Self { outcomes, recordings: recordings.into_iter().flatten().collect::<Result<_, _>>()? })
+        let (outcomes, recordings): (_, Vec<_>) = study::compare(cases, first_seed, progress)?.into_iter().unzip();
+        Ok(Self { outcomes, recordings: recordings.into_iter().flatten().collect::<io::Result<_>>()? })
     }
 
     pub fn write(&self, folder: &Folder, json: bool) -> io::Result<()> {

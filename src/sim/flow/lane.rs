@@ -110,6 +110,12 @@ impl Lane {
         self.live = self.jobs;
     }
 
+    /// Gives up its requests, and returns those that are still awaited.
+    pub fn empty(&mut self) -> f64 {
+        (self.jobs, self.steady, self.steady_rate) = (0.0, Steady::default(), None);
+        std::mem::take(&mut self.live)
+    }
+
     /// Takes the lane's share of `rate` for `step.seconds`, and adds the outcome to the step. Says whether
     /// it is now steady, with no request late.
     #[inline(always)]

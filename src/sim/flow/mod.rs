@@ -1,5 +1,6 @@
 //! The `flow` engine: rates and backlogs in place of requests. `docs/model.md` gives the formulas.
 
+mod buffer;
 mod fifo;
 mod lane;
 mod latency;

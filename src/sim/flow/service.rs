@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::buffer::{Held, Outlet};
 use super::lane::{Lane, Shared, Tuning};
 use super::latency::LatencyBook;
 use super::levels::Levels;
@@ -34,6 +35,7 @@ pub(super) struct ServiceFlow<'a> {
     /// The share of the arrivals that finds a broken replica, or none.
     lost: f64,
     clients: Option<Clients>,
+    held: Option<Held>,
     /// Attempts per second.
     rate: f64,
     totals: Totals,
@@ -64,6 +66,7 @@ impl<'a> ServiceFlow<'a> {
             cut_off: 0.0,
             lost: 0.0,
             clients: service.retries.map(Clients::new),
+            held: service.buffer.map(Held::new),
             rate: 0.0,
             totals: Totals::default(),
             repeatable: None,
@@ -123,7 +126,9 @@ impl<'a> ServiceFlow<'a> {
     fn stir(&mut self) {
         if self.repeatable.take().is_some() && self.repeated > 0.0 {
             let seconds = std::mem::take(&mut self.repeated);
-            self.lanes.iter().for_each(|lane| lane.repeat(seconds, &mut self.shared));
+            for lane in &self.lanes {
+                lane.repeat(seconds, &mut self.shared);
+            }
         }
     }
 
@@ -135,11 +140,37 @@ impl<'a> ServiceFlow<'a> {
         step.flows.offered = self.rate * seconds;
         step.usage.attempts = step.flows.offered;
         step.flows.served = std::mem::take(&mut self.finishing);
-        step.flows.failed = std::mem::take(&mut self.cut_off) + step.flows.offered * self.lost;
+        step.flows.failed = std::mem::take(&mut self.cut_off);
+        if self.held.is_some() && self.flow_through_buffer(step) {
+            return false;
+        }
+        step.flows.failed += step.flows.offered * self.lost;
         for lane in &mut self.lanes {
             still &= lane.advance(self.rate, &mut self.shared, step);
         }
         still
+    }
+
+    /// Says whether the step's requests had to. If so the lanes stand empty.
+    #[inline(never)]
+    fn flow_through_buffer(&mut self, step: &mut Step) -> bool {
+        let (workload, working) = (&self.scenario.workload, || self.lanes.iter().filter(|lane| !lane.class.broken));
+        let replicas = working().map(|lane| f64::from(lane.replicas)).sum::<f64>();
+        let outlet = Outlet {
+            replicas,
+            slots: replicas * f64::from(workload.concurrency),
+            capacity: working().map(|lane| lane.capacity).sum(),
+            service_scv: workload.service_cv.powi(2),
+            cost: self.tuned.map_or(1.0, |conditions| conditions.cost),
+        };
+        let lost = if self.lanes.is_empty() { 0.0 } else { self.lost };
+        let Some(held) = self.held.as_mut().filter(|held| held.is_needed(self.rate * (1.0 - lost), outlet)) else {
+            return false;
+        };
+        let from_lanes: f64 = self.lanes.iter_mut().map(Lane::empty).sum();
+        (step.flows.failed, step.same_scatter) = (step.flows.failed + step.flows.offered * lost, false);
+        held.advance(from_lanes + step.flows.offered * (1.0 - lost), outlet, &mut self.shared, step);
+        true
     }
 
     #[inline(never)]
@@ -234,10 +265,12 @@ impl Traffic for ServiceFlow<'_> {
     }
 
     fn advance(&mut self, from: Time, until: Time, conditions: Conditions, step: &mut Step) {
-        let until = until.min(self.curve.reach(from));
+        let reach = self.curve.reach(from);
+        let until = until.min(reach);
         let rate = self.curve.mean(from, until);
         if self.repeatable == Some(until - from) && rate == self.rate && self.tuned == Some(conditions) {
             (step.until, step.same_scatter) = (until, true);
+            step.recurs = (until - from, if self.curve.is_sloped() { until } else { reach });
             if self.repeated == 0.0 {
                 self.lanes.iter_mut().for_each(|lane| lane.level(step));
             }
@@ -247,10 +280,15 @@ impl Traffic for ServiceFlow<'_> {
         }
     }
 
+    fn repeat(&mut self, seconds: f64) {
+        self.repeated += seconds;
+    }
+
     fn pending(&self) -> f64 {
         self.finishing
             + self.cut_off
             + self.clients.as_ref().map_or(0.0, Clients::waiting)
+            + self.held.as_ref().map_or(0.0, |held| held.waiting.items())
             + self.lanes.iter().map(|lane| lane.live).sum::<f64>()
     }
 

@@ -1,5 +1,7 @@
 //! A service, request by request: the balancer, and a queue at each replica.
 
+use std::collections::VecDeque;
+
 use super::arrivals::{Arrivals, Sizes};
 use super::books::Books;
 use super::clients::{Clients, Move, Ticket};
@@ -29,6 +31,8 @@ pub(super) struct Requests<'a> {
     rotas: [Rota; 2],
     /// What the hot ones are owed of even arrivals.
     heat: f64,
+    /// What waits in the service's buffer. While anything does, no slot is free.
+    held: VecDeque<Job>,
     books: Books<'a>,
 }
 
@@ -46,6 +50,7 @@ impl<'a> Requests<'a> {
             servers: Servers::new(scenario),
             rotas: [service.balancer; 2].map(Rota::new),
             heat: 0.0,
+            held: VecDeque::new(),
             books,
         }
     }
@@ -55,10 +60,13 @@ impl<'a> Requests<'a> {
         let job = Job { arrived: now, size, ticket: self.clients.send(now, earlier) };
         self.books.step.usage.attempts += 1.0;
         let group = usize::from(!self.rotas[1].is_empty() && self.goes_to_the_hot());
-        let Some(index) = self.rotas[group].choose(&mut self.luck) else { return self.fail(now, job.ticket) };
+        let chosen = if self.held.is_empty() { self.rotas[group].choose(&mut self.luck) } else { None };
+        let Some(index) = chosen else { return self.turn_away(now, job, true) };
         let server = &mut self.servers.all[index];
-        if server.class.broken || server.load >= self.workload.concurrency + self.service.queue {
+        if server.class.broken {
             return self.fail(now, job.ticket);
+        } else if server.load >= self.workload.concurrency + self.service.queue {
+            return self.turn_away(now, job, false);
         }
         server.load += 1;
         if server.load <= self.workload.concurrency {
@@ -68,6 +76,48 @@ impl<'a> Requests<'a> {
             self.books.wait(now, 1.0);
         }
         self.rotas[group].raise(index);
+    }
+
+    /// A request has found its replica full or, if `unrouted`, was offered to none.
+    #[cold]
+    fn turn_away(&mut self, now: Time, job: Job, unrouted: bool) {
+        let buffer = self.service.buffer.filter(|buffer| unrouted || buffer.takes_overflow);
+        if buffer.is_none_or(|buffer| self.held.len() >= buffer.places as usize) {
+            return self.fail(now, job.ticket);
+        }
+        self.held.push_back(job);
+        self.books.wait(now, 1.0);
+        if !unrouted {
+            self.fill_slots(now);
+        }
+    }
+
+    /// Hands held requests to every free slot, and tells the balancer how things then stand.
+    fn fill_slots(&mut self, now: Time) {
+        for (index, load) in self.servers.loads(|class| !self.held.is_empty() && !class.broken) {
+            (load..self.workload.concurrency).take_while(|_| self.release(now, index)).for_each(drop);
+        }
+        for (rota, hot) in self.rotas.iter_mut().zip([false, true]) {
+            rota.renew(self.servers.loads(|class| class.hot == hot));
+        }
+    }
+
+    /// Starts the oldest held request on a server, if there is one.
+    #[cold]
+    fn release(&mut self, now: Time, index: usize) -> bool {
+        self.drop_the_abandoned(now);
+        let Some(job) = self.held.pop_front() else { return false };
+        self.books.wait(now, -1.0);
+        self.books.totals.max_lag = self.books.totals.max_lag.max(now - job.arrived);
+        self.servers.all[index].load += 1;
+        self.servers.start(now, index, job, &mut self.books);
+        true
+    }
+
+    fn drop_the_abandoned(&mut self, now: Time) {
+        while self.held.pop_front_if(|job| job.arrived + self.service.timeout <= now).is_some() {
+            self.books.wait(now, -1.0);
+        }
     }
 
     fn goes_to_the_hot(&mut self) -> bool {
@@ -85,11 +135,16 @@ impl<'a> Requests<'a> {
 
     #[inline(always)]
     fn finish(&mut self, now: Time, index: usize, job: Job) {
-        let (server, awaited) = (&mut self.servers.all[index], self.clients.close(job.ticket).is_some());
+        let (server, awaited) = (&self.servers.all[index], self.clients.close(job.ticket).is_some());
         self.books.answer(now - job.arrived, awaited);
         if !awaited {
             self.books.totals.lost_work += f64::from(job.size) * server.seconds;
         }
+        let is_free = || server.in_service && server.load < self.workload.concurrency && !server.class.broken;
+        if !self.held.is_empty() && is_free() && self.release(now, index) {
+            return;
+        }
+        let server = &self.servers.all[index];
         if server.in_service {
             self.rotas[usize::from(server.class.hot)].lower(index, server.load);
         }
@@ -144,15 +199,11 @@ impl Traffic for Requests<'_> {
     fn advance(&mut self, from: Time, until: Time, conditions: Conditions, step: &mut Step) {
         if self.servers.needs_tuning(conditions) {
             self.servers.tune(from, conditions, 1.0);
-            for (rota, hot) in self.rotas.iter_mut().zip([false, true]) {
-                rota.renew(self.servers.loads(|class| class.hot == hot));
-            }
+            self.fill_slots(from);
         }
-        self.books.open(
-            from,
-            until,
-            self.servers.serving().map(|(_, index, _)| self.servers.queues[index].len() as f64).sum(),
-        );
+        self.drop_the_abandoned(from);
+        let queued: usize = self.servers.serving().map(|(_, index, _)| self.servers.queues[index].len()).sum();
+        self.books.open(from, until, (queued + self.held.len()) as f64);
         self.servers.carry_on(from, &mut self.books);
         loop {
             let other = self.clients.next.min(self.servers.next_cut).min(until);
@@ -176,6 +227,10 @@ impl Traffic for Requests<'_> {
         let capacity: f64 = self.servers.serving().map(|(_, _, server)| slots / server.seconds).sum();
         if capacity > 0.0 {
             (step.flows.lag, step.usage.lag) = (step.flows.backlog / capacity, step.usage.waiting / capacity);
+        }
+        if let Some(oldest) = self.held.front() {
+            step.flows.lag = (until - oldest.arrived).min(self.service.timeout).seconds();
+            step.usage.lag = step.flows.lag * step.seconds;
         }
     }
 

@@ -1,12 +1,13 @@
 //! Holds a setting to the requirements in every scenario, on one choice of seeds and of time.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
 
 use crate::input::suite::Over;
 use crate::measure::requirement::{Relation, Requirement, Test};
-use crate::measure::{Measure, Unit};
+use crate::measure::{Measure, Measures, Unit};
 use crate::scenario::Scenario;
 use crate::study::Case;
 use crate::study::judge::{Found, Judgement};
@@ -60,11 +61,16 @@ pub(crate) fn held_out(scenario: &Scenario, share: f64) -> Option<Time> {
     (scenario.trace_step.is_some() && from < scenario.end && !hides_a_fault).then_some(from)
 }
 
+/// A setting under which a script breaks down has no measures, and so meets no requirement.
+fn run_all(case: &Case, seeds: Range<u64>) -> Runs {
+    case.run_all(seeds.clone(), &|_| {}).unwrap_or_else(|_| Runs(seeds.map(|_| Measures::EMPTY).collect()))
+}
+
 impl<'a> Exam<'a> {
     pub fn new(paper: Paper, requirements: &'a [Requirement], holdout: f64, given: &[Case]) -> Self {
         let mut exam = Self { paper, requirements, holdout, baselines: Vec::new(), runs_made: AtomicU64::new(0) };
         let needed = requirements.iter().any(Requirement::needs_baseline);
-        let baseline = |case| exam.set(case).filter(|_| needed).map(|case| case.run_all(case.seeds.clone(), &|_| {}));
+        let baseline = |case| exam.set(case).filter(|_| needed).map(|case| run_all(&case, case.seeds.clone()));
         exam.baselines = given.par_iter().map(baseline).collect();
         exam
     }
@@ -90,7 +96,7 @@ impl<'a> Exam<'a> {
                 let middle = (case.seeds.start + 2).min(case.seeds.end);
                 let seeds = if early { case.seeds.start..middle } else { middle..case.seeds.end };
                 self.runs_made.fetch_add(seeds.end - seeds.start, Ordering::Relaxed);
-                case.run_all(seeds, &|_| {})
+                run_all(case, seeds)
             };
             set.par_iter().map(|case| case.as_ref().map(run)).collect()
         };

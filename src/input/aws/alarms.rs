@@ -1,0 +1,122 @@
+//! Reads CloudWatch alarms, and says what their metrics measure where that can be known.
+
+use super::inventory::Object;
+use super::{known, number, seconds};
+use crate::input::error::Result;
+use crate::input::table::Table;
+use crate::input::value::Value;
+use crate::policy::aws::alarm::{Alarm, Missing, Statistic};
+use crate::policy::platform::NamedMetric;
+use crate::scenario::metrics::{Cadence, Meaning, Signal};
+use crate::units::Span;
+
+pub(super) const MINUTE: Span = Span::of_seconds(60);
+
+/// The metrics of one group.
+pub(super) struct Metrics {
+    pub all: Vec<NamedMetric>,
+    has_basic_monitoring: bool,
+}
+
+impl Metrics {
+    pub fn new(has_basic_monitoring: bool) -> Self {
+        Self { all: Vec::new(), has_basic_monitoring }
+    }
+
+    /// Returns its place. A predefined metric has no namespace.
+    pub fn add(&mut self, namespace: &str, name: &str, period: Span) -> usize {
+        let (percent, per_minute) = (
+            |it| Meaning { scale: 100.0, ..Meaning::plain(it) },
+            Meaning { scale: 60.0, ..Meaning::plain(Signal::Rate) },
+        );
+        let (name, mut interval) = (name.trim_end_matches("HighResolution"), period.min(MINUTE));
+        let usual = match (namespace, name) {
+            ("", "ASGAverageCPUUtilization") | ("AWS/EC2", "CPUUtilization") => {
+                interval = if self.has_basic_monitoring { MINUTE * 5 } else { interval };
+                Some(Meaning { max: 100.0, ..percent(Signal::Cpu) })
+            }
+            ("", "ECSServiceAverageCPUUtilization") | ("AWS/ECS", "CPUUtilization") => Some(percent(Signal::Cpu)),
+            ("", "ECSServiceAverageMemoryUtilization") | ("AWS/ECS", "MemoryUtilization") => {
+                Some(percent(Signal::Memory))
+            }
+            ("", "ALBRequestCountPerTarget") | ("AWS/ApplicationELB", "RequestCountPerTarget") => {
+                Some(Meaning { per_replica: true, ..per_minute })
+            }
+            ("AWS/ApplicationELB" | "AWS/ELB", "RequestCount") | ("AWS/SQS", "NumberOfMessagesSent") => {
+                Some(per_minute)
+            }
+            ("AWS/ApplicationELB", "TargetResponseTime") | ("AWS/ELB", "Latency") => {
+                Some(Meaning::plain(Signal::Latency))
+            }
+            ("AWS/SQS", "ApproximateNumberOfMessagesVisible") => Some(Meaning::plain(Signal::Backlog)),
+            ("AWS/SQS", "ApproximateAgeOfOldestMessage") => Some(Meaning::plain(Signal::Lag)),
+            _ => None,
+        };
+        let is_same = |other: &NamedMetric| other.name() == name && other.usual.is_some() == usual.is_some();
+        self.all.iter().position(is_same).unwrap_or_else(|| {
+            // How late a sample is published is not public. Two periods fit the reaction times that users report.
+            let cadence = Cadence { delay: Some(interval.min(MINUTE) * 2), ..Cadence::every(interval) };
+            self.all.push(NamedMetric { usual, cadence, ..NamedMetric::unknown(name) });
+            self.all.len() - 1
+        })
+    }
+
+    /// A metric by its name, or else metric math, which goes by the name of its `owner`.
+    pub fn read(&mut self, table: &Table<'_>, owner: &str, period: Span) -> Result<(usize, Statistic)> {
+        const STATISTICS: [(&str, Statistic); 4] = [
+            ("Average", Statistic::Average),
+            ("Minimum", Statistic::Minimum),
+            ("Maximum", Statistic::Maximum),
+            ("Sum", Statistic::Sum),
+        ];
+        table.unmodelled(&["ExtendedStatistic"]);
+        let (namespace, name) = (table.optional("Namespace", Value::text)?, table.optional("MetricName", Value::text)?);
+        let metric = self.add(namespace.unwrap_or("custom"), name.unwrap_or(owner), period);
+        let statistic = table.optional("Statistic", |value| known(value)?.exactly(&STATISTICS))?;
+        Ok((metric, statistic.unwrap_or(Statistic::Average)))
+    }
+}
+
+pub(super) fn period(table: &Table<'_>) -> Result<Span> {
+    let queries = table.get("Metrics").map(|list| list.items()).unwrap_or_default();
+    let period = table.get("Period").or_else(|| queries.iter().find_map(|query| query.at(&["MetricStat", "Period"])));
+    period.map_or(Ok(MINUTE), |value| known(&value)?.whole(10..=86_400).and(seconds(&value)))
+}
+
+/// None if its actions are switched off.
+pub(super) fn read(object: &Object<'_>, metrics: &mut Metrics) -> Result<Option<Alarm>> {
+    const COMPARISONS: [(&str, (bool, bool)); 4] = [
+        ("GreaterThanThreshold", (true, false)),
+        ("GreaterThanOrEqualToThreshold", (true, true)),
+        ("LessThanThreshold", (false, false)),
+        ("LessThanOrEqualToThreshold", (false, true)),
+    ];
+    const MISSING: [(&str, Missing); 4] = [
+        ("missing", Missing::Unknown),
+        ("breaching", Missing::Breaching),
+        ("notBreaching", Missing::NotBreaching),
+        ("ignore", Missing::Ignore),
+    ];
+    object.value.part(|table| {
+        let (period, periods) = (period(table)?, known(&table.need("EvaluationPeriods", "3")?)?.whole(1..=10_080)?);
+        if period * i64::from(periods) > MINUTE * 10_080 {
+            return Err(table
+                .error("EvaluationPeriods", "covers more than CloudWatch's seven days")
+                .remedy("lower it"));
+        }
+        let (metric, statistic) = metrics.read(table, object.name(), period)?;
+        let (above, or_equal) = known(&table.need("ComparisonOperator", COMPARISONS[0].0)?)?.exactly(&COMPARISONS)?;
+        let alarm = Alarm {
+            metric,
+            statistic,
+            period,
+            breaches: table.or("DatapointsToAlarm", periods, |value| known(value)?.whole(1..=periods))?,
+            periods,
+            threshold: number(&table.need("Threshold", "70")?)?,
+            above,
+            or_equal,
+            missing: table.or("TreatMissingData", "missing", |value| value.exactly(&MISSING))?,
+        };
+        Ok(Some(alarm).filter(|_| table.get("ActionsEnabled").is_none_or(|it| it.flag().unwrap_or(true))))
+    })
+}

@@ -1,0 +1,57 @@
+//! Reads a `script` rule.
+
+use rhai::{Dynamic, Map};
+
+use crate::input::error::{Error, Place, Result};
+use crate::input::node::Data;
+use crate::input::notes::Note;
+use crate::input::table::Table;
+use crate::input::value::{LARGEST, Value, parse_number, parse_span};
+use crate::policy::actions::Breakdown;
+use crate::policy::rule::script::{Listing, Script};
+use crate::scenario::metrics::Signal;
+
+/// The rule's `file` has been read into `source` by now.
+pub(super) fn read(table: &Table<'_>) -> Result<Script> {
+    let source =
+        table.get("source").ok_or_else(|| table.missing("file", "add a line such as `file = \"pid.rhai\"`"))?;
+    let (text, place) = (source.text()?, &source.node.place);
+    table.notes.add(Note::input(place));
+    let name = if place.source.text == text { place.source.name.clone() } else { format!("`{}`", source.path) };
+    let signals = table.optional("signals", |list| list.each(|signal| signal.choice(&Signal::NAMED)))?;
+    // Sampling a signal that the script only mentions costs a little time, and changes no result.
+    let is_used = |(name, _): &(&str, Signal)| text.contains(&format!("seen.{name}"));
+    let used = || Signal::NAMED.into_iter().filter(is_used).map(|(_, signal)| signal).collect();
+    let (params, state) = (table.section("params", map)?, table.section("state", map)?);
+    Ok(Script::new(Listing { name, text: text.into() }, signals.unwrap_or_else(used), params, state)?)
+}
+
+fn map(table: &Table<'_>) -> Result<Map> {
+    let entry = |(key, value): (&str, Value<'_>)| match table.is_only_set(key) {
+        true => Err(value.error("is not in the file").remedy("give it a value there first")),
+        false => Ok((key.into(), dynamic(&value)?)),
+    };
+    table.all().into_iter().map(entry).collect()
+}
+
+/// Numbers and percentages are floats, and so are durations, in seconds.
+fn dynamic(value: &Value<'_>) -> Result<Dynamic> {
+    Ok(match &value.node.data {
+        Data::Bool(flag) => (*flag).into(),
+        Data::Text(text) if parse_number(text).is_none() => {
+            parse_span(text).map_or_else(|| text.clone().into(), |span| span.seconds().into())
+        }
+        Data::Number(_) | Data::Text(_) => value.number_in(-LARGEST..=LARGEST)?.into(),
+        Data::List(_) => value.each(dynamic)?.into(),
+        Data::Table(_) => value.table(map)?.into(),
+    })
+}
+
+impl From<Breakdown> for Error {
+    fn from(Breakdown { cause, remedy, script, at: (line, column) }: Breakdown) -> Self {
+        let start: usize = script.text.split_inclusive('\n').take(line - 1).map(str::len).sum();
+        let offset = script.text[start..].chars().take(column - 1).map(char::len_utf8).sum::<usize>();
+        let place = Place::whole(&script.name, 1, script.text.clone());
+        place.at(start + offset..script.text.len()).error(cause).remedy(remedy)
+    }
+}

@@ -1,0 +1,268 @@
+//! EC2 Auto Scaling and Application Auto Scaling, from their documentation. The formula of target tracking is
+//! not public, and is a model here.
+
+pub(crate) mod adjustment;
+pub(crate) mod alarm;
+mod capacity;
+
+use std::sync::Arc;
+
+use super::actions::{Actions, Decision, Reason};
+use super::observation::Observation;
+use super::platform::NamedMetric;
+use super::rule::brief;
+use super::rule::schedule::When;
+use super::{Bounds, Controller};
+use crate::scenario::metrics::Signal;
+use crate::units::{Span, Time, round_up};
+use adjustment::Steps;
+use alarm::{Alarm, Series};
+
+/// An alarm that stays on calls its policy again this often.
+const REPEAT: Span = Span::of_seconds(60);
+
+pub(crate) struct Spec {
+    pub bounds: Bounds,
+    pub metrics: Vec<NamedMetric>,
+    pub policies: Vec<Scaling>,
+    pub schedule: Vec<Scheduled>,
+    /// From its launch until an instance is `InService`, unless that is when it is ready.
+    pub in_service: Option<Span>,
+    /// How long a load balancer keeps an instance that is leaving.
+    pub draining: Span,
+    /// Whether policies may scale out and in, and whether anything may.
+    pub dynamic: [bool; 2],
+    pub moves: [bool; 2],
+}
+
+pub(crate) struct Scaling {
+    pub name: String,
+    pub law: Law,
+    pub alarms: Vec<Alarm>,
+    pub pace: Pace,
+}
+
+pub(crate) enum Law {
+    Tracking { target: f64 },
+    Steps(Steps),
+}
+
+/// What keeps a policy from answering one breach twice.
+#[derive(Clone, Copy)]
+pub(crate) enum Pace {
+    /// A simple policy waits this long after its last change has finished.
+    Cooldown(Span),
+    /// EC2 does not yet count instances that are younger than this.
+    Warmup(Span),
+    /// Application Auto Scaling credits what it has just added, and waits between removals.
+    Cooldowns { out: Span, inward: Span },
+}
+
+pub(crate) struct Scheduled {
+    pub name: String,
+    pub when: When,
+    pub min: Option<u32>,
+    pub max: Option<u32>,
+    pub desired: Option<u32>,
+}
+
+#[derive(Clone, Copy)]
+struct AlarmState {
+    on: bool,
+    /// When it last called its policy.
+    called: Time,
+    latest: Option<f64>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Aws {
+    spec: Arc<Spec>,
+    bounds: Bounds,
+    series: Vec<Series>,
+    alarms: Vec<Vec<AlarmState>>,
+    /// The wait that a simple policy's change has set off.
+    cooldown: Option<Span>,
+    /// Until when a scale-out is credited, and the capacity before it.
+    credit: (Time, u32),
+    no_scale_in_before: Time,
+    /// Actions up to the first have been taken, and the next is due at the second.
+    scheduled: (Time, Time),
+}
+
+/// What one policy makes of an alarm.
+#[derive(Clone, Copy)]
+struct Proposal {
+    policy: usize,
+    value: Option<f64>,
+    /// The capacity that it reckoned from.
+    base: u32,
+    wanted: u32,
+    /// That, or the present count if something holds it back.
+    allowed: u32,
+}
+
+impl Controller for Aws {
+    fn signals(&self) -> Vec<Signal> {
+        Vec::new()
+    }
+
+    fn wake(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> Time {
+        let (spec, now, current) = (Arc::clone(&self.spec), seen.now, seen.desired);
+        let next_sample = self.sample(seen);
+        let (proposal, action) = (self.choose(seen), self.keep_schedule(&spec, seen));
+        let decision = match (action.and_then(|action| action.desired), proposal) {
+            (Some(desired), _) => Decision::recommend(desired).called("scheduled"),
+            (None, Some(it)) => Decision::recommend(it.wanted).held_to(it.allowed, Reason::Cooldown),
+            (None, None) => Decision::recommend(current).called("no-alarm"),
+        };
+        let decision = decision.held_to(decision.desired.max(self.bounds.min), Reason::Min);
+        let mut decision = decision.held_to(decision.desired.min(self.bounds.max), Reason::Max);
+        if decision.desired != current && !spec.moves[usize::from(decision.desired < current)] {
+            decision = decision.held_to(current, Reason::Cooldown).called("suspended");
+        }
+        if let (written, Some(proposal)) = (actions.scale(decision), proposal)
+            && written != current
+        {
+            self.note_change(proposal, now, written > current);
+        }
+        actions.explain(|| {
+            let scheduled = action.map(|action| format!("{} is due", action.name));
+            let proposed = proposal.map(|Proposal { policy, value, base, wanted, .. }| {
+                let (name, value) =
+                    (&spec.policies[policy].name, value.map_or("no data".into(), |it| brief(it).to_string()));
+                format!("{name} is in alarm with {value}, and takes {base} to {wanted}")
+            });
+            Vec::from_iter(scheduled.into_iter().chain(proposed)).join("; ")
+        });
+        let cycles = spec.policies.iter().flat_map(|policy| &policy.alarms).map(|alarm| alarm.cycle());
+        cycles.map(|cycle| now.round_down(Time::ZERO, cycle) + cycle).fold(next_sample.min(self.scheduled.1), Time::min)
+    }
+}
+
+impl Aws {
+    pub fn new(spec: Spec) -> Self {
+        let off = AlarmState { on: false, called: Time::LONG_AGO, latest: None };
+        Self {
+            bounds: spec.bounds,
+            series: vec![Series::default(); spec.metrics.len()],
+            alarms: spec.policies.iter().map(|policy| vec![off; policy.alarms.len()]).collect(),
+            cooldown: None,
+            credit: (Time::LONG_AGO, 0),
+            no_scale_in_before: Time::LONG_AGO,
+            scheduled: (Time::LONG_AGO, Time::ZERO),
+            spec: Arc::new(spec),
+        }
+    }
+
+    /// Takes in what has been published, and returns when there will be more.
+    fn sample(&mut self, seen: &Observation<'_>) -> Time {
+        let mut next = Time::NEVER;
+        for (index, (metric, series)) in self.spec.metrics.iter().zip(&mut self.series).enumerate() {
+            let Some(meaning) = metric.meaning(seen.metrics) else { continue };
+            let (sampling, alarms) =
+                (seen.metrics[meaning.signal], self.spec.policies.iter().flat_map(|it| &it.alarms));
+            let memory =
+                alarms.filter(|alarm| alarm.metric == index).map(|alarm| alarm.memory(sampling.interval)).max();
+            let sample =
+                seen.reading(meaning.signal).map(|it| it.at).zip(capacity::published(&self.spec, meaning, seen));
+            series.follow(seen.now - sampling.delay, sample, sampling.interval, memory.unwrap_or_default());
+            let origin = Time::ZERO + sampling.offset + sampling.delay;
+            next = next.min(seen.now.round_down(origin, sampling.interval) + sampling.interval);
+        }
+        next
+    }
+
+    /// Of the policies that are called now, the one that leaves the most capacity.
+    fn choose(&mut self, seen: &Observation<'_>) -> Option<Proposal> {
+        let (mut called, now) = (Vec::new(), seen.now);
+        for (policy, states) in self.alarms.iter_mut().enumerate() {
+            let alarms = self.spec.policies[policy].alarms.iter().zip(states);
+            for (alarm, state) in alarms.filter(|(alarm, _)| now.round_down(Time::ZERO, alarm.cycle()) == now) {
+                let was_on = state.on;
+                (state.on, state.latest) = alarm.evaluate(&self.series[alarm.metric], was_on);
+                if state.on && (!was_on || now >= state.called + REPEAT) {
+                    state.called = now;
+                    called.push((policy, *alarm, state.latest));
+                }
+            }
+        }
+        let proposals =
+            called.into_iter().filter_map(|(policy, alarm, value)| self.propose(policy, alarm, value, seen));
+        proposals.max_by_key(|proposal| (proposal.allowed != seen.desired, proposal.allowed))
+    }
+
+    fn propose(&self, policy: usize, alarm: Alarm, value: Option<f64>, seen: &Observation<'_>) -> Option<Proposal> {
+        let (Scaling { law, pace, .. }, now, current) = (&self.spec.policies[policy], seen.now, seen.desired);
+        let base = match *pace {
+            Pace::Cooldown(_) => current,
+            Pace::Warmup(warmup) => capacity::warm(&self.spec, warmup, seen),
+            Pace::Cooldowns { .. } if now < self.credit.0 && alarm.above => self.credit.1.min(current),
+            Pace::Cooldowns { .. } => seen.ready.min(current),
+        };
+        let is_warming = base < current;
+        let (base, wanted) = match law {
+            Law::Tracking { .. } if !alarm.above && !self.all_would_shrink() => return None,
+            Law::Tracking { target } => {
+                // A late point is of the fleet as it was. Held against today's, one breach would be answered twice.
+                let then = seen.reading(self.spec.metrics[alarm.metric].meaning(seen.metrics)?.signal)?.ready;
+                let base = if alarm.above { base.min(then) } else { base.max(then) };
+                let needed = round_up(f64::from(base) * value? / target);
+                (base, if alarm.above { needed.max(current).max(1) } else { needed.min(current) })
+            }
+            Law::Steps(steps) => {
+                let step = |from| steps.apply(from, value.map_or(0.0, |it| it - alarm.threshold), alarm.above);
+                if step(current)? > current { (base, step(base)?.max(current)) } else { (current, step(current)?) }
+            }
+        };
+        let shrinking = wanted < current;
+        let is_held = match *pace {
+            Pace::Cooldown(_) => self.cooldown.is_some_and(|cooldown| now < seen.settled + cooldown),
+            Pace::Warmup(_) => shrinking && is_warming,
+            Pace::Cooldowns { .. } => shrinking && now < self.no_scale_in_before,
+        };
+        let allowed = if is_held || !self.spec.dynamic[usize::from(shrinking)] { current } else { wanted };
+        Some(Proposal { policy, value, base, wanted, allowed })
+    }
+
+    /// Target tracking scales in only if every such policy that may do so agrees.
+    fn all_would_shrink(&self) -> bool {
+        let tracking =
+            self.spec.policies.iter().zip(&self.alarms).filter(|it| matches!(it.0.law, Law::Tracking { .. }));
+        tracking
+            .flat_map(|(policy, states)| policy.alarms.iter().zip(states))
+            .all(|(alarm, state)| alarm.above || state.on)
+    }
+
+    fn note_change(&mut self, Proposal { policy, base, .. }: Proposal, now: Time, grew: bool) {
+        match self.spec.policies[policy].pace {
+            Pace::Cooldown(cooldown) => {
+                self.cooldown = Some(if grew { cooldown } else { cooldown + self.spec.draining })
+            }
+            Pace::Warmup(_) => {}
+            Pace::Cooldowns { out, .. } if grew => {
+                self.credit = if now < self.credit.0 { self.credit } else { (now + out, base) };
+                self.no_scale_in_before = now;
+            }
+            Pace::Cooldowns { inward, .. } => (self.credit.0, self.no_scale_in_before) = (now, now + inward),
+        }
+    }
+
+    /// Sets the bounds as the actions that are due do, and returns the last. At the start, those of the past leave
+    /// only their bounds behind.
+    fn keep_schedule<'a>(&mut self, spec: &'a Spec, seen: &Observation<'_>) -> Option<&'a Scheduled> {
+        let ((taken, due), now) = (self.scheduled, seen.now);
+        if now < due {
+            return None;
+        }
+        let past = spec.schedule.iter().filter_map(|action| Some((action.when.last(now, seen.calendar)?, action)));
+        let mut past: Vec<_> = past.filter(|&(at, _)| at > taken).collect();
+        past.sort_by_key(|&(at, _)| at);
+        for (_, action) in &past {
+            let max = action.max.unwrap_or(self.bounds.max.max(action.min.unwrap_or(0)));
+            self.bounds = Bounds { min: action.min.unwrap_or(self.bounds.min).min(max), max };
+        }
+        let next = spec.schedule.iter().map(|action| action.when.next(now, seen.calendar));
+        self.scheduled = (now, next.fold(Time::NEVER, Time::min));
+        past.pop().filter(|&(at, _)| at >= Time::ZERO).map(|(_, action)| action)
+    }
+}

@@ -1,0 +1,222 @@
+//! The autoscaler of the Flink Kubernetes Operator 1.15, for a job of one vertex. A replica is a subtask.
+
+pub(crate) mod alignment;
+
+use std::collections::VecDeque;
+
+use super::actions::{Actions, Decision, Reason};
+use super::observation::Observation;
+use super::rule::brief;
+use super::{Bounds, Controller};
+use crate::scenario::metrics::Signal;
+use crate::units::{Span, Time};
+use alignment::Alignment;
+
+const HISTORY: Span = Span::of_seconds(86_400);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Spec {
+    pub interval: Span,
+    pub stabilization: Span,
+    pub window: Span,
+    /// Utilisation: the aim, and the band within which nothing is done.
+    pub target: f64,
+    pub band: (f64, f64),
+    /// Whether the vertex is as busy as its busiest subtask, and not as their mean.
+    pub by_busiest: bool,
+    pub catch_up: Span,
+    pub restart: Span,
+    /// With this, the longest restart that it has seen stands in for `restart`, up to so long.
+    pub tracks_restarts: Option<Span>,
+    pub lag_threshold: Span,
+    pub down_interval: Span,
+    pub down_factor: f64,
+    pub up_factor: f64,
+    pub bounds: Bounds,
+    pub key_groups: u32,
+    /// Whether a vertex with no partitions is aligned with its key groups.
+    pub keyed: bool,
+    pub alignment: Alignment,
+    /// With this, a scale-up is blocked if the last one gained less than this share of what it was to gain.
+    pub least_effect: Option<f64>,
+}
+
+#[derive(Clone, Copy)]
+struct Sample {
+    at: Time,
+    rate: f64,
+    lag: f64,
+    /// Of one subtask. None if it had no input.
+    capacity: Option<f64>,
+}
+
+/// Records per second, over the window.
+#[derive(Clone, Copy)]
+struct Rates {
+    demand: f64,
+    catch_up: f64,
+    /// The true processing rate: what the vertex could do flat out.
+    capacity: f64,
+    is_behind: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Flink {
+    spec: Spec,
+    samples: VecDeque<Sample>,
+    /// When the window began to fill.
+    collecting_since: Option<Time>,
+    /// Since when it has wanted to shrink, and each proposal with whether the vertex was out of its band.
+    shrinking_since: Option<Time>,
+    proposals: VecDeque<(Time, u32, bool)>,
+    /// If the last change was upward: when, the capacity then, and the capacity that it was to give.
+    grown: Option<(Time, f64, f64)>,
+    longest_restart: Option<Span>,
+}
+
+impl Controller for Flink {
+    fn signals(&self) -> Vec<Signal> {
+        vec![Signal::Rate, Signal::Backlog, Signal::Capacity]
+    }
+
+    fn wake(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> Time {
+        if let Some((width, rates)) = self.collect(seen) {
+            let (needed, proposed) = self.propose(width, rates, seen);
+            let decision = self.decide(seen.now, width, proposed, rates);
+            // A change that is still waiting for its workers stands.
+            actions.scale(if decision.desired == width {
+                decision.held_to(seen.desired, decision.reason)
+            } else {
+                decision
+            });
+            actions.explain(|| {
+                let [demand, catch_up, capacity] = [rates.demand, rates.catch_up, rates.capacity].map(brief);
+                format!(
+                    "{demand}/s and {catch_up}/s to catch up need {needed}/s, and {width} do {capacity}/s: {proposed}"
+                )
+            });
+        }
+        seen.now + self.spec.interval
+    }
+}
+
+impl Flink {
+    pub fn new(spec: Spec) -> Self {
+        let (samples, proposals, collecting_since, shrinking_since, grown, longest_restart) = Default::default();
+        Self { spec, samples, collecting_since, shrinking_since, proposals, grown, longest_restart }
+    }
+
+    /// The width and the rates, once the job has run undisturbed for a whole window.
+    fn collect(&mut self, seen: &Observation<'_>) -> Option<(u32, Rates)> {
+        let (spec, now, job) = (&self.spec, seen.now, seen.roster.job()?);
+        let Some(since) = job.running_since.filter(|&since| now >= since.max(seen.changed) + spec.stabilization) else {
+            self.collecting_since = None;
+            return None;
+        };
+        if self.collecting_since.is_some_and(|collecting| collecting < since.max(seen.changed)) {
+            self.collecting_since = None;
+        }
+        if self.collecting_since.is_none() {
+            self.samples.clear();
+            if seen.changed >= Time::ZERO && seen.settled < Time::NEVER {
+                self.longest_restart = self.longest_restart.max(Some(seen.settled - seen.changed));
+            }
+        }
+        let read = |signal| seen.reading(signal).filter(|it| it.reporting > 0.0).map(|it| it.value);
+        let (rate, lag, capacity) = (read(Signal::Rate)?, read(Signal::Backlog)?, read(Signal::Capacity));
+        let past = if now == Time::ZERO { spec.window.nanos().div_euclid(spec.interval.nanos()) + 1 } else { 0 };
+        let times = (0..=past).rev().map(|ago| now - spec.interval * ago);
+        self.samples.extend(times.map(|at| Sample { at, rate, lag, capacity }));
+        let collecting = *self.collecting_since.get_or_insert(self.samples[0].at);
+        while self.samples.pop_front_if(|sample| sample.at < now - spec.window).is_some() {}
+        let subtasks = if spec.by_busiest { job.even_width } else { job.width.into() };
+        (now >= collecting + spec.window).then(|| (job.width, self.rates(subtasks, lag)))
+    }
+
+    fn rates(&self, subtasks: f64, lag: f64) -> Rates {
+        let mean = |of: fn(&Sample) -> Option<f64>| {
+            let values = self.samples.iter().filter_map(of);
+            values.clone().reduce(|a, b| a + b).map(|sum| sum / values.count() as f64)
+        };
+        let (first, last) = (self.samples[0], self.samples[self.samples.len() - 1]);
+        let demand = mean(|sample| Some(sample.rate)).unwrap_or(0.0);
+        let input = demand - if last.at > first.at { (lag - first.lag) / (last.at - first.at).seconds() } else { 0.0 };
+        Rates {
+            demand,
+            catch_up: self.over_catch_up(lag),
+            capacity: mean(|sample| sample.capacity).map_or(f64::INFINITY, |each| each * subtasks),
+            is_behind: lag > input.max(0.0) * self.spec.lag_threshold.seconds(),
+        }
+    }
+
+    fn over_catch_up(&self, records: f64) -> f64 {
+        if self.spec.catch_up.is_zero() { 0.0 } else { records / self.spec.catch_up.seconds() }
+    }
+
+    /// The capacity that the load needs at a utilisation.
+    fn needed(&self, rates: Rates, utilisation: f64, with_restart: bool) -> f64 {
+        let tracked = self.spec.tracks_restarts.zip(self.longest_restart).map(|(limit, longest)| longest.min(limit));
+        let restart = if with_restart { tracked.unwrap_or(self.spec.restart).seconds() } else { 0.0 };
+        if utilisation <= 0.0 {
+            return f64::INFINITY;
+        }
+        (rates.demand / utilisation.min(1.0) + rates.catch_up + self.over_catch_up(rates.demand * restart)).round()
+    }
+
+    fn factor(&self, rates: Rates) -> f64 {
+        let factor = self.needed(rates, self.spec.target, true) / rates.capacity;
+        factor.max(1.0 - self.spec.down_factor).min(1.0 + self.spec.up_factor)
+    }
+
+    fn propose(&self, width: u32, rates: Rates, seen: &Observation<'_>) -> (f64, u32) {
+        let Spec { bounds, key_groups, keyed, alignment, target, .. } = self.spec;
+        let bounds = Bounds { min: bounds.min.min(width), max: bounds.max.max(width) };
+        let wanted = bounds.clamp((self.factor(rates) * f64::from(width)).ceil() as u32);
+        let shares = seen.roster.partitions().or(keyed.then_some(key_groups));
+        (
+            self.needed(rates, target, true),
+            shares.map_or(wanted, |shares| alignment.align(width, wanted, shares, bounds)),
+        )
+    }
+
+    fn decide(&mut self, now: Time, width: u32, proposed: u32, rates: Rates) -> Decision {
+        let (low, high) = if rates.is_behind { (0.0, 1.0) } else { self.spec.band };
+        let outside =
+            rates.capacity < self.needed(rates, high, false) || rates.capacity > self.needed(rates, low, true);
+        let decision = Decision::recommend(proposed);
+        let (decision, outside) = if proposed < width {
+            let (highest, outside) = self.delay(now, proposed, outside).unwrap_or((width, true));
+            (decision.held_to(highest, Reason::Window), outside)
+        } else {
+            self.shrinking_since = None;
+            (decision, outside)
+        };
+        if decision.desired == width {
+            return decision;
+        } else if !outside {
+            return decision.held_to(width, Reason::Recommended).called("within-band");
+        } else if proposed > width && self.was_ineffective(now, rates) {
+            return decision.held_to(width, Reason::Cooldown).called("ineffective");
+        }
+        let gain =
+            if self.spec.alignment.is_legacy() { self.factor(rates) } else { f64::from(proposed) / f64::from(width) };
+        self.grown = (proposed > width).then_some((now, rates.capacity, rates.capacity * gain));
+        self.shrinking_since = None;
+        decision
+    }
+
+    /// The highest proposal of the last interval, once it has wanted to shrink for that long.
+    fn delay(&mut self, now: Time, proposed: u32, outside: bool) -> Option<(u32, bool)> {
+        let (since, interval) = (*self.shrinking_since.get_or_insert(now), self.spec.down_interval);
+        while self.proposals.pop_back_if(|(_, earlier, _)| *earlier <= proposed).is_some() {}
+        self.proposals.push_back((now, proposed, outside));
+        while self.proposals.pop_front_if(|(at, ..)| *at < since.max(now - interval)).is_some() {}
+        self.proposals.front().filter(|_| now >= since + interval).map(|&(_, highest, outside)| (highest, outside))
+    }
+
+    fn was_ineffective(&self, now: Time, rates: Rates) -> bool {
+        self.grown.zip(self.spec.least_effect).is_some_and(|((at, before, expected), least)| {
+            now < at + HISTORY && (rates.capacity - before) / (expected - before) < least
+        })
+    }
+}

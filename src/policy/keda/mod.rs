@@ -1,0 +1,181 @@
+//! KEDA 2.20: a loop of its own between zero and the minimum, and an ordinary HPA above that.
+
+pub(crate) mod formula;
+pub(crate) mod trigger;
+
+use std::sync::Arc;
+
+use super::Controller;
+use super::actions::{Actions, Decision};
+use super::hpa::{self, Hpa};
+use super::observation::Observation;
+use super::rule::brief;
+use crate::scenario::metrics::Signal;
+use crate::units::{Span, Time};
+use formula::Formula;
+use trigger::{Aim, Read, Trigger};
+
+pub(crate) struct Spec {
+    pub hpa: Arc<hpa::spec::Spec>,
+    pub min: u32,
+    /// Whether it rests at zero although its minimum is higher.
+    pub idles: bool,
+    pub poll: Span,
+    pub poll_offset: Span,
+    pub cooldown: Span,
+    pub initial_cooldown: Span,
+    /// Without those on CPU and memory, which only the HPA reads.
+    pub triggers: Vec<Trigger>,
+    /// One metric that stands in for all of theirs.
+    pub composite: Option<(Formula, Aim)>,
+    pub fallback: Option<Fallback>,
+    pub always_active: bool,
+    pub may_wake: bool,
+    pub may_rest: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Fallback {
+    /// So many failures in a row are still errors.
+    pub threshold: u32,
+    pub replicas: u32,
+    pub behavior: Behavior,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Behavior {
+    Static,
+    Current,
+    CurrentIfHigher,
+    CurrentIfLower,
+    /// The formula gets nil for the trigger, and may do without it.
+    Formula,
+}
+
+#[derive(Clone)]
+pub(crate) struct Keda {
+    spec: Arc<Spec>,
+    hpa: Hpa,
+    /// For each trigger, its failures in a row and what the last poll read.
+    health: Vec<(u32, Option<Read>)>,
+    /// From when it may go to zero.
+    quiet_enough: Time,
+    next_poll: Time,
+    next_sync: Time,
+}
+
+impl Controller for Keda {
+    fn signals(&self) -> Vec<Signal> {
+        let waking = self.spec.triggers.iter().filter_map(|trigger| trigger.also_woken_by);
+        self.hpa.signals().into_iter().chain(waking).collect()
+    }
+
+    fn wake(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> Time {
+        let mut moved = false;
+        if seen.now >= self.next_poll {
+            moved = self.poll(seen, actions);
+            self.next_poll = seen.now + self.spec.poll;
+        }
+        if seen.now >= self.next_sync {
+            // At one instant the HPA counts as the earlier, so a move by the poll stands. At zero it reads nothing.
+            if !moved && seen.desired > 0 {
+                let (reads, spec) = (self.read(seen, false), &*self.spec);
+                let value = |name: &str| spec.aims().zip(&reads).find(|it| it.0.name == name);
+                self.hpa.act(seen, actions, &|name| value(name).and_then(|(aim, &read)| spec.report(aim, read, seen)));
+            }
+            self.next_sync = seen.now + self.spec.hpa.flags.sync_period;
+        }
+        self.next_poll.min(self.next_sync)
+    }
+}
+
+impl Keda {
+    pub fn new(spec: Spec) -> Self {
+        // The run starts as if it had just been active, unless it is given a wait of its own.
+        let wait = if spec.initial_cooldown.is_zero() { spec.cooldown } else { spec.initial_cooldown };
+        Self {
+            hpa: Hpa::new(Arc::clone(&spec.hpa)),
+            health: vec![(0, None); spec.triggers.len()],
+            quiet_enough: Time::ZERO + wait,
+            next_poll: Time::ZERO + spec.poll_offset,
+            next_sync: Time::ZERO,
+            spec: Arc::new(spec),
+        }
+    }
+
+    /// Says whether it moved the count.
+    fn poll(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> bool {
+        let (reads, spec, current) = (self.read(seen, true), &*self.spec, seen.desired);
+        let active = spec.always_active || reads.iter().any(|read| read.is_active());
+        let failed = reads.iter().any(|read| matches!(read, Read::Failed));
+        let (rests_at_zero, least) = (spec.idles || spec.min == 0, spec.min.max(1));
+        let waking = active && (current == 0 || (spec.idles && current < least));
+        if waking || (active && !failed) {
+            self.quiet_enough = seen.now + spec.cooldown;
+        }
+        let (replicas, word) = match () {
+            () if waking && spec.may_wake => (least, "KEDAScaleTargetActivated"),
+            () if active || (failed && spec.fallback.is_none_or(|fallback| fallback.replicas > 0)) => return false,
+            () if rests_at_zero && current > 0 && spec.may_rest && seen.now >= self.quiet_enough => {
+                (0, "KEDAScaleTargetDeactivated")
+            }
+            () if !rests_at_zero && current < spec.min => (spec.min, "TooFewReplicas"),
+            () => return false,
+        };
+        let written = actions.scale(Decision::recommend(replicas).called(word));
+        actions.explain(|| {
+            let state = |(aim, read): (&Aim, &Read)| match read {
+                Read::Value { value, .. } => {
+                    format!("{} is {}, and wakes above {}", aim.name, brief(*value), aim.activation)
+                }
+                Read::Failed | Read::InFallback => format!("{} cannot be read", aim.name),
+            };
+            Vec::from_iter(spec.aims().zip(&reads).map(state)).join("; ")
+        });
+        written != current
+    }
+
+    /// One for each of [`Spec::aims`].
+    fn read(&mut self, seen: &Observation<'_>, polling: bool) -> Vec<Read> {
+        let spec = &*self.spec;
+        let reads = spec.triggers.iter().zip(&mut self.health).map(|(trigger, (failures, polled))| {
+            let read = polled.filter(|_| trigger.cached && !polling).unwrap_or_else(|| trigger.read(seen));
+            *polled = if polling { Some(read) } else { *polled };
+            *failures = if matches!(read, Read::Failed) { failures.saturating_add(1) } else { 0 };
+            if spec.fallback.is_some_and(|fallback| *failures > fallback.threshold) { Read::InFallback } else { read }
+        });
+        let reads = Vec::from_iter(reads);
+        let Some((formula, aim)) = &spec.composite else { return reads };
+        let falling_back = reads.iter().any(|read| matches!(read, Read::InFallback));
+        let value = formula.value(&Vec::from_iter(reads.iter().map(|read| read.value().unwrap_or(f64::NAN))));
+        let copes = spec.fallback.is_some_and(|fallback| fallback.behavior == Behavior::Formula) && !value.is_nan();
+        vec![match () {
+            () if reads.iter().any(|read| matches!(read, Read::Failed)) => Read::Failed,
+            () if falling_back && !copes => Read::InFallback,
+            () => aim.judge(value),
+        }]
+    }
+}
+
+impl Spec {
+    /// What the HPA has an External metric for.
+    pub fn aims(&self) -> impl Iterator<Item = &Aim> {
+        let own = self.triggers.iter().map(|trigger| &trigger.aim).filter(|_| self.composite.is_none());
+        own.chain(self.composite.as_ref().map(|(_, aim)| aim))
+    }
+
+    /// What the HPA is told. In fallback that is the value at which it would choose the fallback's count.
+    fn report(&self, aim: &Aim, read: Read, seen: &Observation<'_>) -> Option<f64> {
+        let (Read::InFallback, Some(Fallback { replicas, behavior, .. })) = (read, self.fallback) else {
+            return read.value();
+        };
+        let replicas = match behavior {
+            Behavior::Static | Behavior::Formula => replicas,
+            Behavior::Current => seen.desired,
+            Behavior::CurrentIfHigher => replicas.max(seen.desired),
+            Behavior::CurrentIfLower => replicas.min(seen.desired),
+        };
+        let sharers = if aim.per_pod { 1 } else { seen.ready };
+        (sharers > 0).then(|| aim.target * f64::from(replicas) / f64::from(sharers))
+    }
+}

@@ -1,0 +1,147 @@
+//! A rule that its user has written in rhai. It can reach nothing but its arguments and its own state.
+
+use std::sync::{Arc, LazyLock};
+
+use rhai::packages::{
+    ArithmeticPackage, BasicArrayPackage, BasicIteratorPackage, BasicMapPackage, BasicMathPackage, BasicStringPackage,
+    LogicPackage, MoreStringPackage, Package,
+};
+use rhai::{AST, CallFnOptions, Dynamic, Engine, EvalAltResult, Map, OptimizationLevel, Position, Scope};
+
+use crate::policy::actions::{Actions, Breakdown};
+use crate::policy::observation::Observation;
+use crate::scenario::metrics::Signal;
+use crate::units::round_up;
+
+const ENTRY: &str = "recommend";
+const MOST_OPERATIONS: u64 = 1_000_000;
+const MOST_ITEMS: usize = 100_000;
+
+/// It is built from the packages that only compute. `sleep` is in one that is left out.
+static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
+    let mut engine = Engine::new_raw();
+    ArithmeticPackage::new().register_into_engine(&mut engine);
+    BasicIteratorPackage::new().register_into_engine(&mut engine);
+    LogicPackage::new().register_into_engine(&mut engine);
+    BasicMathPackage::new().register_into_engine(&mut engine);
+    BasicArrayPackage::new().register_into_engine(&mut engine);
+    BasicMapPackage::new().register_into_engine(&mut engine);
+    BasicStringPackage::new().register_into_engine(&mut engine);
+    MoreStringPackage::new().register_into_engine(&mut engine);
+    engine
+        .set_max_operations(MOST_OPERATIONS)
+        .set_max_call_levels(16)
+        .set_max_expr_depths(64, 48)
+        .set_max_string_size(MOST_ITEMS)
+        .set_max_array_size(MOST_ITEMS)
+        .set_max_map_size(MOST_ITEMS)
+        .set_optimization_level(OptimizationLevel::None)
+        .set_strict_variables(true)
+        .set_fail_on_invalid_map_property(true)
+        .disable_symbol("eval");
+    engine
+});
+
+/// A script's text, and the name of its file.
+#[derive(Debug)]
+pub(crate) struct Listing {
+    pub name: String,
+    pub text: String,
+}
+
+#[derive(Clone)]
+pub(crate) struct Script {
+    listing: Arc<Listing>,
+    program: Arc<AST>,
+    pub signals: Vec<Signal>,
+    params: Dynamic,
+    /// `this`, which lasts from one decision to the next.
+    state: Dynamic,
+    last: Option<u32>,
+}
+
+impl Script {
+    pub fn new(listing: Listing, signals: Vec<Signal>, params: Map, state: Map) -> Result<Self, Breakdown> {
+        let listing = Arc::new(listing);
+        let remedy = "a script is functions in rhai, one of them `fn recommend(seen, params) { ... }`";
+        let program = ENGINE.compile(&listing.text).map_err(|error| {
+            listing.breakdown(format!("this is not valid rhai: {}", error.err_type()), remedy, error.position())
+        })?;
+        if !program.iter_functions().any(|function| function.name == ENTRY && function.params.len() == 2) {
+            return Err(listing.breakdown(format!("there is no `fn {ENTRY}(seen, params)`"), remedy, Position::NONE));
+        }
+        Ok(Self {
+            listing,
+            program: Arc::new(program),
+            signals,
+            params: params.into(),
+            state: state.into(),
+            last: None,
+        })
+    }
+
+    pub fn recommend(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> Option<u32> {
+        if actions.breakdown.is_some() {
+            return None;
+        }
+        self.last = self.call(seen).unwrap_or_else(|(cause, remedy, at)| {
+            actions.breakdown = Some(self.listing.breakdown(format!("at t = {}, {cause}", seen.now), remedy, at));
+            None
+        });
+        self.last
+    }
+
+    pub fn explain(&self) -> String {
+        let verdict = self.last.map_or("abstains".into(), |replicas| format!("asks for {replicas}"));
+        let state = self.state.to_string();
+        let state = if state.len() < 200 && state != "#{}" { format!(", with {state}") } else { String::new() };
+        format!("the script {verdict}{state}")
+    }
+
+    fn call(&mut self, seen: &Observation<'_>) -> Result<Option<u32>, (String, &'static str, Position)> {
+        // Counts are floats too, because 7 / 2 is 3 between integers.
+        let fleet = [("now", seen.now.seconds()), ("desired", seen.desired.into()), ("ready", seen.ready.into())];
+        let samples = self.signals.iter().map(|&signal| {
+            let reading = seen.reading(signal).filter(|reading| reading.reporting > 0.0);
+            (signal.name().into(), reading.map_or(Dynamic::UNIT, |reading| reading.value.into()))
+        });
+        let seen: Map = fleet.into_iter().map(|(name, value)| (name.into(), value.into())).chain(samples).collect();
+        let options = CallFnOptions::new().eval_ast(false).bind_this_ptr(&mut self.state);
+        let answer: Dynamic = ENGINE
+            .call_fn_with_options(options, &mut Scope::new(), &self.program, ENTRY, (seen, self.params.clone()))
+            .map_err(|error| explained(*error))?;
+        match answer.as_float().or(answer.as_int().map(|whole| whole as f64)) {
+            Ok(replicas) if replicas.is_finite() => Ok(Some(round_up(replicas))),
+            Ok(replicas) => {
+                Err((format!("`{ENTRY}` returned {replicas}"), "look for a division by zero", Position::NONE))
+            }
+            Err(_) if answer.is_unit() => Ok(None),
+            Err(other) => {
+                Err((format!("`{ENTRY}` returned a {other}"), "return a number, or () to abstain", Position::NONE))
+            }
+        }
+    }
+}
+
+fn explained(mut error: EvalAltResult) -> (String, &'static str, Position) {
+    let at = error.take_position();
+    match error {
+        EvalAltResult::ErrorInFunctionCall(_, _, inner, _) => explained(*inner),
+        EvalAltResult::ErrorTooManyOperations(_) => {
+            (format!("one decision took over {MOST_OPERATIONS} operations"), "look for a loop that never ends", at)
+        }
+        EvalAltResult::ErrorPropertyNotFound(name, _) => {
+            (format!("there is no `{name}`"), "name it in the rule's `signals`, `params` or `state`", at)
+        }
+        error => (format!("the script failed: {error}"), "a signal that has no sample is ()", at),
+    }
+}
+
+impl Listing {
+    /// Without a position, it points at the function that was called.
+    fn breakdown(self: &Arc<Self>, cause: String, remedy: &'static str, at: Position) -> Breakdown {
+        let entry = || 1 + self.text.lines().position(|line| line.contains(&format!("fn {ENTRY}"))).unwrap_or(0);
+        let at = (at.line().unwrap_or_else(entry), at.position().unwrap_or(1));
+        Breakdown { cause, remedy, script: Arc::clone(self), at }
+    }
+}

@@ -1,0 +1,159 @@
+//! AWS scaling, on the examples of its guides. Those of the rounding alone are beside its code.
+
+use serde_json::{Value, json};
+
+use crate::lab::{Lab, assert_has, clockwork, deployed_changes};
+
+/// The load stands in for the metric, with no delay, so that its value is known.
+fn showing(steps: &str, replicas: u32) -> String {
+    let workload = format!("replicas = {replicas}");
+    format!("metrics = {{ delay = '0s', names.load = 'rate' }}\n{}", clockwork("30m", steps, &workload))
+}
+
+fn alarm(policy: &str, comparison: &str) -> Value {
+    json!({ "AlarmName": policy, "AlarmActions": [policy], "MetricName": "load", "Period": 60, "EvaluationPeriods": 1,
+            "Threshold": 50, "ComparisonOperator": comparison })
+}
+
+fn group(policies: &[Value], alarms: &[Value]) -> String {
+    let group = json!({ "AutoScalingGroupName": "web", "MinSize": 1, "MaxSize": 40, "DefaultInstanceWarmup": 240 });
+    json!({ "AutoScalingGroups": [group], "ScalingPolicies": policies, "MetricAlarms": alarms }).to_string()
+}
+
+fn steps(bounds: [Option<i32>; 4], sizes: [i32; 3]) -> Vec<Value> {
+    let step = |index: usize| {
+        json!({ "MetricIntervalLowerBound": bounds[index], "MetricIntervalUpperBound": bounds[index + 1],
+                "ScalingAdjustment": sizes[index] })
+    };
+    (0..3).map(step).collect()
+}
+
+fn stepped() -> String {
+    let policy = |name: &str, steps| json!({ "PolicyARN": name, "AdjustmentType": "PercentChangeInCapacity", "StepAdjustments": steps });
+    let out = policy("out", steps([Some(0), Some(10), Some(20), None], [0, 10, 30]));
+    let inward = policy("in", steps([None, Some(-20), Some(-10), Some(0)], [-30, -10, 0]));
+    group(&[out, inward], &[alarm("out", "GreaterThanOrEqualToThreshold"), alarm("in", "LessThanOrEqualToThreshold")])
+}
+
+fn tracking() -> String {
+    let metric = json!({ "PredefinedMetricType": "ASGAverageCPUUtilization" });
+    group(
+        &[json!({ "TargetTrackingConfiguration": { "TargetValue": 50, "PredefinedMetricSpecification": metric } })],
+        &[],
+    )
+}
+
+#[test]
+fn steps_go_by_the_size_of_the_breach() {
+    let load = "['0s', 50], ['1m', 60], ['2m', 50], ['8m', 70], ['9m', 50], ['16m', 40], ['17m', 30], ['18m', 50]";
+    assert_eq!(deployed_changes(&showing(load, 10), &stepped(), &[]), [(120, 11), (540, 14), (1020, 13), (1080, 10)]);
+}
+
+#[test]
+fn instances_that_are_warming_count_toward_a_step_and_block_scale_in() {
+    let load = "['0s', 50], ['1m', 60], ['2m', 62], ['3m', 70], ['4m', 40]";
+    // The last two are ready at 5m, and warm at 9m.
+    assert_eq!(deployed_changes(&showing(load, 10), &stepped(), &[])[..3], [(120, 11), (240, 13), (540, 12)]);
+}
+
+#[test]
+fn application_scaling_credits_what_it_added_within_the_cooldown() {
+    let steps = steps([Some(0), Some(10), Some(20), None], [0, 2, 3]);
+    let policy = json!({ "PolicyARN": "out", "ResourceId": "service/web",
+        "StepScalingPolicyConfiguration": { "AdjustmentType": "ChangeInCapacity", "StepAdjustments": steps } });
+    let files = json!({ "ScalableTargets": [{ "ResourceId": "service/web", "MinCapacity": 1, "MaxCapacity": 40 }],
+        "ScalingPolicies": [policy], "MetricAlarms": [alarm("out", "GreaterThanThreshold")] });
+    let changes = deployed_changes(&showing("['0s', 50], ['1m', 60], ['3m', 70]", 10), &files.to_string(), &[]);
+    assert_eq!(changes[..3], [(120, 12), (240, 13), (420, 16)]);
+}
+
+#[test]
+fn the_policy_that_leaves_the_most_wins_and_a_cooldown_follows() {
+    let simple = |name: &str, kind: &str, size: i32| json!({ "PolicyARN": name, "AdjustmentType": kind, "ScalingAdjustment": size });
+    let policies = [simple("a", "ChangeInCapacity", -3), simple("b", "PercentChangeInCapacity", -25)];
+    let files = group(&policies, &["a", "b"].map(|name| alarm(name, "LessThanThreshold")));
+    assert_eq!(deployed_changes(&showing("['0s', 50], ['1m', 10]", 8), &files, &[])[..2], [(120, 6), (420, 5)]);
+}
+
+#[test]
+fn target_tracking_waits_for_3_points_going_out_and_15_going_in() {
+    let changes = |rate: u32| deployed_changes(&showing(&format!("['0s', 450], ['1m', {rate}]"), 10), &tracking(), &[]);
+    assert_eq!([changes(800), changes(400), changes(300)], [vec![(240, 16)], vec![], vec![(960, 6)]]);
+}
+
+/// aws/containers-roadmap, issue 2113.
+#[test]
+fn it_takes_minutes_to_react() {
+    let scenario = clockwork("1h", "['0s', 450], ['10m', 900]", "replicas = 10");
+    let minutes = |flags: &[&str]| deployed_changes(&scenario, &tracking(), flags)[0].0 / 60 - 10;
+    assert!((5..=6).contains(&minutes(&[])));
+    assert!((15..=18).contains(&minutes(&["--set", "scenario.metrics.interval=5m"])));
+}
+
+#[test]
+fn scheduled_actions_move_the_bounds_unless_they_are_suspended() {
+    let files = |suspended: bool| {
+        let action = |schedule: &str, min: u32, max: u32| {
+            json!({ "ResourceId": "web", "Schedule": schedule, "Timezone": "Europe/Berlin",
+                    "ScalableTargetAction": { "MinCapacity": min, "MaxCapacity": max } })
+        };
+        let target = json!({ "ResourceId": "web", "MinCapacity": 1, "MaxCapacity": 9,
+                             "SuspendedState": { "ScheduledScalingSuspended": suspended } });
+        // The run starts on a Monday, which is day 2 to AWS.
+        let actions = [
+            action("cron(10 1 ? * 2 *)", 12, 20),
+            action("at(2026-01-05T01:20:00)", 1, 5),
+            action("at(2026-01-04T12:00:00)", 4, 9),
+        ];
+        json!({ "ScalableTargets": [target], "ScheduledActions": actions }).to_string()
+    };
+    assert_eq!(deployed_changes(&showing("['0s', 1]", 2), &files(false), &[]), [(0, 4), (600, 12), (1200, 5)]);
+    assert_eq!(deployed_changes(&showing("['0s', 1]", 2), &files(true), &[]), []);
+    let stopped = ["--set", "policy.AutoScalingGroups.0.SuspendedProcesses=[{ ProcessName = 'AlarmNotification' }]"];
+    assert_eq!(deployed_changes(&showing("['0s', 900]", 10), &tracking(), &stopped), []);
+}
+
+const TEMPLATE: &str = "
+Parameters: { Most: { Type: Number, Default: 4, MinValue: 1 }, Scaled: { Type: String, Default: 'yes' } }
+Conditions: { IsScaled: !Equals [!Ref Scaled, 'yes'] }
+Resources:
+  Web:
+    Type: AWS::AutoScaling::AutoScalingGroup
+    Properties: { MinSize: !If [IsScaled, '2', '1'], MaxSize: !Ref Most, Cooldown: '60' }
+  Out:
+    Type: AWS::AutoScaling::ScalingPolicy
+    Condition: IsScaled
+    Properties: { AutoScalingGroupName: !Ref Web, AdjustmentType: ChangeInCapacity, ScalingAdjustment: 1 }
+  High:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      { Namespace: AWS/EC2, MetricName: CPUUtilization, Statistic: Average, Period: 300, EvaluationPeriods: 2,
+        Threshold: 90, ComparisonOperator: GreaterThanThreshold, AlarmActions: [!GetAtt Out.Arn] }
+";
+
+#[test]
+fn a_template_is_read_with_its_parameters() {
+    let changes = |flags: &[&str]| deployed_changes(&showing("['0s', 900]", 2), TEMPLATE, flags);
+    // The cooldown starts when the new instance is ready.
+    assert_eq!(changes(&[]), [(0, 3), (120, 4)]);
+    assert_eq!(changes(&["--set", "policy.Parameters.Most.Default=3"]), [(0, 3)]);
+    assert_eq!(changes(&["--set", "policy.Parameters.Scaled.Default=no"]), []);
+}
+
+#[test]
+fn what_a_file_lacks_is_asked_for() {
+    let lab = Lab::new();
+    let bare =
+        r#"{"TargetValue": 40, "PredefinedMetricSpecification": {"PredefinedMetricType": "ASGAverageCPUUtilization"}}"#;
+    for (file, words) in [
+        (bare.into(), &["no minimum and maximum", "--set policy.min="][..]),
+        (TEMPLATE.replace("Default: 4, ", ""), &["--set policy.Parameters.Most.Default="]),
+        (TEMPLATE.replace("[!GetAtt Out.Arn]", "[]"), &["no alarm here calls `Out`"]),
+        (r#"{"MetricSpecifications": [{"TargetValue": 25}]}"#.into(), &["predictive", "`forecast`"]),
+        (stepped().replace("\"MetricIntervalUpperBound\":10", "\"MetricIntervalUpperBound\":5"), &["leave a gap"]),
+    ] {
+        lab.write("p.yaml", file).refuses(&["inspect", "p.yaml"], words);
+    }
+    let said = lab.write("p.json", bare).run(&["inspect", "p.json", "--set", "policy.min=2", "--set", "policy.max=9"]);
+    assert_has(&said.stderr, &["2 to 9", "come from a model"]);
+}

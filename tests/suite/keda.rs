@@ -1,0 +1,150 @@
+//! KEDA, on cases that can be worked out by hand from its source.
+
+use crate::lab::{Lab, assert_has, clockwork, deployed_changes};
+
+fn object(spec: &str, triggers: &str) -> String {
+    format!(
+        "apiVersion: keda.sh/v1alpha1\nkind: ScaledObject\nmetadata: {{ name: web }}\n\
+         spec: {{ scaleTargetRef: {{ name: web }}, triggers: [{triggers}], {spec} }}\n"
+    )
+}
+
+/// The load stands in for whatever a trigger measures, so that its value is known.
+fn showing(steps: &str, workload: &str) -> String {
+    let names = "kafka = 'rate', prometheus = 'rate', aws-sqs-queue = 'rate'";
+    format!("metrics.names = {{ {names} }}\n{}", clockwork("20m", steps, workload))
+}
+
+fn query(more: &str) -> String {
+    format!("{{ type: prometheus, metadata: {{ query: load, {more} }} }}")
+}
+
+fn first_recommendation(scenario: &str, manifest: &str) -> f64 {
+    let lab = Lab::new();
+    lab.deploy(scenario, manifest, &[]);
+    lab.decisions()[0]["recommended"]
+}
+
+#[test]
+fn sqs_counts_messages_in_flight() {
+    // Three workers of four slots hold 12 jobs for an hour each. After 42 s, 30 more are waiting.
+    let scenario = "duration = '3m'
+        load = [{ shape = 'steps', points = [['0s', 0], ['1s', 1], ['43s', 0]] }]
+        cold_start.stages = ['1h']
+        workload = { kind = 'queue', service_time = '1h', concurrency = 4, replicas = 3, arrivals = 'even', service_cv = 0 }";
+    let last = |metadata: &str| {
+        let manifest = object("", &format!("{{ type: aws-sqs-queue, metadata: {{ {metadata} }} }}"));
+        deployed_changes(scenario, &manifest, &["--engine", "request"]).last().unwrap().1
+    };
+    assert_eq!([last(""), last("scaleOnInFlight: 'false'")], [9, 6]);
+}
+
+#[test]
+fn a_value_target_multiplies_the_ready_pods() {
+    let trigger = "{ type: prometheus, metricType: Value, metadata: { query: load, threshold: '100' } }";
+    // 1.5 x 4 ready is 6, again and again, until the two new pods are ready at 60 s.
+    let changes = deployed_changes(&showing("['0s', 150]", "replicas = 4"), &object("", trigger), &[]);
+    assert_eq!(changes[..2], [(0, 6), (60, 9)]);
+}
+
+#[test]
+fn activation_overrides_the_hpa() {
+    let manifest = object("", &query("threshold: '10', activationThreshold: '50'"));
+    assert_eq!(deployed_changes(&showing("['0s', 40]", "replicas = 0"), &manifest, &[]), []);
+    assert_eq!(deployed_changes(&showing("['0s', 40]", "replicas = 4"), &manifest, &[]), [(300, 0)]);
+}
+
+#[test]
+fn the_cooldown_runs_from_the_last_active_poll() {
+    let manifest = object("cooldownPeriod: 290", &query("threshold: '100'"));
+    assert_eq!(deployed_changes(&showing("['0s', 50], ['70s', 0]", "replicas = 1"), &manifest, &[]), [(360, 0)]);
+}
+
+#[test]
+fn kafka_reports_no_more_than_its_partitions_can_use() {
+    let proposal = |partitions: u32, lag: u32, more: &str| {
+        let workload = format!("kind = 'queue'\nreplicas = 4\npartitions = {partitions}");
+        let manifest = object("maxReplicaCount: 1000", &format!("{{ type: kafka, metadata: {{ {more} }} }}"));
+        first_recommendation(&showing(&format!("['0s', {lag}]"), &workload), &manifest)
+    };
+    assert_eq!([proposal(10, 5000, ""), proposal(10, 5000, "allowIdleConsumers: 'true'")], [10.0, 500.0]);
+    assert_eq!(proposal(4, 45, ""), 5.0);
+    assert_eq!(proposal(12, 45, "ensureEvenDistributionOfPartitions: 'true'"), 6.0);
+}
+
+#[test]
+fn fallback_starts_one_failure_past_its_threshold() {
+    let scenario = showing("['0s', 90]", "replicas = 9") + "[[fault]]\nkind = 'metrics-gap'\nfrom = '61s'";
+    let recommendations = |behavior: &str| {
+        let spec =
+            format!("pollingInterval: 3600, fallback: {{ failureThreshold: 3, replicas: 6, behavior: {behavior} }}");
+        let lab = Lab::new();
+        lab.deploy(&scenario, &object(&spec, &query("threshold: '10'")), &[]);
+        Vec::from_iter(lab.decisions().iter().take(3).map(|row| (row["t"], row.text("recommended").parse().ok())))
+    };
+    // The syncs at 75, 90 and 105 s fail.
+    assert_eq!(recommendations("static"), [(0.0, Some(9)), (75.0, None), (120.0, Some(6))]);
+    assert_eq!(recommendations("currentReplicasIfHigher")[2], (120.0, Some(9)));
+}
+
+#[test]
+fn an_empty_result_is_a_healthy_zero() {
+    let scenario = showing("['0s', 90]", "replicas = 9") + "[[fault]]\nkind = 'metrics-gap'\nfrom = '61s'";
+    let manifest = object("fallback: { failureThreshold: 3, replicas: 6 }", &query("threshold: '10'"));
+    assert_eq!(deployed_changes(&scenario, &manifest, &["--set", "policy.controller.gap=empty"]), [(360, 0)]);
+}
+
+#[test]
+fn cron_goes_through_the_hpa() {
+    let cron = |replicas| {
+        let window = "timezone: Europe/Berlin, start: 5 1 * * *, end: 10 1 * * *";
+        object("", &format!("{{ type: cron, metadata: {{ {window}, desiredReplicas: '{replicas}' }} }}"))
+    };
+    let from = |replicas| showing("['0s', 0]", &format!("replicas = {replicas}"));
+    // It wakes to one, and the HPA takes it on. The last active poll is at 9m30s.
+    assert_eq!(deployed_changes(&from(0), &cron(3), &[]), [(300, 1), (315, 3), (870, 0)]);
+    let inside = ["--set", "scenario.start=2026-01-05T00:05:00Z", "--set", "scenario.duration=5m"];
+    assert_eq!(deployed_changes(&from(20), &cron(21), &inside), []);
+}
+
+#[test]
+fn an_idle_object_wakes_to_its_minimum() {
+    let manifest = object("idleReplicaCount: 0, minReplicaCount: 3", &query("threshold: '100'"));
+    assert_eq!(deployed_changes(&showing("['0s', 0], ['40s', 50]", "replicas = 0"), &manifest, &[]), [(60, 3)]);
+}
+
+#[test]
+fn a_formula_stands_in_for_its_triggers() {
+    let trigger = |name| format!("{{ type: prometheus, name: {name}, metadata: {{ query: load, threshold: '1' }} }}");
+    let modifiers = "advanced: { scalingModifiers: { formula: (a + b) / 4, target: '10' } }";
+    let manifest = object(modifiers, &format!("{}, {}", trigger("a"), trigger("b")));
+    assert_eq!(first_recommendation(&showing("['0s', 140]", "replicas = 4"), &manifest), 7.0);
+}
+
+/// kedacore/keda, issue 4791.
+#[test]
+fn it_sticks_at_22_of_24_while_the_lag_grows() {
+    let manifest = object("maxReplicaCount: 24", "{ type: kafka, metadata: { lagThreshold: '1000' } }");
+    // The first sync finds a lag of 21,700, and the later ones the cap: 24,000 is within 10% of what 22 should have.
+    let run = |partitions: u32| {
+        let workload = format!("kind = 'queue'\nreplicas = 11\npartitions = {partitions}");
+        Lab::new().deploy(&clockwork("30m", "['0s', 0], ['1s', 2350]", &workload), &manifest, &[])
+    };
+    let (stuck, freed) = (run(24), run(48));
+    assert!(stuck["final_replicas"] == 22.0 && stuck["max_backlog"] > 50_000.0);
+    assert_eq!(freed["final_replicas"], 24.0);
+}
+
+#[test]
+fn what_is_not_modelled_is_said() {
+    let lab = Lab::new();
+    lab.write("s.toml", clockwork("5m", "['0s', 10]", "kind = 'queue'"));
+    let run = ["run", "s.toml", "-p", "p.yaml", "--no-report"];
+    lab.write("p.yaml", object("", "{ type: kafka, metadata: { excludePersistentLag: 'true', lagTreshold: '5' } }"));
+    assert_has(
+        &lab.run(&run).stderr,
+        &["excludePersistentLag` is not modelled", "`lagThreshold`?", "workload.partitions"],
+    );
+    lab.refuses(&[&run[..], &["--set", "policy.spec.triggers.0.metadata.lag=3"]].concat(), &["unknown key"]);
+    lab.write("p.yaml", object("", &query("threshold: '5'"))).refuses(&run, &["[metrics.names]", "\"prometheus\" ="]);
+}
