@@ -95,10 +95,13 @@ impl Actions {
     /// Asks for a desired count, and returns what the policy's bounds and guard make of it.
     #[inline]
     pub fn scale(&mut self, decision: Decision) -> u32 {
-        if self.kept == Some(decision.desired) && self.decision.is_none() {
-            return decision.desired;
-        }
-        self.bound(decision)
+        if self.keeps(decision.desired) { decision.desired } else { self.bound(decision) }
+    }
+
+    /// Whether asking for a count would change nothing, and go into no log.
+    #[inline]
+    pub(crate) fn keeps(&self, desired: u32) -> bool {
+        self.kept == Some(desired) && self.decision.is_none()
     }
 
     #[inline(never)]

@@ -24,16 +24,10 @@ impl Controller for Scaler {
         if seen.now == Time::ZERO {
             self.dampers.start(seen.now, seen.desired);
         }
-        let desired =
-            match self.recommend(seen, actions).inspect(|&recommended| self.dampers.note(seen.now, recommended)) {
-                Some(same) if same == seen.desired => actions.scale(Decision::recommend(same)),
-                Some(recommended) => actions.scale(self.dampers.damp(recommended, seen)),
-                None => actions.scale(Decision::abstain(seen.desired)),
-            };
-        if desired != seen.desired {
-            self.dampers.note_change(seen.now);
+        match self.recommend(seen, actions).inspect(|&recommended| self.dampers.note(seen.now, recommended)) {
+            Some(same) if actions.keeps(same) => {}
+            recommended => self.decide(recommended, seen, actions),
         }
-        actions.explain(|| self.rules.iter().map(|rule| rule.explain(seen)).collect::<Vec<_>>().join("; "));
         seen.now + self.interval
     }
 }
@@ -42,6 +36,19 @@ impl Scaler {
     pub fn hesitation(&self) -> Span {
         let smoothing = self.rules.iter().filter_map(|rule| Some(rule.sensor()?.average.unwrap_or_default() / 2)).min();
         smoothing.unwrap_or_default() + self.dampers.up.window.as_ref().map_or(Span::ZERO, |window| window.span)
+    }
+
+    #[inline(never)]
+    fn decide(&mut self, recommended: Option<u32>, seen: &Observation<'_>, actions: &mut Actions) {
+        let desired = actions.scale(match recommended {
+            Some(same) if same == seen.desired => Decision::recommend(same),
+            Some(recommended) => self.dampers.damp(recommended, seen),
+            None => Decision::abstain(seen.desired),
+        });
+        if desired != seen.desired {
+            self.dampers.note_change(seen.now);
+        }
+        actions.explain(|| self.rules.iter().map(|rule| rule.explain(seen)).collect::<Vec<_>>().join("; "));
     }
 
     #[inline]

@@ -41,6 +41,8 @@ pub(super) struct Meter<'a> {
     sampling: Sampling,
     next_sample: Time,
     next_window: Time,
+    /// Whether each window opens as the one before closes, and its sample arrives at once, as by default.
+    is_plain: bool,
     /// Those of the last step.
     last: Sums,
     /// Since the start of the newest window.
@@ -75,6 +77,7 @@ impl<'a> Meter<'a> {
             sampling,
             next_sample: first,
             next_window: if sampling.window.is_zero() { Time::NEVER } else { first - sampling.window },
+            is_plain: false,
             last: Sums::default(),
             newest: Sums::default(),
             older: VecDeque::new(),
@@ -91,6 +94,7 @@ impl<'a> Meter<'a> {
             meter.newest.add(meter.over(steady, fleet), (until - now).seconds());
             now = until;
         }
+        meter.is_plain = sampling.window == sampling.interval && sampling.delay.is_zero() && scenario.faults.is_empty();
         meter
     }
 
@@ -149,9 +153,20 @@ impl<'a> Meter<'a> {
     /// Takes the sample and opens the window that are due now, if any, and delivers what has arrived.
     #[inline(always)]
     pub fn tick(&mut self, now: Time, fleet: &Fleet<'_>, last: &Step, delivered: &mut Option<Reading>) {
+        if !self.is_plain {
+            self.tick_in_full(now, fleet, last, delivered);
+        } else if now == self.next_sample {
+            let sums = std::mem::take(&mut self.newest);
+            *delivered = self.read(now, sums, 1.0, fleet);
+            [self.next_sample, self.next_window] = [now + self.sampling.interval; 2];
+        }
+    }
+
+    #[inline(never)]
+    fn tick_in_full(&mut self, now: Time, fleet: &Fleet<'_>, last: &Step, delivered: &mut Option<Reading>) {
         if now == self.next_sample {
             let sums = if self.sampling.window.is_zero() { self.gauge(last, fleet) } else { self.close_window() };
-            let reading = self.read(now, sums, fleet);
+            let reading = self.read(now, sums, self.reporting(now, fleet.count.ready), fleet);
             if self.sampling.delay.is_zero() {
                 *delivered = reading;
             } else {
@@ -182,7 +197,7 @@ impl<'a> Meter<'a> {
     }
 
     #[inline(always)]
-    fn read(&mut self, now: Time, sums: Sums, fleet: &Fleet<'_>) -> Option<Reading> {
+    fn read(&mut self, now: Time, sums: Sums, reporting: f64, fleet: &Fleet<'_>) -> Option<Reading> {
         let mut factor = 1.0;
         if let Some(noise) = &mut self.noise {
             if !std::mem::replace(&mut self.noise_is_tuned, true) {
@@ -190,14 +205,12 @@ impl<'a> Meter<'a> {
             }
             factor = noise.next();
         }
-        let reporting = if self.scenario.faults.is_empty() { 1.0 } else { self.reporting(now, fleet.count.ready) };
         let value = if reporting > 0.0 { (sums.fixed + sums.traffic * factor) / sums.weight } else { 0.0 };
         let (traffic, ready) = (sums.traffic * factor, fleet.count.ready);
         (sums.weight > 0.0).then_some(Reading { value, reporting, at: now, noise: factor, traffic, ready })
     }
 
     /// The share of the ready replicas that no fault has silenced.
-    #[inline(never)]
     fn reporting(&self, now: Time, ready: u32) -> f64 {
         let silenced = fault::active(&self.scenario.faults, now).filter_map(|fault| match fault {
             FaultKind::MetricsGap { share, signals } if signals.contains(&self.signal) => Some(*share),
