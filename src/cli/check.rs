@@ -24,7 +24,7 @@ use crate::study::{Case, Method, Outcome, in_order};
 type Entry = suite::Check<Engine>;
 
 /// Hold policies to a suite of requirements, as a gate in CI
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(after_help = "Examples:
   scalesim check checks.toml --junit results.xml
   scalesim check checks.toml --update
@@ -61,25 +61,8 @@ pub(super) struct Check {
 impl Check {
     pub fn execute(self) -> Result<ExitCode, Failure> {
         self.threads.start()?;
-        let mut entries = suite::read(&self.suite, &Engine::ALL.map(|engine| (engine.name(), engine)))?;
-        entries.iter_mut().for_each(|entry| entry.settings.extend_from_slice(&self.settings));
-        let cases = entries.iter().map(|entry| self.case(entry).map_err(|error| error.or_at(&entry.place)));
-        let (cases, path) = (cases.collect::<Result<Vec<_>>>()?, Baseline::path(&self.suite));
-        let stored = (!self.update).then(|| stored(&path, &entries)).transpose()?;
         let junit = self.junit.clone().map(Draft::new).transpose()?;
-        inputs::announce(&cases, 1.0)?;
-
-        let progress = console::Progress::new(cases.iter().map(Case::runs).sum());
-        let run =
-            |case: Case| Ok(Outcome { runs: case.run_all(case.seeds.clone(), &|runs| progress.advance(runs))?, case });
-        let outcomes = in_order(cases.into_par_iter().map(run))?;
-        drop(progress);
-
-        let baseline = stored.unwrap_or_else(|| Baseline(entries.iter().zip(&outcomes).map(record).collect()));
-        if self.update {
-            Draft::new(path.clone())?.fill(report::check::baseline(&baseline))?;
-            console::say(format_args!("wrote {}", printable(&path.to_string_lossy())));
-        }
+        let (entries, outcomes, baseline) = self.run()?;
         let checks: Vec<_> =
             entries.iter().zip(&outcomes).map(|(entry, outcome)| judge(entry, outcome, &baseline)).collect();
         junit.map(|draft| draft.fill(report::check::junit(&stem(&self.suite), &checks))).transpose()?;
@@ -95,6 +78,29 @@ impl Check {
         Ok(ExitCode::from(u8::from(!checks.iter().all(Checked::passes))))
     }
 
+    /// With `--update` it also writes the baseline.
+    fn run(&self) -> Result<(Vec<Entry>, Vec<Outcome>, Baseline), Failure> {
+        let mut entries = suite::read(&self.suite, &Engine::ALL.map(|engine| (engine.name(), engine)))?;
+        entries.iter_mut().for_each(|entry| entry.settings.extend_from_slice(&self.settings));
+        let cases = entries.iter().map(|entry| self.case(entry).map_err(|error| error.or_at(&entry.place)));
+        let (cases, path) = (cases.collect::<Result<Vec<_>>>()?, Baseline::path(&self.suite));
+        let stored = (!self.update).then(|| stored(&path, &entries)).transpose()?;
+        inputs::announce(&cases, 1.0)?;
+
+        let progress = console::Progress::new(cases.iter().map(Case::runs).sum());
+        let run =
+            |case: Case| Ok(Outcome { runs: case.run_all(case.seeds.clone(), &|runs| progress.advance(runs))?, case });
+        let outcomes = in_order(cases.into_par_iter().map(run))?;
+        drop(progress);
+
+        let baseline = stored.unwrap_or_else(|| Baseline(entries.iter().zip(&outcomes).map(record).collect()));
+        if self.update {
+            Draft::new(path.clone())?.fill(report::check::baseline(&baseline))?;
+            console::say(format_args!("wrote {}", printable(&path.to_string_lossy())));
+        }
+        Ok((entries, outcomes, baseline))
+    }
+
     fn case(&self, entry: &Entry) -> Result<Case> {
         let method = Method {
             engine: self.engine.or(entry.engine).unwrap_or_default(),
@@ -105,6 +111,10 @@ impl Check {
         let sources = sources::open(std::slice::from_ref(&entry.scenario), std::slice::from_ref(&entry.policy), &[])?;
         Ok(method.case(sources[0].read(&entry.settings)?))
     }
+}
+
+pub(super) fn record_baseline(suite: PathBuf) -> Result<(), Failure> {
+    Check { suite, update: true, seed: 1, ..Check::default() }.run().map(drop)
 }
 
 /// A suite that never refers to its baseline needs none.

@@ -2,12 +2,14 @@
 
 mod check;
 mod console;
+mod init;
 mod inputs;
 mod inspect;
 mod merge;
 mod options;
 mod replay;
 mod run;
+mod support;
 mod sweep;
 mod tune;
 
@@ -21,7 +23,15 @@ use crate::report::{self, review::Provenance};
 
 /// A discrete-event simulator for autoscaling policies.
 #[derive(Parser)]
-#[command(version, after_help = "Exit codes: 0 done, 1 a requirement failed, 2 bad input or usage.")]
+#[command(
+    version,
+    after_help = "Examples:
+  scalesim init examples
+  scalesim run examples/scenarios/flapping.toml
+  scalesim init scaling --load traffic.csv --values per-second --policy hpa.yaml
+
+Exit codes: 0 done, 1 a requirement failed, 2 bad input or usage."
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -29,6 +39,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Init),
     Run(run::Run),
     Sweep(sweep::Sweep),
     Merge(merge::Merge),
@@ -36,6 +47,8 @@ enum Command {
     Check(check::Check),
     Replay(replay::Replay),
     Inspect(inspect::Inspect),
+    Schema(support::Schema),
+    Completions(support::Completions),
 }
 
 /// Why a command could not do its job.
@@ -67,7 +80,10 @@ fn provenance() -> Provenance {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
+    // Without a handler an interrupt still leaves no file half-written under its own name, only drafts.
+    _ = ctrlc::set_handler(|| report::folder::discard_drafts_and_exit(130));
     let done = match Arguments::parse().command {
+        Command::Init(command) => command.execute(),
         Command::Run(command) => command.execute(),
         Command::Sweep(command) => command.execute(),
         Command::Merge(command) => command.execute(),
@@ -75,6 +91,8 @@ pub fn main() -> ExitCode {
         Command::Check(command) => command.execute(),
         Command::Replay(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
+        Command::Schema(command) => command.execute(),
+        Command::Completions(command) => command.execute(),
     };
     done.unwrap_or_else(|failure| {
         console::say(match failure {

@@ -31,7 +31,7 @@ pub(super) struct Simulation {
     threads: Threads,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(super) struct Threads {
     /// Threads to use. Results do not depend on it [default: one per core]
     #[arg(long, short, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
@@ -127,4 +127,57 @@ pub(super) enum Format {
     Csv,
     Json,
     Markdown,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "For a trace, as the keys of the same names in a scenario")]
+pub(super) struct TraceKeys {
+    /// per-second, per-minute, per-bucket, counter or one-per-row
+    #[arg(long, value_name = "V")]
+    values: Option<String>,
+    /// The column of values, or * to add up all
+    #[arg(long, value_name = "C")]
+    column: Option<String>,
+    /// One of several stacked series
+    #[arg(long, value_name = "NAME")]
+    series: Option<String>,
+    /// The column of times
+    #[arg(long, value_name = "C")]
+    time_column: Option<String>,
+    /// The time that each value stands for
+    #[arg(long, value_name = "DURATION")]
+    step: Option<String>,
+    /// The zone of times that have no offset
+    #[arg(long, value_name = "ZONE")]
+    time_zone: Option<String>,
+    /// The unit of numeric times: ns, us, ms, s, m, h or d
+    #[arg(long, value_name = "UNIT")]
+    time_unit: Option<String>,
+    /// day-first or month-first
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<String>,
+    /// point or comma
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<String>,
+    /// interpolate, zero, hold or refuse
+    #[arg(long, value_name = "HOW")]
+    gaps: Option<String>,
+}
+
+impl TraceKeys {
+    pub fn given(&self) -> Vec<(&'static str, String)> {
+        let keys = [
+            ("values", &self.values),
+            ("column", &self.column),
+            ("series", &self.series),
+            ("time_column", &self.time_column),
+            ("step", &self.step),
+            ("time_zone", &self.time_zone),
+            ("time_unit", &self.time_unit),
+            ("date_order", &self.date_order),
+            ("decimal", &self.decimal),
+            ("gaps", &self.gaps),
+        ];
+        keys.into_iter().filter_map(|(key, value)| Some((key, value.clone()?))).collect()
+    }
 }

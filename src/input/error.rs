@@ -72,6 +72,13 @@ impl Error {
         self
     }
 
+    /// Adds a line to a remedy that has one of some words in backticks.
+    pub(crate) fn remedy_for(mut self, words: &[&str], line: &str) -> Self {
+        let names_one = |remedy: &&mut String| words.iter().any(|word| remedy.contains(&format!("`{word}")));
+        self.0.remedy.iter_mut().filter(names_one).for_each(|remedy| remedy.extend(["\n", line]));
+        self
+    }
+
     pub(crate) fn cause(&self) -> &str {
         &self.0.cause
     }

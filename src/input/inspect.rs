@@ -8,7 +8,7 @@ use super::names::{Named, stem};
 use super::node::{Data, Entry, Node};
 use super::policy::is_deployed;
 use super::setting::{Setting, Target};
-use super::trace::{Trace, Traces};
+use super::trace::{Trace, Traces, is_json};
 use super::{PolicyFile, Read, ScenarioFile, file, read_with};
 use crate::policy::Policy;
 use crate::scenario::Scenario;
@@ -24,16 +24,17 @@ pub(crate) fn inspect(file: &Named, trace_keys: &[(&str, String)], settings: &[S
     let path = &file.path;
     let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
     let head = Place::whole(path.display(), 1, file::head(path, 1 << 16)?);
-    if !is_toml && !is_deployed(&head) {
+    if !is_toml && (!is_deployed(&head) || !trace_keys.is_empty() || is_json(&head.source.text)) {
         return Ok(trace(path, trace_keys)?.map(Understood::Trace));
     }
-    if is_toml && Node::from_toml(&file::read(path)?)?.get("load").is_some() {
+    let root = is_toml.then(|| Node::from_toml(&file::read(path)?)).transpose()?;
+    if root.is_some_and(|root| root.get("load").or(root.get("base")).is_some()) {
         return Ok(ScenarioFile::open(path, stem(path))?.read(settings)?.map(|it| Understood::Scenario(it.into())));
     }
     Ok(PolicyFile::open(file, stem(path))?.read(settings)?.map(|it| Understood::Policy(it.into())))
 }
 
-fn trace(path: &Path, keys: &[(&str, String)]) -> Result<Read<Arc<Trace>>> {
+pub(super) fn trace(path: &Path, keys: &[(&str, String)]) -> Result<Read<Arc<Trace>>> {
     let place = |text| Place::whole("the command line", 1, text);
     let entry = |key: &str, text: &str, place: Place| {
         let value = Node::text(text, &place);
@@ -44,4 +45,8 @@ fn trace(path: &Path, keys: &[(&str, String)]) -> Result<Read<Arc<Trace>>> {
     let entries = flags.chain([entry("file", &file, place(file.to_string()))]).collect();
     let root = Node { place: place(file.to_string()), data: Data::Table(entries) };
     read_with(&root, Target::Scenario, &[], |root| root.table(|part| Traces::default().read(part, Path::new(""))))
+        .map_err(|error| {
+            let keys = ["values", "column", "series", "step", "time_", "date_order", "decimal", "gaps"];
+            error.remedy_for(&keys, "on the command line, `some_key = \"value\"` is written `--some-key value`")
+        })
 }

@@ -17,6 +17,7 @@ mod policy;
 pub(crate) mod requirement;
 mod scenario;
 pub(crate) mod setting;
+pub(crate) mod sketch;
 pub(crate) mod sources;
 pub(crate) mod suite;
 pub(crate) mod syncs;

@@ -1,8 +1,10 @@
 //! The output folder. A file in it is written whole or not at all, and no name leads out of it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::NamedTempFile;
 
@@ -12,6 +14,28 @@ pub(crate) struct Folder(PathBuf);
 pub(crate) struct Draft {
     file: NamedTempFile,
     path: PathBuf,
+    _listed: Listed,
+}
+
+/// A draft's own path, for as long as it is among the [`drafts`].
+struct Listed(PathBuf);
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        drafts().remove(&self.0);
+    }
+}
+
+fn drafts() -> MutexGuard<'static, BTreeSet<PathBuf>> {
+    static DRAFTS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    DRAFTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The list stays locked, so that no other thread begins a draft meanwhile.
+pub(crate) fn discard_drafts_and_exit(code: i32) -> ! {
+    let drafts = drafts();
+    drafts.iter().for_each(|path| _ = fs::remove_file(path));
+    std::process::exit(code)
 }
 
 impl Folder {
@@ -43,9 +67,12 @@ impl Draft {
         // The extension stays, because the PNG encoder goes by it.
         let suffix = format!(".{}", path.extension().unwrap_or_default().display());
         let create = |draft: &Path| fs::File::create_new(draft);
+        let mut drafts = drafts();
         let file = fs::create_dir_all(folder)
             .and_then(|()| tempfile::Builder::new().prefix(".draft-").suffix(&suffix).make_in(folder, create));
-        Ok(Self { file: file.map_err(|error| unwritable(&path, &error))?, path })
+        let file = file.map_err(|error| unwritable(&path, &error))?;
+        drafts.insert(file.path().into());
+        Ok(Self { _listed: Listed(file.path().into()), file, path })
     }
 
     pub fn path(&self) -> &Path {

@@ -13,6 +13,7 @@ mod recorder;
 mod results;
 pub(crate) mod review;
 pub(crate) mod sheet;
+pub(crate) mod starter;
 pub(crate) mod sweep;
 mod tables;
 mod text;

@@ -132,8 +132,8 @@ fn bounds(file: &Table<'_>, group: &Group, chosen: &Chosen<'_>, aims: &[String])
             let cause =
                 format!("this file has {}, but no minimum and maximum: they belong to the group", aims.join("; "));
             Err(chosen.place.error(cause).remedy(
-                "add `--set policy.min=2 --set policy.max=20`, or name this file and the output of \
-                 `describe-auto-scaling-groups` in a policy's `manifest`",
+                "add `--set policy.min=2 --set policy.max=20`; or name this file in a policy's `manifest`, with \
+                 `min` and `max` or with the output of `describe-auto-scaling-groups`",
             ))
         }
     }

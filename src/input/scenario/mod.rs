@@ -1,5 +1,6 @@
 //! Reads a scenario file.
 
+mod base;
 mod cold_start;
 mod faults;
 mod health;
@@ -18,10 +19,11 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::dates::{DateOrder, parse_stamp};
-use super::error::Result;
+use super::error::{Place, Result};
 use super::node::Node;
 use super::notes::Note;
 use super::setting::{Setting, Target};
+use super::sketch::GUESS;
 use super::table::Table;
 use super::trace::Traces;
 use super::value::Value;
@@ -34,13 +36,15 @@ pub(crate) struct ScenarioFile {
     pub name: String,
     folder: PathBuf,
     root: Node,
+    base: Option<Place>,
     traces: Traces,
 }
 
 impl ScenarioFile {
     pub fn open(path: &Path, name: String) -> Result<Self> {
-        let root = Node::from_toml(&file::read(path)?)?;
-        Ok(Self { name, folder: path.parent().unwrap_or(path).to_owned(), root, traces: Traces::default() })
+        let folder = path.parent().unwrap_or(path).to_owned();
+        let (root, base) = base::underlay(Node::from_toml(&file::read(path)?)?, &folder)?;
+        Ok(Self { name, folder, root, base, traces: Traces::default() })
     }
 
     pub fn read(&self, settings: &[Setting]) -> Result<Read<Scenario>> {
@@ -58,7 +62,13 @@ impl ScenarioFile {
     }
 
     fn scenario(&self, file: &Table<'_>) -> Result<Scenario> {
-        file.notes.add(Note::input(file.place));
+        for place in [file.place].into_iter().chain(&self.base) {
+            file.notes.add(Note::input(place));
+            let (name, guesses) = (&place.source.name, place.source.text.matches(GUESS).count());
+            if guesses > 0 {
+                file.notes.warn(format!("{name} has figures marked GUESS ({guesses}): measure them, and remove the marks"));
+            }
+        }
         let description = file.optional("description", Value::text)?.unwrap_or_default().to_owned();
         file.allow(&["policies"]);
         let load = load::read(file, &self.folder, &self.traces)?;

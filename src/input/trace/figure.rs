@@ -19,12 +19,15 @@ pub(super) struct Figure {
 
 impl Figure {
     pub const UNKNOWN: Self = Self { point: f64::NAN, comma: f64::NAN };
-    pub const ZERO: Self = Self { point: 0.0, comma: 0.0 };
+
+    pub fn exactly(value: f64) -> Self {
+        Self { point: value, comma: value }
+    }
 
     /// The number, and the unit if one follows it.
     pub fn parse(cell: &str) -> Option<(Self, Option<Values>)> {
         if let Ok(whole) = cell.parse::<u64>() {
-            return Some((Self { point: whole as f64, comma: whole as f64 }, None));
+            return Some((Self::exactly(whole as f64), None));
         }
         let tail = cell.trim_start_matches(|c: char| c.is_ascii_digit() || "+-.,eE".contains(c) || is_spacer(c));
         let digits = cell[..cell.len() - tail.len()].trim_end_matches(is_spacer);
@@ -56,8 +59,28 @@ pub(super) fn is_blank(cell: &str) -> bool {
     WORDS.iter().any(|word| word.eq_ignore_ascii_case(cell))
 }
 
+/// Whether a cell could stand in a row of units below the headings.
+pub(super) fn is_unit(cell: &str) -> bool {
+    const UNITS: [&str; 16] = [
+        "s", "ms", "sec", "seconds", "min", "minutes", "h", "utc", "unix", "epoch", "count", "n", "%", "unit", "units",
+        "iso8601",
+    ];
+    let is_bracketed = cell.starts_with(['(', '[']) && cell.ends_with([')', ']']);
+    is_blank(cell)
+        || is_bracketed
+        || cell.contains('/')
+        || UNITS.contains(&&*cell.to_lowercase())
+        || abbreviation(cell).is_some()
+}
+
+/// What several headings agree that their values are.
+pub(super) fn all_say(headings: &[String]) -> Option<Values> {
+    let first = heading_says(headings.first()?);
+    first.filter(|_| headings.iter().all(|heading| heading_says(heading) == first))
+}
+
 /// What a column's heading says that its values are. A bare `rate` or `count` says nothing.
-pub(super) fn heading_says(heading: &str) -> Option<Values> {
+fn heading_says(heading: &str) -> Option<Values> {
     let heading = heading.to_lowercase();
     if heading.contains('*') {
         return None;

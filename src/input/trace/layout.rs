@@ -1,24 +1,26 @@
-//! Works out from the head of a delimited file where its table is and what each column holds.
+//! Works out from the head of a file where its table is and what each column holds.
 
-use std::io::Read;
+use std::collections::BTreeSet;
 
 use super::clock::{Dial, names_a_time};
-use super::figure::{Figure, is_blank};
+use super::figure::{Figure, is_blank, is_unit};
 use super::options::{Options, Values};
+use super::records::{Syntax, cells, fields, reader, starts_with_an_object};
 use crate::input::dates::{DateOrder, parse_clock, parse_stamp};
 use crate::input::error::{Error, Result, listed, suggest};
-use crate::input::file;
 
-const HEAD_BYTES: u64 = 64 << 10;
+const MOST_KEYS: usize = 500;
 /// In order of preference.
 const DELIMITERS: [u8; 5] = *b",;\t| ";
 
 pub(super) struct Layout {
-    pub delimiter: u8,
+    pub syntax: Syntax,
     /// Rows before this one are titles and headings.
     pub first_row: usize,
     /// Empty where the file has none.
     pub headings: Vec<String>,
+    /// From a row of its own below them, if there is one.
+    pub units: Vec<String>,
     /// No row may have a cell beyond these.
     pub width: usize,
     pub time: Option<TimeColumn>,
@@ -63,27 +65,14 @@ impl Kind {
     }
 }
 
-pub(super) fn reader<R: Read>(delimiter: u8, text: R) -> csv::Reader<R> {
-    csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text)
-}
-
-/// A row's cells, without the spaces around them or a semicolon that ends the line.
-pub(super) fn cells(record: &csv::StringRecord, delimiter: u8) -> impl Iterator<Item = &str> {
-    let cells = record.iter().map(|cell| match cell.as_bytes() {
-        [b'0'..=b'9', .., b'0'..=b'9' | b'Z'] => cell,
-        _ => cell.trim().trim_end_matches(';').trim_matches('"'),
-    });
-    cells.filter(move |cell| delimiter != b' ' || !cell.is_empty())
-}
-
 pub(super) fn is_remark(cells: &[impl AsRef<str>]) -> bool {
     let first = cells.first().map_or("", AsRef::as_ref);
     (first.starts_with('#') && !is_blank(first)) || cells.iter().all(|cell| cell.as_ref().is_empty())
 }
 
-/// The first rows of a file under one delimiter.
+/// The first rows of a file under one syntax.
 struct Head {
-    delimiter: u8,
+    syntax: Syntax,
     rows: Vec<Vec<String>>,
     /// What most of each column holds.
     kinds: Vec<Kind>,
@@ -94,7 +83,21 @@ struct Head {
 impl Head {
     fn split(text: &str, delimiter: u8) -> Self {
         let records = reader(delimiter, text.as_bytes()).into_records().map_while(Result::ok);
-        let rows: Vec<Vec<_>> = records.map(|record| cells(&record, delimiter).map(str::to_owned).collect()).collect();
+        let rows = records.map(|record| cells(&record, delimiter).map(str::to_owned).collect());
+        Self::new(Syntax::Delimited(delimiter), rows.collect())
+    }
+
+    /// With the keys that head its columns.
+    fn of_objects(text: &str) -> (Self, Vec<String>) {
+        let objects: Vec<_> = text.lines().filter_map(|line| fields(line).ok()).collect();
+        let keys = BTreeSet::from_iter(objects.iter().flat_map(|object| object.keys()).map(|key| key.to_string()));
+        let keys: Vec<_> = keys.into_iter().take(MOST_KEYS).collect();
+        let row =
+            |index: usize| keys.iter().map(|key| objects[index].get(key.as_str()).map_or("", |it| it).into()).collect();
+        (Self::new(Syntax::JsonLines, (0..objects.len()).map(row).collect()), keys.clone())
+    }
+
+    fn new(syntax: Syntax, rows: Vec<Vec<String>>) -> Self {
         let (mut counts, mut understood, mut width) = (Vec::new(), 0, None);
         for row in rows.iter().filter(|row| !is_remark(row)) {
             let kinds: Vec<_> = row.iter().map(|cell| Kind::of(cell)).collect();
@@ -113,11 +116,28 @@ impl Head {
                 .unwrap_or(Kind::Blank)
         };
         let score = (understood, rows.iter().filter(|row| Some(row.len()) == width).count());
-        Self { delimiter, rows, kinds: counts.iter().map(commonest).collect(), score }
+        Self { syntax, rows, kinds: counts.iter().map(commonest).collect(), score }
     }
 
     fn columns(&self, kind: Kind) -> impl Iterator<Item = usize> {
         (0..self.kinds.len()).filter(move |&column| self.kinds[column] == kind)
+    }
+
+    /// The headings, any units below them, and the first row to read.
+    fn headings(&self) -> (Vec<String>, Vec<String>, usize) {
+        let (last, first_row) = self.find_table();
+        let Some(last) = last else { return (Vec::new(), Vec::new(), first_row) };
+        let above = self.rows[..last].iter().rfind(|row| row.iter().any(|cell| !cell.is_empty()));
+        let is_full =
+            |row: &&Vec<String>| row.len() >= self.kinds.len() && row[1..].iter().all(|cell| !cell.is_empty());
+        let (mut headings, units) = match above.filter(is_full).filter(|_| self.rows[last].iter().all(|it| is_unit(it)))
+        {
+            Some(above) => (above.clone(), self.rows[last].clone()),
+            None => (self.rows[last].clone(), Vec::new()),
+        };
+        headings.retain(|heading| self.syntax != Syntax::Delimited(b' ') || heading != "#");
+        headings.iter_mut().take(1).for_each(|first| *first = first.trim_start_matches(['#', ' ']).to_owned());
+        (headings, units, first_row)
     }
 
     /// The row of headings, if there is one, and the first row to read.
@@ -155,26 +175,24 @@ pub(super) fn cell(row: &[impl AsRef<str>], column: usize) -> &str {
 }
 
 impl Layout {
-    pub fn find(options: &Options) -> Result<Self> {
-        let mut text = file::head(&options.path, HEAD_BYTES)?;
-        if text.len() as u64 >= HEAD_BYTES {
-            text.truncate(text.rfind(['\n', '\r']).unwrap_or(0));
-        }
+    /// `text` is the head of the file, in whole lines.
+    pub fn find(text: &str, options: &Options) -> Result<Self> {
         let present = DELIMITERS.into_iter().filter(|&it| it == DELIMITERS[0] || text.as_bytes().contains(&it));
-        let heads = present.rev().map(|delimiter| Head::split(&text, delimiter));
-        let Some(head) = heads.max_by_key(|head| head.score).filter(|head| !head.kinds.is_empty()) else {
-            return Err(Error::new(format!("{} has no rows of numbers", options.name()))
-                .remedy("a trace is a table with a time and a value in each row, saved as CSV"));
+        let found = match starts_with_an_object(text) {
+            true => Some(Head::of_objects(text)),
+            false => present.rev().map(|it| (Head::split(text, it), Vec::new())).max_by_key(|(head, _)| head.score),
         };
-        let (heading_row, first_row) = head.find_table();
-        let mut headings = heading_row.map_or(Vec::new(), |row| head.rows[row].clone());
-        headings.retain(|heading| head.delimiter != b' ' || heading != "#");
-        headings.iter_mut().take(1).for_each(|first| *first = first.trim_start_matches(['#', ' ']).to_owned());
+        let Some((head, keys)) = found.filter(|(head, _)| !head.kinds.is_empty()) else {
+            return Err(Error::new(format!("{} has no rows of numbers", options.name()))
+                .remedy("a trace is a table with a time and a value in each row, saved as CSV or JSON Lines"));
+        };
+        let (headings, units, first_row) = if keys.is_empty() { head.headings() } else { (keys, Vec::new(), 0) };
         let rows: Vec<_> = head.rows[first_row..].iter().filter(|row| !is_remark(row)).collect();
         let width = if headings.is_empty() { rows.first().map_or(0, |row| row.len()) } else { headings.len() };
 
         let mut layout = Self {
-            delimiter: head.delimiter,
+            syntax: head.syntax,
+            units,
             first_row,
             headings,
             width,
@@ -183,7 +201,7 @@ impl Layout {
             labels: head.columns(Kind::Text).collect(),
             order_matters: false,
             day_first_fits: true,
-            continental: head.delimiter == b';',
+            continental: head.syntax == Syntax::Delimited(b';'),
         };
         layout.time = layout.find_time(&head, &rows, options)?;
         if let Some(time) = layout.time.filter(|time| time.dial == Dial::Dates) {
@@ -210,6 +228,11 @@ impl Layout {
             .map_or((column + 1).to_string(), str::to_owned)
     }
 
+    /// Its heading with its unit.
+    pub fn title(&self, column: usize) -> String {
+        format!("{} {}", cell(&self.headings, column), cell(&self.units, column)).trim().into()
+    }
+
     fn column(&self, name: &str, options: &Options) -> Result<usize> {
         let names: Vec<_> = (0..self.width).map(|column| self.name(column)).collect();
         let exact = names.iter().position(|known| known == name);
@@ -223,8 +246,7 @@ impl Layout {
 
     fn find_time(&self, head: &Head, rows: &[&Vec<String>], options: &Options) -> Result<Option<TimeColumn>> {
         let numbers = |column| rows.iter().filter_map(move |row| Some(Figure::parse(cell(row, column))?.0.likeliest()));
-        let dial =
-            |column| Dial::of_number(numbers(column).next().unwrap_or(0.0), cell(&self.headings, column), options);
+        let dial = |column| Dial::of_number(numbers(column).next().unwrap_or(0.0), &self.title(column), options);
         let is_value = |column| options.columns.iter().any(|name| self.column(name, options).ok() == Some(column));
         let candidates: Vec<_> = head.columns(Kind::Number).filter(|&column| !is_value(column)).collect();
         let spare = options.values == Some(Values::OnePerRow) || head.columns(Kind::Number).count() > 1;

@@ -104,7 +104,7 @@ impl Rereading {
     fn times(&self, options: &Options, slice: Range<Micros>) -> Result<Vec<Time>> {
         const MOST_TIMES: usize = 50_000_000;
         let (mut times, mut clock) = (Vec::new(), Clock::new(self.dial, self.order, options, true));
-        rows::scan(&Layout::find(options)?, options, &mut clock, |row| {
+        rows::scan(&Layout::find(&super::head(options)?, options)?, options, &mut clock, |row| {
             if slice.contains(&row.at) {
                 times.push(super::time(row.at - slice.start));
             }

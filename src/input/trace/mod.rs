@@ -3,12 +3,14 @@
 //! A file becomes series of samples, each series a staircase of rates, and their sum the load. Where
 //! two readings of a file are possible and nothing in it decides, the user is asked.
 
+mod answers;
 mod clock;
 mod figure;
 mod layout;
 mod log;
 mod options;
 mod rates;
+mod records;
 mod rows;
 mod series;
 mod stairs;
@@ -20,6 +22,7 @@ use jiff::Timestamp;
 
 use super::dates::DateOrder;
 use super::error::{Error, Result};
+use super::file;
 use super::notes::Note;
 use super::table::Table;
 use crate::random::fingerprint;
@@ -96,8 +99,7 @@ impl Traces {
 
 impl Trace {
     fn read(options: &Options) -> Result<Self> {
-        let Reading { mut stairs, step, values, dated, source, missing, warnings, rereading } =
-            read_in_either_order(options)?;
+        let Reading { mut stairs, step, values, dated, source, missing, warnings, rereading } = read_file(options)?;
         let (from, until) = options.slice(stairs.start(), stairs.end, dated)?;
         if until - from > Span::LONGEST.nanos() / 1000 {
             let cause = format!("{} spans over the limit of ten years", options.name());
@@ -135,12 +137,41 @@ impl Trace {
     }
 }
 
+/// Whether a file that begins so is JSON, and holds traffic and not a policy.
+pub(super) fn is_json(head: &str) -> bool {
+    answers::is_answer(head) || (records::starts_with_an_object(head) && head.trim().contains('\n'))
+}
+
+/// The start of a file, in whole lines if there are any.
+fn head(options: &Options) -> Result<String> {
+    const BYTES: usize = 64 << 10;
+    let mut text = file::head(&options.path, BYTES as u64)?;
+    if let Some(end) = text.rfind(['\n', '\r']).filter(|_| text.len() >= BYTES) {
+        text.truncate(end);
+    }
+    Ok(text)
+}
+
+fn read_file(options: &Options) -> Result<Reading> {
+    let head = head(options)?;
+    if answers::is_answer(&head) {
+        return answers::samples(options)?.into_reading(options);
+    }
+    let mut marks = head.chars().filter(|c| !c.is_whitespace());
+    if matches!((marks.next(), marks.next()), (Some('[' | '{'), Some('{' | '[' | '"')))
+        && !records::starts_with_an_object(&head)
+    {
+        let remedy = "save Prometheus's or CloudWatch's whole answer, or an object on each line, as `jq -c '.[]'` does";
+        return Err(Error::new(format!("{} is JSON of a form that is not known", options.name())).remedy(remedy));
+    }
+    read_in_either_order(&Layout::find(&head, options)?, options)
+}
+
 /// Dates such as 03/04/2024 are read both ways. The wrong way fails, or leaps a month at each midnight.
-fn read_in_either_order(options: &Options) -> Result<Reading> {
-    let layout = Layout::find(options)?;
+fn read_in_either_order(layout: &Layout, options: &Options) -> Result<Reading> {
     let read = |order| match options.values {
-        Some(Values::OnePerRow) => log::read(&layout, options, order),
-        _ => rows::samples(&layout, options, order)?.into_reading(options),
+        Some(Values::OnePerRow) => log::read(layout, options, order),
+        _ => rows::samples(layout, options, order)?.into_reading(options),
     };
     if options.date_order.is_some() || !layout.order_matters {
         return read(options.date_order.unwrap_or(DateOrder::DayFirst));

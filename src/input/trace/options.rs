@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::figure::Decimal;
+use super::series::NO_ROW;
 use super::{Micros, micros, span};
 use crate::input::dates::{DateOrder, parse_stamp};
 use crate::input::error::{Error, Result};
@@ -140,7 +141,10 @@ impl Options {
 
     /// An error in the row that starts so many bytes into the file's text.
     pub fn error_at(&self, offset: u64, cause: impl Into<String>) -> Error {
-        file::line_at(&self.path, offset).error(cause)
+        match offset {
+            NO_ROW => Error::new(format!("in {}, {}", self.name(), cause.into().replace("this row", "a point"))),
+            _ => file::line_at(&self.path, offset).error(cause),
+        }
     }
 
     /// The part of a trace that `from` and `until` keep.

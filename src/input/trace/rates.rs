@@ -27,7 +27,7 @@ impl<'a> Builder<'a> {
     pub fn stairs(&mut self, mut series: Vec<Sample>) -> Result<Option<Stairs>> {
         if self.options.gaps == Gaps::Zero && self.values != Values::Counter {
             for sample in series.iter_mut().filter(|sample| !sample.figure.is_known()) {
-                (sample.figure, self.missing) = (Figure::ZERO, self.missing + 1);
+                (sample.figure, self.missing) = (Figure::exactly(0.0), self.missing + 1);
             }
         }
         series.retain(|sample| sample.figure.is_known());

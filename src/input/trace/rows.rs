@@ -1,16 +1,16 @@
-//! Streams the rows of a delimited file.
+//! Streams the rows of a table.
 
 use std::collections::HashMap;
 
 use super::clock::{Clock, Dial};
-use super::figure::{Decimal, Figure, heading_says, is_blank};
-use super::layout::{Layout, cell, cells, is_remark, reader};
+use super::figure::{Decimal, Figure, all_say, is_blank};
+use super::layout::{Layout, cell, is_remark};
 use super::options::{Options, Values};
+use super::records::{self, Syntax};
 use super::series::{Sample, Samples};
 use super::{MOST_VALUES, Micros, too_many_values};
 use crate::input::dates::DateOrder;
 use crate::input::error::{Error, Result, suggest};
-use crate::input::file;
 
 /// More than this and a column of text is remarks, not the names of series.
 const MOST_LABELS: usize = 10_000;
@@ -30,25 +30,21 @@ pub(super) fn scan(
     clock: &mut Clock,
     mut visit: impl FnMut(Row<'_>) -> Result<()>,
 ) -> Result<Option<String>> {
-    let mut reader = reader(layout.delimiter, file::open(&options.path)?);
-    let (mut record, mut joined) = (csv::StringRecord::new(), String::new());
-    let (mut rows, mut visited, mut footer) = (0, 0, None);
-    let unreadable = |error| Error::new(format!("cannot read {}: {error}", options.path.display()));
-    while reader.read_record(&mut record).map_err(unreadable)? {
+    let (mut joined, mut rows, mut visited, mut footer) = (String::new(), 0, 0, None::<(Error, String)>);
+    records::each(layout.syntax, &layout.headings, options, |offset, cells| {
         rows += 1;
-        let cells: Vec<_> = cells(&record, layout.delimiter).collect();
-        if rows <= layout.first_row || is_remark(&cells) || cells == layout.headings {
-            continue;
+        let is_text = layout.syntax != Syntax::JsonLines && (is_remark(cells) || cells == layout.headings);
+        if rows <= layout.first_row || is_text {
+            return Ok(());
         }
-        let offset = record.position().map_or(0, csv::Position::byte);
         let error = |cause: String| options.error_at(offset, cause);
         let time = layout.time.map(|time| match time.split {
             true => {
                 joined.clear();
-                joined.extend([cell(&cells, time.index), " ", cell(&cells, time.index + 1)]);
+                joined.extend([cell(cells, time.index), " ", cell(cells, time.index + 1)]);
                 joined.as_str()
             }
-            false => cell(&cells, time.index),
+            false => cell(cells, time.index),
         });
         let not_a_time = |time| {
             error(format!("`{time}` is not a time like those in the other rows"))
@@ -62,10 +58,10 @@ pub(super) fn scan(
             }
             Some((time, None)) => {
                 footer.get_or_insert_with(|| (not_a_time(time), cells.join(" ")));
-                continue;
+                return Ok(());
             }
         };
-        if let Some((error, _)) = footer {
+        if let Some((error, _)) = footer.take() {
             return Err(error);
         }
         if !layout.values.is_empty() && cells.iter().skip(layout.width).any(|cell| !cell.is_empty()) {
@@ -73,8 +69,8 @@ pub(super) fn scan(
                 .remedy("a number with a comma in it needs quotes, or another separator between cells"));
         }
         visited += 1;
-        visit(Row { offset, at, cells: &cells })?;
-    }
+        visit(Row { offset, at, cells })
+    })?;
     Ok(footer.map(|(_, text)| format!("the rows from `{}` on have no time, and were left out", text.trim())))
 }
 
@@ -114,20 +110,18 @@ pub(super) fn samples(layout: &Layout, options: &Options, order: DateOrder) -> R
         return Err(Error::new(format!("{} has no series `{wanted}`", options.name())).remedy(suggest(wanted, &known)));
     }
     let headings: Vec<_> = layout.values.iter().map(|&column| layout.name(column)).collect();
-    let says = |names: &[String]| {
-        let first = heading_says(names.first()?);
-        first.filter(|_| names.iter().all(|name| heading_says(name) == first))
-    };
     Ok(Samples {
         columns: headings.iter().cloned().zip(columns).collect(),
         unit,
-        hint: says(&headings).or_else(|| says(&names)),
+        hint: all_say(&Vec::from_iter(layout.values.iter().map(|&column| layout.title(column))))
+            .or_else(|| all_say(&names)),
         labels: names,
         dial,
         headed: !layout.headings.is_empty(),
         zoneless: clock.zoneless,
         usual_decimal: (!layout.continental).then_some(Decimal::Point),
         warnings: Vec::from_iter(footer),
+        omits_zeros: false,
     })
 }
 

@@ -2,17 +2,19 @@
 
 use super::clock::{Dial, clock_change, is_clock_change};
 use super::figure::{Decimal, Figure};
-use super::options::{Options, Values};
+use super::options::{Gaps, Options, Values};
 use super::rates::Builder;
 use super::stairs::Stairs;
 use super::{Micros, Reading, span};
 use crate::input::error::{Error, Result, listed};
 
+pub(super) const NO_ROW: u64 = u64::MAX;
+
 #[derive(Clone, Copy)]
 pub(super) struct Sample {
     pub at: Micros,
     pub figure: Figure,
-    /// Where its row is in the file.
+    /// Where its row is in the file, or [`NO_ROW`].
     pub offset: u64,
     /// An index into [`Samples::labels`].
     pub series: u32,
@@ -32,6 +34,8 @@ pub(super) struct Samples {
     /// The mark to take if the figures themselves cannot tell.
     pub usual_decimal: Option<Decimal>,
     pub warnings: Vec<String>,
+    /// Whether its source writes nothing for a step that had no requests.
+    pub omits_zeros: bool,
 }
 
 impl Samples {
@@ -53,6 +57,9 @@ impl Samples {
         })?;
         if self.zoneless && builder.longest_gap == 3_600_000_000 {
             self.warnings.push("just one hour is missing; if the clocks went forward, name the `time_zone`".into());
+        } else if self.omits_zeros && builder.missing > 0 && options.gaps == Gaps::Interpolate {
+            self.warnings
+                .push("a load balancer publishes nothing while it is idle; if so, write `gaps = \"zero\"`".into());
         } else if builder.missing * 10 > stairs.steps.len() as u64 {
             let outcome = options.gaps.outcome();
             self.warnings.push(format!("over a tenth of it is missing ({outcome}); check `step` and `gaps`"));

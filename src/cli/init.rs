@@ -1,0 +1,104 @@
+//! `scalesim init`.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::Args;
+
+use super::options::TraceKeys;
+use super::{Failure, check, console};
+use crate::input::error::{Error, listed};
+use crate::input::names::Named;
+use crate::input::sketch::sketch;
+use crate::input::suite::Baseline;
+use crate::input::value::{parse_number, parse_span};
+use crate::report::folder::Draft;
+use crate::report::starter::{self, Files, Given, SCENARIOS, SUITE};
+use crate::report::{command, printable};
+use crate::units::Span;
+
+const EXAMPLE: &[&str] = &["scenarios/flapping.toml"];
+
+/// Write the bundled examples, or a first scenario and checks from your own files
+#[derive(Args)]
+#[command(after_help = "Examples:
+  scalesim init examples
+  scalesim init scaling --load traffic.csv --values per-second --policy hpa.yaml --capacity 120 --cold-start 90s
+
+Nothing is overwritten.")]
+pub(super) struct Init {
+    /// The folder to write to
+    dir: PathBuf,
+    /// Your traffic, as your monitoring saves it
+    #[arg(long, value_name = "FILE")]
+    load: Option<PathBuf>,
+    /// The policy that you deploy, as FILE or FILE#NAME
+    #[arg(long, short, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// What one replica serves per second, flat out [default: a guess]
+    #[arg(long, value_name = "N", value_parser = |text: &str| parse_number(text).filter(|it| (1e-6..=1e12).contains(it)).ok_or("give a number above 0"))]
+    capacity: Option<f64>,
+    /// From asking for a replica until it is ready [default: a guess]
+    #[arg(long, value_name = "DURATION", value_parser = |text: &str| parse_span(text).ok_or("give a time with its unit, such as 90s"))]
+    cold_start: Option<Span>,
+    #[command(flatten)]
+    trace: TraceKeys,
+}
+
+impl Init {
+    pub fn execute(self) -> Result<ExitCode, Failure> {
+        let is_own =
+            self.load.is_some() || self.policy.is_some() || self.capacity.is_some() || self.cold_start.is_some();
+        let scenarios = if is_own { self.start_own()? } else { self.write(starter::bundled()).map(|_| EXAMPLE)? };
+        let paths = scenarios.iter().map(|name| self.dir.join(name).to_string_lossy().into_owned());
+        console::say("\nNext:");
+        console::print(command(["run".into()].into_iter().chain(paths)) + "\n")?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// Returns the scenarios to run.
+    fn start_own(&self) -> Result<&'static [&'static str], Failure> {
+        let (keys, policy) = (self.trace.given(), self.policy.as_deref().map(Named::of));
+        let sketch = sketch(self.load.as_deref().map(|path| (path, &keys[..])), policy.as_ref())?;
+        fs::create_dir_all(&self.dir)?;
+        let object = |file: &Named| file.object.as_ref().map_or(String::new(), |name| format!("#{name}"));
+        let given = Given {
+            trace: self.load.as_ref().map(|path| self.relative(path).map(|path| (path, &keys[..]))).transpose()?,
+            policy: policy
+                .map(|file| self.relative(&file.path).map(|path| path + object(&file).as_str()))
+                .transpose()?,
+            capacity: self.capacity,
+            cold_start: self.cold_start,
+        };
+        let (written, suite) = (self.write(starter::own(&sketch, &given))?, self.dir.join(SUITE));
+        if !Baseline::path(&suite).exists() {
+            check::record_baseline(suite).inspect_err(|_| written.iter().for_each(|path| _ = fs::remove_file(path)))?;
+        }
+        Ok(&SCENARIOS)
+    }
+
+    /// The way to a file from the folder.
+    fn relative(&self, file: &Path) -> io::Result<String> {
+        let (from, to) = (self.dir.canonicalize()?, file.canonicalize()?);
+        let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
+        let path: PathBuf = from.iter().skip(shared).map(|_| "..".as_ref()).chain(to.iter().skip(shared)).collect();
+        Ok(if shared > 1 { path } else { to }.to_string_lossy().into_owned())
+    }
+
+    /// Writes those that are not there yet, unless one is there and differs. Returns their paths.
+    fn write(&self, files: Files) -> Result<Vec<PathBuf>, Failure> {
+        let files = files.into_iter().map(|(path, bytes)| (self.dir.join(path), bytes));
+        let (present, new): (Files, Files) = files.partition(|(path, _)| path.symlink_metadata().is_ok());
+        let changed = present.iter().filter(|(path, bytes)| fs::read(path).ok().as_ref() != Some(bytes));
+        let changed: Vec<_> = changed.map(|(path, _)| path.display()).collect();
+        if !changed.is_empty() {
+            let cause = format!("nothing was written, since it would overwrite {}", listed(&changed));
+            return Err(Error::new(cause).remedy("give another folder").into());
+        }
+        new.iter().try_for_each(|(path, bytes)| Draft::new(path.clone())?.fill(bytes))?;
+        console::say(format_args!("wrote {} files in {}", new.len(), printable(&self.dir.to_string_lossy())));
+        Ok(new.into_iter().map(|(path, _)| path).collect())
+    }
+}

@@ -1,0 +1,73 @@
+//! What a first scenario can take from a user's trace and policy, and what it must guess.
+
+use std::path::Path;
+
+use super::error::Result;
+use super::names::{Named, stem};
+use super::{PolicyFile, inspect};
+use crate::policy::Policy;
+use crate::policy::platform::Runs;
+use crate::scenario::metrics::Signal;
+use crate::units::{Span, Time, significant};
+
+/// The comment on a figure that nobody has measured. Every run warns of it until it is removed.
+pub(crate) const GUESS: &str = "# GUESS";
+
+pub(crate) struct Sketch {
+    pub duration: Span,
+    /// Per second, and when.
+    pub peak: (f64, Time),
+    /// A replica's, such that the peak needs two thirds of the policy's maximum.
+    pub capacity: f64,
+    pub kind: &'static str,
+    /// In cores, if the policy's Deployment has one.
+    pub cpu_request: Option<f64>,
+    /// The policy's own metrics, each with the signal that its name suggests.
+    pub names: Vec<(String, Signal)>,
+    pub has_nodes: bool,
+}
+
+/// Without a trace it is of a day that peaks at 14:00.
+pub(crate) fn sketch(trace: Option<(&Path, &[(&str, String)])>, policy: Option<&Named>) -> Result<Sketch> {
+    let (mut duration, mut peak) = (Span::of_seconds(86_400), (1000.0, Time::ZERO + Span::of_seconds(14 * 3600)));
+    if let Some((path, keys)) = trace {
+        let trace = inspect::trace(path, keys)?.value;
+        let top = trace.rates.points.iter().find(|point| point.1 == trace.peak);
+        (duration, peak) = (trace.span, (trace.peak, top.map_or(Time::ZERO, |point| point.0)));
+    }
+    let read = |file: &Named| PolicyFile::open(file, stem(&file.path))?.read(&[]);
+    let policy = policy.map(read).transpose()?.map_or(Policy::fixed(40), |read| read.value);
+    let unknown = policy.platform.metrics.iter().filter(|metric| metric.usual.is_none());
+    let mut names: Vec<_> = unknown.map(|metric| (metric.name().to_owned(), suggested(&metric.names))).collect();
+    names.sort_by(|a, b| a.0.cmp(&b.0));
+    names.dedup_by(|a, b| a.0 == b.0);
+    let usual = policy.platform.metrics.iter().filter_map(|metric| Some(metric.usual?.signal));
+    let counts_messages = usual.clone().any(|signal| signal == Signal::Concurrency);
+    let mut signals = usual.chain(names.iter().map(|name| name.1)).chain(policy.own_signals());
+    let kind = match policy.platform.runs {
+        Runs::Job { .. } => "stream",
+        _ if counts_messages || signals.any(|signal| matches!(signal, Signal::Backlog | Signal::Lag)) => "queue",
+        _ => "service",
+    };
+    let replicas = f64::from(policy.bounds.max.min(60.max(2 * policy.bounds.min))) * 2.0 / 3.0;
+    Ok(Sketch {
+        duration,
+        peak,
+        capacity: significant((peak.0 / (0.6 * replicas.max(1.0))).max(0.01), 2),
+        kind,
+        cpu_request: policy.cpu.map(|cpu| cpu.request),
+        names,
+        has_nodes: policy.node_loop.is_some(),
+    })
+}
+
+fn suggested(names: &[String]) -> Signal {
+    const WORDS: [(&[&str], Signal); 4] = [
+        (&["rate(", "per_second", "per-second", "rps", "qps"], Signal::Rate),
+        (&["latency", "duration", "response"], Signal::Latency),
+        (&["lag", "queue", "backlog", "messages", "waiting", "pending"], Signal::Backlog),
+        (&["concurren", "running", "flight", "connections", "active"], Signal::Concurrency),
+    ];
+    let text = names.join(" ").to_lowercase();
+    WORDS.iter().find(|(words, _)| words.iter().any(|word| text.contains(word))).map_or(Signal::Rate, |it| it.1)
+}

@@ -1,0 +1,98 @@
+//! A file's rows as cells: delimited text, or a JSON object on each line.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Read};
+
+use serde_json::value::RawValue;
+
+use super::options::Options;
+use crate::input::error::{Error, Result};
+use crate::input::file;
+
+const LONGEST_ROW: u64 = 1 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Syntax {
+    Delimited(u8),
+    /// The headings are its keys, and have no row of their own.
+    JsonLines,
+}
+
+pub(super) fn reader<R: Read>(delimiter: u8, text: R) -> csv::Reader<R> {
+    csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text)
+}
+
+/// A row's cells, without the spaces around them or a semicolon that ends the line.
+pub(super) fn cells(record: &csv::StringRecord, delimiter: u8) -> impl Iterator<Item = &str> {
+    let cells = record.iter().map(|cell| match cell.as_bytes() {
+        [b'0'..=b'9', .., b'0'..=b'9' | b'Z'] => cell,
+        _ => cell.trim().trim_end_matches(';').trim_matches('"'),
+    });
+    cells.filter(move |cell| delimiter != b' ' || !cell.is_empty())
+}
+
+/// The keys of an object that hold one value each, with the text of that value.
+pub(super) fn fields(line: &str) -> serde_json::Result<BTreeMap<Cow<'_, str>, Cow<'_, str>>> {
+    #[derive(serde::Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+    struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+    let object: BTreeMap<Text<'_>, &RawValue> = serde_json::from_str(line)?;
+    let plain = object.into_iter().filter(|(_, value)| !value.get().starts_with(['[', '{']));
+    let text = |raw| {
+        if str::starts_with(raw, '"') { serde_json::from_str(raw).map(|Text(text)| text) } else { Ok(raw.into()) }
+    };
+    plain.map(|(Text(key), value)| Ok((key, text(value.get())?))).collect()
+}
+
+/// Whether its first line is a whole one.
+pub(super) fn starts_with_an_object(text: &str) -> bool {
+    text.trim_start().lines().next().is_some_and(|line| fields(line).is_ok())
+}
+
+/// Streams the rows, each with the byte at which it starts.
+pub(super) fn each(
+    syntax: Syntax,
+    headings: &[String],
+    options: &Options,
+    mut visit: impl FnMut(u64, &[&str]) -> Result<()>,
+) -> Result<()> {
+    let text = file::open(&options.path)?.take(LONGEST_ROW);
+    let unreadable =
+        |error: &dyn std::fmt::Display| Error::new(format!("cannot read {}: {error}", options.path.display()));
+    let too_long = |offset| {
+        let cause = format!("this row is over the limit of {} MiB", LONGEST_ROW >> 20);
+        options.error_at(offset, cause).remedy("look for a quote that is never closed")
+    };
+    let Syntax::Delimited(delimiter) = syntax else {
+        let (mut text, mut line, mut offset) = (BufReader::new(text), String::new(), 0);
+        while text.read_line(&mut line).map_err(|error| unreadable(&error))? > 0 {
+            if text.get_ref().limit() == 0 {
+                return Err(too_long(offset));
+            } else if !line.trim().is_empty() {
+                let not_json =
+                    |_| options.error_at(offset, "this line is not a JSON object").remedy("correct or remove it");
+                let fields = fields(&line).map_err(not_json)?;
+                visit(
+                    offset,
+                    &Vec::from_iter(headings.iter().map(|key| fields.get(key.as_str()).map_or("", |it| it))),
+                )?;
+            }
+            offset += line.len() as u64;
+            line.clear();
+            text.get_mut().set_limit(LONGEST_ROW);
+        }
+        return Ok(());
+    };
+    let (mut reader, mut record) = (reader(delimiter, text), csv::StringRecord::new());
+    loop {
+        let more = reader.read_record(&mut record).map_err(|error| unreadable(&error));
+        let offset = record.position().map_or(0, csv::Position::byte);
+        if reader.get_ref().limit() == 0 {
+            return Err(too_long(offset));
+        } else if !more? {
+            return Ok(());
+        }
+        reader.get_mut().set_limit(LONGEST_ROW);
+        visit(offset, &Vec::from_iter(cells(&record, delimiter)))?;
+    }
+}
