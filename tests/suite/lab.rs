@@ -148,6 +148,14 @@ pub fn project(path: &str) -> String {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path).to_str().unwrap().to_owned()
 }
 
+/// At any depth, in order.
+pub fn files_below(folder: impl AsRef<Path>, extension: &str) -> Vec<PathBuf> {
+    let mut paths = Vec::from_iter(std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()));
+    paths.sort();
+    paths.retain(|path| path.is_dir() || path.extension().is_some_and(|it| it == extension));
+    paths.into_iter().flat_map(|path| if path.is_dir() { files_below(path, extension) } else { vec![path] }).collect()
+}
+
 pub fn fixed(replicas: u32) -> String {
     format!("min = 0\nmax = 100000\nrule = [{{ kind = 'fixed', replicas = {replicas} }}]\n")
 }

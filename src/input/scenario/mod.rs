@@ -66,7 +66,8 @@ impl ScenarioFile {
             file.notes.add(Note::input(place));
             let (name, guesses) = (&place.source.name, place.source.text.matches(GUESS).count());
             if guesses > 0 {
-                file.notes.warn(format!("{name} has figures marked GUESS ({guesses}): measure them, and remove the marks"));
+                file.notes
+                    .warn(format!("{name} has figures marked GUESS ({guesses}): measure them, and remove the marks"));
             }
         }
         let description = file.optional("description", Value::text)?.unwrap_or_default().to_owned();

@@ -1,0 +1,78 @@
+//! From nothing, or from a trace and a policy, to a first answer.
+
+use crate::lab::{Lab, assert_has, assert_near, clockwork, fixed, project, rows};
+
+/// Twenty minutes at 100 a second, and twenty at 300.
+fn lab() -> Lab {
+    let lab = Lab::new();
+    lab.write("my traffic.csv", "minute,rps\n0,100\n20,300\n");
+    lab.write("hpa.yaml", std::fs::read(project("policies/hpa.yaml")).unwrap());
+    lab
+}
+
+const OWN: [&str; 6] = ["init", "it's ours", "--load", "my traffic.csv", "--policy", "hpa.yaml"];
+
+#[test]
+fn the_bundled_files_come_out_as_they_went_in() {
+    let lab = Lab::new();
+    assert_has(&lab.run(&["init", "."]).stdout, &["scalesim run", "flapping.toml"]);
+    for file in ["scenarios/platforms.toml", "policies/platforms/aws.json", "policies/pid.rhai"] {
+        assert_eq!(lab.read(file), std::fs::read_to_string(project(file)).unwrap());
+    }
+}
+
+#[test]
+fn the_command_that_it_prints_runs_the_trace_and_its_variants() {
+    let lab = lab();
+    let next = lab.run(&[&OWN[..], &["--capacity", "50", "--cold-start", "90s"]].concat()).stdout;
+    let next = shlex::split(&next).unwrap();
+    let words = next[1..].iter().map(String::as_str).chain(["--format", "csv", "--no-report"]);
+    let summary = rows(&lab.run(&Vec::from_iter(words)).stdout);
+    let [ordinary, spike, outage] = &summary[..] else { panic!("{summary:?}") };
+    assert_near(ordinary["offered"], 480_000.0, 1e-9);
+    assert_near(spike["offered"], 480_000.0 + 150.0 * 600.0, 1e-9);
+    assert!(outage["failed"] > ordinary["failed"]);
+
+    let read = rows(&lab.run(&["inspect", "it's ours/scenario.toml", "--format", "csv"]).stdout).remove(0);
+    assert_eq!((read["capacity"], read["cold_start"]), (50.0, 90.0));
+}
+
+#[test]
+fn its_checks_pass_until_the_policy_gets_worse() {
+    let (lab, check) = (lab(), ["check", "it's ours/checks.toml"]);
+    lab.run(&OWN);
+    lab.run(&check);
+    lab.write("hpa.yaml", lab.read("hpa.yaml").replace("minReplicas: 2", "minReplicas: 39"));
+    assert_eq!(lab.try_run(&check).code, 1);
+}
+
+#[test]
+fn a_guess_is_warned_of_until_its_mark_is_removed() {
+    let (lab, file) = (lab(), "it's ours/scenario.toml");
+    lab.run(&OWN);
+    let text = lab.read(file);
+    assert!(text.lines().any(|line| line.starts_with("capacity") && line.contains("GUESS")));
+    assert_has(&lab.run(&["run", "it's ours/spike.toml", "--no-report"]).stderr, &["GUESS"]);
+    lab.write(file, text.replace("GUESS", "measured"));
+    assert!(!lab.run(&["run", file, "--no-report"]).stderr.contains("GUESS"));
+}
+
+#[test]
+fn nothing_is_overwritten_and_a_refusal_writes_nothing() {
+    let lab = lab();
+    lab.write("it's ours/spike.toml", "mine").refuses(&OWN, &["overwrite", "spike.toml"]);
+    assert_eq!(lab.read("it's ours/spike.toml"), "mine");
+    assert!(!lab.path("it's ours/scenario.toml").exists());
+
+    lab.write("bare.csv", "minute,n\n0,1\n1,2\n").refuses(&["init", "new", "--load", "bare.csv"], &["values"]);
+    assert!(!lab.path("new").exists());
+}
+
+#[test]
+fn a_variant_adds_to_the_load_of_its_base_and_replaces_other_keys() {
+    let lab = Lab::new();
+    lab.write("usual/day.toml", clockwork("1h", "['0s', 100]", ""));
+    let variant = "base = 'usual/day.toml'\nduration = '10m'\nload = [{ shape = 'constant', rate = 50 }]";
+    assert_near(lab.simulate(variant, &fixed(2), &["--no-report"])["offered"], 150.0 * 600.0, 1e-9);
+    lab.write("loop.toml", "base = 'loop.toml'").refuses(&["run", "loop.toml", "-p", "p.toml"], &["base of its own"]);
+}
