@@ -157,7 +157,12 @@ fn public_traces_have_their_published_totals_and_none_is_taken_for_a_rate() {
         ("nab_twitter_aapl.csv", counts, 1_360_453.0, 13_479.0 / 300.0),
         ("nab_nyc_taxi.csv", counts, 156_219_716.0, 39_197.0 / 1800.0),
         ("nab_asg_cpu.csv", counts, 691_003.747, 100.0 / 300.0),
-        ("alibaba2018_day3_cpu_30s.csv", "--values per-bucket --step 30s", 113_673.717, 76.942 / 30.0),
+        (
+            "alibaba2018_day3_cpu_30s.csv",
+            "--values per-bucket --step 30s --column cpu_util_percent",
+            113_673.717,
+            76.942 / 30.0,
+        ),
         ("azure_llm_code_requests.csv", "--values one-per-row --step 1s", 8819.0, 67.0),
         ("mooncake_conversation_20min.jsonl", "--values one-per-row --time-unit ms --step 1m", 3658.0, 220.0 / 60.0),
     ] {

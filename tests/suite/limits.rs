@@ -33,7 +33,7 @@ fn a_figure_past_its_limit_is_refused() {
 fn too_much_work_is_refused_before_it_starts() {
     let lab = lab();
     let decade = ["--set", "scenario.duration=3650d"];
-    lab.refuses(&[&RUN[..], &decade, &["--set", "scenario.metrics.interval=1s"]].concat(), &["limit"]);
+    lab.refuses(&[&RUN[..], &decade, &["--set", "policy.interval=1s"]].concat(), &["limit"]);
     let flood = ["--set", "scenario.load.0.points.0.1=1e9", "--engine", "request"];
     lab.refuses(&[&RUN[..], &flood].concat(), &["limit"]);
     let grid = ["--vary", "policy.max=2..9000:1", "--vary", "scenario.workload.capacity=1..9000:1"];

@@ -77,7 +77,7 @@ fn lab() -> Lab {
         metrics.names = { requests = 'rate', a = 'rate', b = 'busy' }";
     let lab = Lab::new();
     lab.write("s.toml", scenario)
-        .write("p.toml", "max = 20\nrule = [{ kind = 'target', signal = 'cpu', target = 0.6 }]");
+        .write("p.toml", "max = 20\nrule = [{ kind = 'proportional', signal = 'cpu', target = 0.6 }]");
     lab
 }
 
@@ -157,5 +157,5 @@ fn shards() {
     lab.run(&Vec::from_iter(sweep.split(' ')));
     let shard = files_below(lab.path("out"), "jsonl").remove(0);
     let text = std::fs::read_to_string(&shard).unwrap();
-    survives(&lab, shard.to_str().unwrap(), &[text], "merge out --no-report --format csv");
+    survives(&lab, shard.to_str().unwrap(), &[text], "merge out --no-report");
 }

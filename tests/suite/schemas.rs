@@ -63,7 +63,8 @@ fn compare(schema: &Schema, text: &str, read: impl Fn(&str) -> Option<String>) -
         spoilt.pointer_mut(&at).unwrap()["zzzzzzzzzzzz"] = 1.into();
         let refusal = read(&toml::to_string(&spoilt).unwrap()).unwrap_or_else(|| panic!("{at} takes any key"));
         let Some((_, offered)) = refusal.split_once("use one of ") else { continue };
-        for key in offered.split('`').skip(1).step_by(2) {
+        // A policy with a `kind` is a manifest, which has its platform's schema.
+        for key in offered.split('`').skip(1).step_by(2).filter(|key| (at.as_str(), *key) != ("", "kind")) {
             assert!(keys.contains(key), "{at}/{key} is not in the schema");
             compared += 1;
         }
@@ -87,12 +88,11 @@ fn scenarios_fit() {
 fn policies_and_suites_fit() {
     let (schema, lab) = (Schema::of("policy"), Lab::new());
     let read = |text: &str| Some(Policy::load(lab.write("p.toml", text).path("p.toml")).err()?.to_string());
-    let files = bundled("policies").filter(|text| !text.contains("[[check]]") && !text.contains("baseline"));
+    let files = bundled("policies").filter(|text| !text.contains("[[check]]") && !text.contains("check --update"));
     let files = files.chain((0..30).map(|seed| Dice::new(seed).policy()));
     assert!(files.map(|text| compare(&schema, &text, read)).sum::<usize>() > 1000);
 
     let suite = std::fs::read_to_string(project("policies/checks.toml")).unwrap();
     let read = |text: &str| Some(lab.write("c.toml", text).try_run(&["check", "c.toml"]).stderr);
-    lab.run(&["init", "."]);
-    compare(&Schema::of("suite"), &suite, read);
+    assert!(compare(&Schema::of("suite"), &suite, read) > 0);
 }
