@@ -60,6 +60,18 @@ impl Dice {
         self.fill(&[HPA, UPKEEP].concat())
     }
 
+    /// A scenario, and a policy of another platform that suits it and allows 12 replicas.
+    pub fn on_a_platform(&mut self) -> (String, String) {
+        let (kind, policy) = self.pick(&[
+            ([POOL, QUEUE], KEDA),
+            ([SERVICE, ""], KNATIVE),
+            ([SERVICE, ""], AWS),
+            ([POOL, STREAM], FLINK),
+        ]);
+        let scenario = self.fill(&[WORLD, FAULTS, WORKLOAD, CASCADES, &kind.concat()].concat());
+        (scenario, self.fill(policy))
+    }
+
     pub fn upkeep(&mut self) -> String {
         self.fill(UPKEEP)
     }
@@ -169,4 +181,55 @@ const HPA: &str = "apiVersion = 'autoscaling/v2'
     ?{ type = 'Pods', pods = { metric.name = '<a|b>', target = { type = 'AverageValue', averageValue = 1#9 } } },
     ?{ type = 'External', external = { metric.name = '<a|b>', target = { type = 'Value', <value|averageValue> = 50 } } },
     ]
+";
+
+const KEDA: &str = "apiVersion = 'keda.sh/v1alpha1'
+    kind = 'ScaledObject'
+    [spec]
+    scaleTargetRef.name = 'web'
+    maxReplicaCount = 12
+    ?minReplicaCount = #3
+    ?cooldownPeriod = #200
+    ?fallback = { failureThreshold = 1#0, replicas = #12 }
+    triggers = [
+    { type = 'kafka', metadata.lagThreshold = '1#99' },
+    ?{ type = 'prometheus', name = '<a|b>', metadata = { query = 'q', threshold = '1#9', activationThreshold = '#9' } },
+    ?{ type = 'cron', metadata = { timezone = 'UTC', start = '5 * * * *', end = '9 * * * *', desiredReplicas = '1#9' } },
+    ]
+";
+
+const KNATIVE: &str = "apiVersion = 'serving.knative.dev/v1'
+    kind = 'Service'
+    spec.template.spec.containerConcurrency = <0|1|10>
+    [spec.template.metadata.annotations]
+    'autoscaling.knative.dev/max-scale' = '12'
+    ?'autoscaling.knative.dev/min-scale' = '#3'
+    ?'autoscaling.knative.dev/metric' = 'rps'
+    ?'autoscaling.knative.dev/target' = '1#9'
+    ?'autoscaling.knative.dev/window' = '<6|20|300>s'
+    ?'autoscaling.knative.dev/scale-down-delay' = '#90s'
+";
+
+const AWS: &str = "AutoScalingGroups = [{ AutoScalingGroupName = 'web', MinSize = #3, MaxSize = 12 }]
+    [[ScalingPolicies]]
+    AutoScalingGroupName = 'web'
+    PolicyName = 'cpu'
+    PolicyType = 'TargetTrackingScaling'
+    ?EstimatedInstanceWarmup = #300
+    [ScalingPolicies.TargetTrackingConfiguration]
+    PredefinedMetricSpecification.PredefinedMetricType = 'ASGAverageCPUUtilization'
+    TargetValue = <1|6>#9
+    ?DisableScaleIn = true
+";
+
+const FLINK: &str = "apiVersion = 'flink.apache.org/v1beta1'
+    kind = 'FlinkDeployment'
+    spec.job.upgradeMode = 'last-state'
+    [spec.flinkConfiguration]
+    'job.autoscaler.enabled' = 'true'
+    'job.autoscaler.vertex.max-parallelism' = '12'
+    'job.autoscaler.metrics.window' = '<2|5>m'
+    ?'job.autoscaler.stabilization.interval' = '#99s'
+    ?'job.autoscaler.scale-down.interval' = '#5m'
+    ?'job.autoscaler.catch-up.duration' = '#9m'
 ";

@@ -21,6 +21,36 @@ pub fn without(file: &str, keys: &[&str]) -> String {
     file.lines().filter(|line| !keys.iter().any(|key| line.starts_with(key))).collect::<Vec<_>>().join("\n")
 }
 
+/// Runs on both engines by turns, and checks that requests are conserved and every measure is sound.
+fn sound_run(lab: &Lab, scenario: &str, policy: &str, seed: u64) -> (Measures, String) {
+    let (engine, scenario) = match seed % 9 {
+        0 => (Engine::Request, format!("duration = '8m'\n{}", without(scenario, &["duration"]))),
+        _ => (Engine::Flow, scenario.to_owned()),
+    };
+    let run = simulate(lab, &scenario, policy, engine, seed);
+    let context = format!("seed {seed}\n{scenario}\n{policy}\n{run:?}");
+    let of = |measure| run[measure].unwrap();
+    for &measure in Measure::ALL {
+        let sound = |value: f64| value.is_finite() && (value >= 0.0 || measure == Measure::HoursSaved);
+        assert!(run[measure].is_none_or(sound), "{measure:?} of {context}");
+    }
+    let accounted = of(Measure::Served) + of(Measure::Failed) + of(Measure::Pending);
+    assert!((of(Measure::Offered) - accounted).abs() <= 1e-9 * accounted + 1e-6, "{context}");
+    assert!(of(Measure::Reversals) <= of(Measure::Changes), "{context}");
+    assert!(run[Measure::LatencyP50] <= run[Measure::LatencyP99].map(|p99| p99 * 1.000_01), "{context}");
+    (run, context)
+}
+
+#[test]
+fn every_platform_is_sound_and_keeps_to_its_maximum() {
+    let lab = Lab::new();
+    for seed in cases(200) {
+        let (scenario, policy) = Dice::new(seed).on_a_platform();
+        let (run, context) = sound_run(&lab, &without(&scenario, &["replicas", "max_per_worker"]), &policy, seed);
+        assert!(run[Measure::PeakReplicas] <= Some(12.0), "{context}");
+    }
+}
+
 #[test]
 fn requests_are_conserved_counts_are_bounded_and_nothing_is_nan() {
     let lab = Lab::new();
@@ -28,19 +58,8 @@ fn requests_are_conserved_counts_are_bounded_and_nothing_is_nan() {
         let mut dice = Dice::new(seed);
         let is_hpa = seed % 4 == 3;
         let (scenario, policy) = (dice.scenario(), if is_hpa { dice.hpa() } else { dice.policy() });
-        let engine = if seed % 9 == 0 { Engine::Request } else { Engine::Flow };
-        let brief = engine == Engine::Request;
-        let scenario = if brief { format!("duration = '8m'\n{}", without(&scenario, &["duration"])) } else { scenario };
-        let run = simulate(&lab, &scenario, &policy, engine, seed);
-        let context = format!("seed {seed}\n{scenario}\n{policy}\n{run:?}");
+        let (run, context) = sound_run(&lab, &scenario, &policy, seed);
         let of = |measure| run[measure].unwrap();
-
-        for &measure in Measure::ALL {
-            let sound = |value: f64| value.is_finite() && (value >= 0.0 || measure == Measure::HoursSaved);
-            assert!(run[measure].is_none_or(sound), "{measure:?} of {context}");
-        }
-        let accounted = of(Measure::Served) + of(Measure::Failed) + of(Measure::Pending);
-        assert!((of(Measure::Offered) - accounted).abs() <= 1e-9 * accounted + 1e-6, "{context}");
         // An HPA leaves a fleet of none alone.
         let bound = |line: usize| {
             if is_hpa { [0.0, 12.0][line] } else { policy.lines().nth(line).unwrap()[6..].parse().unwrap() }
@@ -48,8 +67,6 @@ fn requests_are_conserved_counts_are_bounded_and_nothing_is_nan() {
         // The guard comes after the bounds, and can keep a fleet that starts above them.
         let most = if policy.contains("guard") { f64::max(bound(1), 30.0) } else { bound(1) };
         assert!(bound(0) <= of(Measure::FinalReplicas) && of(Measure::PeakReplicas) <= most, "{context}");
-        assert!(of(Measure::Reversals) <= of(Measure::Changes), "{context}");
-        assert!(run[Measure::LatencyP50] <= run[Measure::LatencyP99].map(|p99| p99 * 1.000_01), "{context}");
     }
 }
 

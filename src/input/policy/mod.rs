@@ -128,6 +128,8 @@ impl PolicyFile {
     fn policy(&self, file: &Table<'_>) -> Result<Policy> {
         file.notes.add(Note::input(file.place));
         file.optional("description", |value| value.text())?;
+        // It has been taken out by now, and is only here to be suggested.
+        file.allow(&["manifest"]);
         // A Knative Service is its own workload.
         let whole = Node::of_entries(file.place, file.entries.iter().cloned());
         let own_pods = whole.at(&["spec", "template", "spec", "containers"]).map(|_| Value::root(&whole, file.notes));
@@ -184,7 +186,6 @@ pub(super) fn is_deployed(file: &Place) -> bool {
 }
 
 fn own(file: &Table<'_>) -> Result<Policy> {
-    file.allow(&["manifest"]);
     let (min, max) = (file.or("min", 1, |value| value.replicas())?, file.need("max", "40")?.whole(1..=MOST_REPLICAS)?);
     if min > max {
         return Err(file

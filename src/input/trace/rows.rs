@@ -53,6 +53,7 @@ pub(super) fn scan(
         let at = match time.map(|time| (time, clock.read(time))) {
             None => visited * 1_000_000,
             Some((_, Some(at))) => at,
+            Some(_) if cells.iter().all(|cell| is_blank(cell)) => return Ok(()),
             Some((time, None)) if time.contains(|c: char| c.is_ascii_digit()) && cells.len() > 1 => {
                 return Err(not_a_time(time));
             }
