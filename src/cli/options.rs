@@ -45,7 +45,10 @@ pub(super) fn engines() -> impl TypedValueParser<Value = Engine> {
 
 impl Threads {
     pub fn start(&self) -> io::Result<()> {
+        // A script may nest its arrays thousands deep. Only the part of a stack that is used takes memory.
+        const STACK_BYTES: usize = 16 << 20;
         rayon::ThreadPoolBuilder::new()
+            .stack_size(STACK_BYTES)
             .num_threads(self.jobs.unwrap_or(0).into())
             .build_global()
             .map_err(io::Error::other)

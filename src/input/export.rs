@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::aws;
 use super::error::{Error, Result};
-use super::kubernetes::COMPANIONS;
+use super::kubernetes::companions;
 use super::node::{Data, Node};
 
 /// A manifest stays one that can be applied, and what only we understand goes in a TOML file that names it.
@@ -43,7 +43,8 @@ fn take_objects(tree: &mut Node) -> Vec<Value> {
     for key in ["apiVersion", "kind", "metadata", "spec", "status"] {
         tree.take(key).into_iter().for_each(|value| autoscaler.put(&[key], value));
     }
-    let companions = COMPANIONS.map(|key| tree.at(&[key, "kind"]).is_some().then(|| tree.take(key))?);
+    tree.take(companions::UNREAD);
+    let companions = companions::KEYS.map(|key| tree.at(&[key, "kind"]).is_some().then(|| tree.take(key))?);
     let objects = [autoscaler].into_iter().chain(companions.into_iter().flatten());
     let mut objects: Vec<_> =
         objects.filter(|object| object.get("kind").is_some()).map(|object| plain(&object)).collect();

@@ -1,4 +1,4 @@
-//! What a policy changes about a scenario: its pods' requests, and what its platform brings along.
+//! What a policy changes about a scenario: its pods' requests, its pool's limit, and what its platform brings along.
 
 use super::Read;
 use super::error::{Error, Result};
@@ -14,6 +14,7 @@ use crate::scenario::workload::{Kind, Workload};
 pub(super) fn fit(scenario: &Scenario, policy: &Policy) -> Result<Read<Scenario>> {
     let (mut scenario, mut notes) = (scenario.clone(), Vec::new());
     allot(&mut scenario, policy)?;
+    limit_pool(&mut scenario, policy)?;
     sample(&mut scenario, policy, &mut notes)?;
     adapt_workload(&mut scenario, policy, &mut notes)?;
     Ok(Read { value: scenario, notes })
@@ -39,6 +40,17 @@ fn allot(scenario: &mut Scenario, policy: &Policy) -> Result<()> {
     if scenario.nodes.as_ref().is_some_and(|nodes| !scenario.workload.size().fits(nodes.room())) {
         let cause = format!("a pod of {} is larger than the room on a node in {}", policy.name, scenario.name);
         return Err(Error::new(cause).remedy("check the requests against `[nodes]` and its `overhead`"));
+    }
+    Ok(())
+}
+
+fn limit_pool(scenario: &mut Scenario, policy: &Policy) -> Result<()> {
+    let Some(pool) = &mut scenario.nodes else { return Ok(()) };
+    pool.max = pool.max.min(policy.node_limits.nodes_of(pool.size));
+    pool.count = pool.count.min(pool.max);
+    if pool.max == 0 {
+        let cause = format!("the NodePool of {} allows not one node of the size in {}", policy.name, scenario.name);
+        return Err(Error::new(cause).remedy("check its `limits` against `[nodes]`"));
     }
     Ok(())
 }

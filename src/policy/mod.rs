@@ -27,7 +27,7 @@ use crate::units::{Span, Time, round_up};
 use actions::Actions;
 use guard::Guard;
 use observation::Observation;
-use platform::Platform;
+use platform::{Platform, Runs};
 use upkeep::rollout::Portion;
 use vertical::Limits;
 
@@ -62,6 +62,9 @@ pub struct Policy {
     pub(crate) scales: bool,
     /// Where a scenario has nodes and this is unset, it is Cluster Autoscaler with its defaults.
     pub(crate) node_loop: Option<Arc<dyn Prototype>>,
+    pub(crate) node_limits: nodes::Limits,
+    /// Whether Cluster Autoscaler may evict its pods.
+    pub(crate) safe_to_evict: bool,
     /// What its vertical loop does to limits, if it has one.
     pub(crate) resizing: Option<Limits>,
     pub(crate) budget: Option<Budget>,
@@ -135,6 +138,8 @@ impl Policy {
             loops: Vec::new(),
             scales: true,
             node_loop: None,
+            node_limits: nodes::Limits::NONE,
+            safe_to_evict: true,
             resizing: None,
             budget: None,
             neighbour: None,
@@ -154,6 +159,11 @@ impl Policy {
     /// What it is called in results.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// A job that starts outside its limits is never pushed into them, and only moves no further out.
+    pub(crate) fn bounds_from(&self, first: u32) -> Bounds {
+        if matches!(self.platform.runs, Runs::Job { .. }) { self.bounds.including(first) } else { self.bounds }
     }
 
     /// The signals that it reads in a scenario.
@@ -195,5 +205,9 @@ pub(crate) struct Bounds {
 impl Bounds {
     pub fn clamp(self, replicas: u32) -> u32 {
         replicas.clamp(self.min, self.max)
+    }
+
+    pub fn including(self, replicas: u32) -> Self {
+        Self { min: self.min.min(replicas), max: self.max.max(replicas) }
     }
 }

@@ -26,6 +26,10 @@ impl NodePool {
     pub fn room(&self) -> Size {
         self.size - self.overhead
     }
+
+    pub fn most_pods(&self, pod: Size) -> u32 {
+        pod.times_in(self.room()).saturating_mul(self.max.into()).try_into().unwrap_or(u32::MAX)
+    }
 }
 
 /// CPU and memory, in whole units so that sums are exact.

@@ -76,20 +76,22 @@ impl<'a, 'w> Run<'a, 'w> {
         watchers: Vec<&'w mut dyn Watcher>,
     ) -> Self {
         let (workload, replicas) = (&scenario.workload, first_replicas(scenario, policy, seed));
-        let mut fleet = Fleet::new(scenario, seed, traffic, replicas);
+        // Those that a full pool has no room for are created at once, and wait.
+        let warm = scenario.nodes.as_ref().map_or(replicas, |pool| replicas.min(pool.most_pods(workload.size())));
+        let mut fleet = Fleet::new(scenario, seed, traffic, warm);
         let cost = workload.cost.line_at(Time::ZERO, &mut 0);
         let conditions = Conditions { cost: cost.mean(Time::ZERO, Time::ZERO), slowness: 1.0, width: u32::MAX };
         let step = fleet.traffic.settle(conditions);
         let counts = Counts {
             desired: replicas,
-            ready: replicas,
-            billed: replicas,
-            width: replicas,
+            ready: warm,
+            billed: warm,
+            width: warm,
             machines: fleet.nodes.as_ref().map_or(0, Nodes::billed),
             cpu_request: workload.cpu.request,
             ..Counts::default()
         };
-        let usual = || Arc::new(Autoscaler::new(Flags::USUAL)) as _;
+        let usual = || Arc::new(Autoscaler::new(Flags { evicts: policy.safe_to_evict, ..Flags::USUAL })) as _;
         let node_loop = scenario.nodes.as_ref().map(|_| policy.node_loop.clone().unwrap_or_else(usual));
         let mut readings = Readings::default();
         let meter = |signal| {
@@ -102,12 +104,12 @@ impl<'a, 'w> Run<'a, 'w> {
             meters: policy.signals(scenario).into_iter().map(meter).collect(),
             plane: ControlPlane::new(scenario, policy, fleet),
             mishaps: Mishaps::new(scenario, policy, seed),
-            rescaler: workload.state().map(|state| Rescaler::new(workload, state, replicas)),
+            rescaler: workload.state().map(|state| Rescaler::new(workload, state, warm)),
             readings,
             next_door: None,
             loops: policy.loops.iter().chain(&node_loop).map(|prototype| (Time::ZERO, prototype.start())).collect(),
             actions: Actions::new(
-                policy.bounds,
+                policy.bounds_from(replicas),
                 !watchers.is_empty(),
                 watchers.iter().any(|watcher| watcher.reads_explanations()),
             ),

@@ -76,6 +76,19 @@ fn the_policy_that_leaves_the_most_wins_and_a_cooldown_follows() {
 }
 
 #[test]
+fn a_policy_that_asks_for_no_change_outvotes_a_scale_in() {
+    let simple = |name: &str, size: i32| json!({ "PolicyARN": name, "AdjustmentType": "ChangeInCapacity", "ScalingAdjustment": size });
+    let files = |enabled: bool| {
+        let mut alarms = ["keep", "shrink"].map(|name| alarm(name, "LessThanThreshold"));
+        alarms[0]["ActionsEnabled"] = enabled.into();
+        group(&[simple("keep", 0), simple("shrink", -3)], &alarms)
+    };
+    let scenario = showing("['0s', 50], ['1m', 10]", 8);
+    assert_eq!(deployed_changes(&scenario, &files(true), &[]), []);
+    assert_eq!(deployed_changes(&scenario, &files(false), &[])[0], (120, 5));
+}
+
+#[test]
 fn target_tracking_waits_for_3_points_going_out_and_15_going_in() {
     let changes = |rate: u32| deployed_changes(&showing(&format!("['0s', 450], ['1m', {rate}]"), 10), &tracking(), &[]);
     assert_eq!([changes(800), changes(400), changes(300)], [vec![(240, 16)], vec![], vec![(960, 6)]]);
@@ -138,6 +151,22 @@ fn a_template_is_read_with_its_parameters() {
     assert_eq!(changes(&[]), [(0, 3), (120, 4)]);
     assert_eq!(changes(&["--set", "policy.Parameters.Most.Default=3"]), [(0, 3)]);
     assert_eq!(changes(&["--set", "policy.Parameters.Scaled.Default=no"]), []);
+}
+
+#[test]
+fn how_a_template_measures_cpu_is_said() {
+    let lab = Lab::new();
+    let said = |template: String| {
+        lab.write("s.toml", showing("['0s', 10]", 2)).write("p.yaml", template);
+        lab.run(&["run", "s.toml", "-p", "p.yaml", "--no-report"]).stderr
+    };
+    assert_has(&said(TEMPLATE.replace("Average", "Maximum")), &["`High` takes its statistic over instances"]);
+    for (properties, interval) in [("InstanceMonitoring: false", "every 5m"), ("ImageId: ami", "every 1m")] {
+        let launch =
+            format!("  Launch: {{ Type: AWS::AutoScaling::LaunchConfiguration, Properties: {{ {properties} }} }}");
+        let template = TEMPLATE.replace("Cooldown: '60'", "LaunchConfigurationName: !Ref Launch");
+        assert_has(&said(template + launch.as_str()), &[interval]);
+    }
 }
 
 #[test]

@@ -78,6 +78,25 @@ fn the_pause_leaves_a_backlog_that_the_new_width_clears() {
     assert_near(run["catch_up_seconds"], 90.0, 1e-2);
 }
 
+#[test]
+fn a_job_that_starts_above_its_maximum_is_not_cut_down_to_it() {
+    let manifest = deployment("job.autoscaler.vertex.max-parallelism: 4");
+    assert_eq!(deployed_changes(&job("1h", "points = [['0s', 5600]]", 8, ""), &manifest, &[]), []);
+}
+
+#[test]
+fn a_job_with_no_autoscaler_has_the_width_that_the_operator_gives_it() {
+    let width = |keys: &str, more: &str| {
+        let manifest = deployment(keys).replace("'true'", "'false'").replace("job: {", &format!("{more} job: {{"));
+        Lab::new().deploy(&job("10m", "points = [['0s', 10]]", 1, ""), &manifest, &[])["final_replicas"]
+    };
+    assert_eq!(width("parallelism.default: 5", ""), 5.0);
+    assert_eq!(
+        width("parallelism.default: 5, taskmanager.numberOfTaskSlots: 4", "taskManager: { replicas: 3 },"),
+        12.0
+    );
+}
+
 /// apache/flink-kubernetes-operator, pull request 875.
 #[test]
 fn following_the_load_down_promptly_rescales_over_twenty_times_a_day() {

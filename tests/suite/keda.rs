@@ -121,6 +121,23 @@ fn a_formula_stands_in_for_its_triggers() {
     assert_eq!(first_recommendation(&showing("['0s', 140]", "replicas = 4"), &manifest), 7.0);
 }
 
+#[test]
+fn a_consumer_that_keeps_up_stays_awake_under_a_formula() {
+    let scenario = clockwork("20m", "['0s', 50]", "kind = 'queue'\nreplicas = 1\npartitions = 4");
+    let modifiers = "advanced: { scalingModifiers: { formula: lag * 2, target: '10' } }";
+    assert_eq!(deployed_changes(&scenario, &object(modifiers, "{ type: kafka, name: lag }"), &[]), []);
+}
+
+#[test]
+fn queues_share_the_work_however_they_are_named() {
+    // 1,250 a second that take 80 ms each are 100 in flight, or 50 on each queue.
+    let scenario = clockwork("1m", "['0s', 1250]", "kind = 'queue'\nreplicas = 20");
+    for key in ["queueURL", "queueURLFromEnv"] {
+        let triggers = ["A", "B"].map(|name| format!("{{ type: aws-sqs-queue, metadata: {{ {key}: {name} }} }}"));
+        assert_eq!(first_recommendation(&scenario, &object("", &triggers.join(", "))), 10.0, "{key}");
+    }
+}
+
 /// kedacore/keda, issue 4791.
 #[test]
 fn it_sticks_at_22_of_24_while_the_lag_grows() {

@@ -4,6 +4,7 @@ mod aws;
 mod bad_input;
 mod checks;
 mod closed_forms;
+mod companions;
 mod diagnosis;
 mod docs;
 mod exports;

@@ -73,7 +73,16 @@ impl Metrics {
         let (namespace, name) = (table.optional("Namespace", Value::text)?, table.optional("MetricName", Value::text)?);
         let metric = self.add(namespace.unwrap_or("custom"), name.unwrap_or(owner), period);
         let statistic = table.optional("Statistic", |value| known(value)?.exactly(&STATISTICS))?;
-        Ok((metric, statistic.unwrap_or(Statistic::Average)))
+        let statistic = statistic.unwrap_or(Statistic::Average);
+        let varies = |usual: Meaning| matches!(usual.signal, Signal::Cpu | Signal::Memory | Signal::Latency);
+        if statistic != Statistic::Average && self.all[metric].usual.is_some_and(varies) {
+            table.notes.warn(format!(
+                "{}: `{owner}` takes its statistic over instances or requests, which is not modelled. It is taken over \
+                 the samples of their mean here",
+                table.place.source.name
+            ));
+        }
+        Ok((metric, statistic))
     }
 }
 
@@ -83,8 +92,7 @@ pub(super) fn period(table: &Table<'_>) -> Result<Span> {
     period.map_or(Ok(MINUTE), |value| known(&value)?.whole(10..=86_400).and(seconds(&value)))
 }
 
-/// None if its actions are switched off.
-pub(super) fn read(object: &Object<'_>, metrics: &mut Metrics) -> Result<Option<Alarm>> {
+pub(super) fn read(object: &Object<'_>, metrics: &mut Metrics) -> Result<Alarm> {
     const COMPARISONS: [(&str, (bool, bool)); 4] = [
         ("GreaterThanThreshold", (true, false)),
         ("GreaterThanOrEqualToThreshold", (true, true)),
@@ -106,7 +114,12 @@ pub(super) fn read(object: &Object<'_>, metrics: &mut Metrics) -> Result<Option<
         }
         let (metric, statistic) = metrics.read(table, object.name(), period)?;
         let (above, or_equal) = known(&table.need("ComparisonOperator", COMPARISONS[0].0)?)?.exactly(&COMPARISONS)?;
-        let alarm = Alarm {
+        let acts = table.optional("ActionsEnabled", |value| known(value)?.flag())?.unwrap_or(true);
+        if !acts {
+            let (file, name) = (&table.place.source.name, object.name());
+            table.notes.warn(format!("{file}: the alarm `{name}` calls no policy, because `ActionsEnabled` is false"));
+        }
+        Ok(Alarm {
             metric,
             statistic,
             period,
@@ -116,7 +129,7 @@ pub(super) fn read(object: &Object<'_>, metrics: &mut Metrics) -> Result<Option<
             above,
             or_equal,
             missing: table.or("TreatMissingData", "missing", |value| value.exactly(&MISSING))?,
-        };
-        Ok(Some(alarm).filter(|_| table.get("ActionsEnabled").is_none_or(|it| it.flag().unwrap_or(true))))
+            acts,
+        })
     })
 }

@@ -23,7 +23,7 @@ const LISTS: [(&str, Kind); 6] = [
     ("ScheduledUpdateGroupActions", Kind::Action),
     ("ScheduledActions", Kind::Action),
 ];
-const TYPES: [(&str, Kind); 9] = [
+const TYPES: [(&str, Kind); 10] = [
     ("AWS::AutoScaling::AutoScalingGroup", Kind::Group),
     ("AWS::ApplicationAutoScaling::ScalableTarget", Kind::Group),
     ("AWS::AutoScaling::ScalingPolicy", Kind::Policy),
@@ -31,6 +31,7 @@ const TYPES: [(&str, Kind); 9] = [
     ("AWS::CloudWatch::Alarm", Kind::Alarm),
     ("AWS::AutoScaling::ScheduledAction", Kind::Action),
     ("AWS::EC2::LaunchTemplate", Kind::Launch),
+    ("AWS::AutoScaling::LaunchConfiguration", Kind::Launch),
     ("AWS::AutoScaling::WarmPool", Kind::Unmodelled),
     ("AWS::AutoScaling::LifecycleHook", Kind::Unmodelled),
 ];
@@ -165,10 +166,16 @@ impl<'a> Inventory<'a> {
 
     /// Whether a template shows that the group's instances report only every five minutes.
     pub fn has_basic_monitoring(&self, chosen: &Chosen<'_>) -> bool {
-        let id = chosen.group.and_then(|group| group.node.text_at(&["LaunchTemplate", "LaunchTemplateId"]));
-        self.all(Kind::Launch).find(|launch| id.is_some() && launch.id == id).is_some_and(|launch| {
-            let enabled = launch.value.at(&["LaunchTemplateData", "Monitoring", "Enabled"]);
-            enabled.is_none_or(|enabled| enabled.flag().is_ok_and(|on| !on))
-        })
+        // Detailed monitoring is off unless a launch template asks for it, and on unless a configuration refuses it.
+        const WAYS: [(&[&str], &[&str], bool); 2] = [
+            (&["LaunchTemplate", "LaunchTemplateId"], &["LaunchTemplateData", "Monitoring", "Enabled"], false),
+            (&["LaunchConfigurationName"], &["InstanceMonitoring"], true),
+        ];
+        let is_detailed = WAYS.into_iter().find_map(|(reference, switch, usual)| {
+            let id = chosen.group?.node.text_at(reference)?;
+            let launch = self.all(Kind::Launch).find(|launch| launch.id == Some(id))?;
+            launch.value.at(switch).map_or(Ok(usual), |it| it.flag()).ok()
+        });
+        is_detailed == Some(false)
     }
 }

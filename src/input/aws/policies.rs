@@ -34,8 +34,7 @@ pub(super) fn read(
     let mut policies = Vec::new();
     for policy in &chosen.policies {
         if acts(policy, chosen.policies.len() == 1)? {
-            let calling =
-                inventory.alarms_of(policy).into_iter().filter_map(|it| alarms::read(it, metrics).transpose());
+            let calling = inventory.alarms_of(policy).into_iter().map(|it| alarms::read(it, metrics));
             let (alarms, name) = (calling.collect::<Result<_>>()?, policy.name());
             policies.push(policy.value.part(|table| Reader { group, low, metrics, name, alarms }.read(table))?);
         }
@@ -139,8 +138,8 @@ impl Reader<'_> {
             })?,
         };
         let made = |above, periods, threshold| {
-            let missing = Missing::NotBreaching;
-            Alarm { metric, statistic, period, breaches: periods, periods, threshold, above, or_equal: false, missing }
+            let (breaches, or_equal, missing, acts) = (periods, false, Missing::NotBreaching, true);
+            Alarm { metric, statistic, period, breaches, periods, threshold, above, or_equal, missing, acts }
         };
         let low = self.low.unwrap_or(usual_low);
         let mut both = vec![made(true, 3, target), made(false, 15, low * target)];

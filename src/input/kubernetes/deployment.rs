@@ -56,6 +56,16 @@ impl<'a> Deployment<'a> {
         Ok(rollout)
     }
 
+    pub fn pod_annotation(&self, name: &str) -> Option<Value<'a>> {
+        self.object.at(&["spec", "template", "metadata", "annotations", name])
+    }
+
+    /// The name of the container that asks for the most CPU, and whether it is the only one.
+    pub fn main_container(&self) -> Option<(&'a str, bool)> {
+        let main = self.containers.iter().rev().max_by_key(|it| request(it, "cpu").ok().flatten())?;
+        Some((main.node.text_at(&["name"]).unwrap_or_default(), self.containers.len() == 1))
+    }
+
     /// In thousandths.
     pub fn container_request(&self, name: &Value<'_>, resource: &str) -> Result<Option<i64>> {
         let (wanted, names) =

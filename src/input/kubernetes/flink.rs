@@ -20,7 +20,9 @@ const PREFIX: &str = "job.autoscaler.";
 const OLD_PREFIX: &str = "kubernetes.operator.";
 const MOST_KEY_GROUPS: u32 = 32_768;
 /// What else is read of the configuration.
-const OTHERS: [&str; 4] = [
+const OTHERS: [&str; 6] = [
+    "parallelism.default",
+    "pipeline.jobvertex-parallelism-overrides",
     "pipeline.max-parallelism",
     "taskmanager.numberOfTaskSlots",
     "jobmanager.scheduler",
@@ -29,24 +31,30 @@ const OTHERS: [&str; 4] = [
 
 pub(in crate::input) fn read(root: &Table<'_>, _: Option<&Deployment<'_>>) -> Result<Described> {
     root.allow(&["apiVersion"]);
-    let (entries, parallelism, is_stateless) = root.part("spec", |spec| {
+    let (entries, workers, parallelism, is_stateless) = root.part("spec", |spec| {
         let entries = spec.get("flinkConfiguration").map_or(Vec::new(), |it| flattened("", it.node));
+        let workers = spec.part("taskManager", |table| table.optional("replicas", width))?;
         spec.part("job", |job| {
             let is_stateless = job.optional("upgradeMode", Value::text)?.is_none_or(|mode| mode == "stateless");
-            Ok((entries, job.or("parallelism", 1, |value| value.whole(1..=MOST_KEY_GROUPS))?, is_stateless))
+            let parallelism = job.optional("parallelism", |value| value.whole(0..=MOST_KEY_GROUPS))?;
+            Ok((entries, workers, parallelism.filter(|&it| it > 0), is_stateless))
         })
     })?;
     let (ours, others) = split(entries, root)?;
     let others = Value::root(&others, root.notes);
-    let [key_groups, slots, scheduler, interval] = OTHERS.map(|key| others.at(&[key]));
+    let [usual_width, overrides, key_groups, slots, scheduler, interval] = OTHERS.map(|key| others.at(&[key]));
+    overrides.iter().for_each(Value::warn_unmodelled);
     if is_stateless && scheduler.is_none_or(|it| it.choice(&[("adaptive", ())]).is_err()) {
         let file = &root.place.source.name;
         root.notes
             .warn(format!("{file}: with `upgradeMode: stateless` a rescale drops the state. It is restored here"));
     }
+    let slots = slots.as_ref().map(width).transpose()?;
+    // The operator ignores the job's own figure if the number of workers is given.
+    let of_workers = workers.map(|workers| (workers * slots.unwrap_or(1)).min(MOST_KEY_GROUPS));
+    let parallelism = of_workers.or(parallelism).or(usual_width.as_ref().map(width).transpose()?).unwrap_or(1);
     let usual_groups = (parallelism + parallelism / 2).next_power_of_two().clamp(128, MOST_KEY_GROUPS);
-    let key_groups = key_groups.map_or(Ok(usual_groups), |value| value.whole(1..=MOST_KEY_GROUPS))?;
-    let slots = slots.map(|value| value.whole(1..=MOST_KEY_GROUPS)).transpose()?;
+    let key_groups = key_groups.as_ref().map_or(Ok(usual_groups), width)?;
     let interval = interval.map_or(Ok(Span::of_seconds(60)), |value| duration(&value))?;
     let (interval, keyed) = root.section("controller", |table| {
         Ok((table.or("interval", interval, |value| value.period())?, table.or("keyed", true, |value| value.flag())?))
@@ -82,6 +90,10 @@ pub(in crate::input) fn read(root: &Table<'_>, _: Option<&Deployment<'_>>) -> Re
     );
     let (loops, hesitation) = (vec![Arc::new(Flink::new(spec)) as _], spec.window / 2);
     Ok((Policy { bounds: spec.bounds, loops, interval, hesitation, platform, ..Policy::fixed(0) }, description))
+}
+
+fn width(value: &Value<'_>) -> Result<u32> {
+    value.whole(1..=MOST_KEY_GROUPS)
 }
 
 /// Keys may be nested, dotted, or both.

@@ -34,7 +34,17 @@ pub(in crate::input) fn read(root: &Table<'_>, _: Option<&Deployment<'_>>) -> Re
             spec.unmodelled(&["traffic"]);
         }
         spec.part("template", |template| {
-            let annotations = template.part("metadata", |it| Ok(canonical(it.get("annotations"), it)))?;
+            let annotations = template.part("metadata", |metadata| {
+                let all = [own.as_ref().map(|it| it.node), metadata.get("annotations").map(|it| it.node)];
+                if all.into_iter().flatten().flat_map(Node::entries).any(|it| it.key.starts_with("run.googleapis.com/"))
+                {
+                    root.notes.warn(format!(
+                        "{}: this is for Cloud Run, whose autoscaler is not Knative's and is not modelled",
+                        metadata.place.source.name
+                    ));
+                }
+                Ok(canonical(metadata.get("annotations"), metadata))
+            })?;
             template.part("spec", |pod| {
                 pod.allow(&["containers"]);
                 pod.unmodelled(&["responseStartTimeoutSeconds"]);

@@ -1,5 +1,6 @@
 //! Manifests as people have them: several documents, lists, and the output of `kubectl get`.
 
+pub(super) mod companions;
 pub(super) mod deployment;
 pub(super) mod flink;
 pub(super) mod hpa;
@@ -36,8 +37,7 @@ impl Objects {
         Self { file: file.at(0..0), objects }
     }
 
-    /// The one autoscaler, or the one with this name. The objects that work with it come as the keys in
-    /// [`COMPANIONS`].
+    /// The one autoscaler, or the one with this name. The objects that work with it come under keys of their own.
     pub fn choose(&self, wanted: Option<&str>) -> Result<Node> {
         let of_kind = |wanted| self.objects.iter().filter(move |object| kind(object) == wanted);
         // A FlinkDeployment that an HPA scales is only its workload.
@@ -50,24 +50,7 @@ impl Objects {
         let chosen = self.one_of(named.or(rivals.iter().find(|all| !all.is_empty())).unwrap_or(&rivals[0]), wanted)?;
 
         let mut tree = if is_scaler(chosen) { chosen.clone() } else { Node::table(&chosen.place) };
-        let target = target_name(chosen);
-        let is_ours =
-            |object: &&Node| namespace(object).zip(namespace(chosen)).is_none_or(|(theirs, ours)| theirs == ours);
-        let own = |kind_wanted| Some(chosen).filter(|chosen| kind(chosen) == kind_wanted);
-        let companions = [
-            self.objects.iter().filter(is_ours).find(|object| is_target(object, chosen)),
-            own("VerticalPodAutoscaler").or(rivals[1]
-                .iter()
-                .copied()
-                .filter(is_ours)
-                .find(|it| target.is_some() && target_name(it) == target)),
-            own("NodePool").or(only(rivals[2].iter().copied())),
-            only(of_kind("PodDisruptionBudget").filter(is_ours)),
-            own("ConfigMap").or(only(rivals[3].iter().copied()).filter(|_| kind(chosen) == "Service")),
-        ];
-        for (key, object) in COMPANIONS.into_iter().zip(companions) {
-            object.into_iter().for_each(|object| tree.put(&[key], object.clone()));
-        }
+        companions::attach(&mut tree, chosen, &self.objects);
         Ok(tree)
     }
 
@@ -102,9 +85,6 @@ impl Objects {
     }
 }
 
-/// The workload, a VerticalPodAutoscaler, a NodePool, a PodDisruptionBudget and Knative's ConfigMap.
-pub(super) const COMPANIONS: [&str; 5] = ["deployment", "vpa", "node_pool", "pdb", "config"];
-
 /// The policy of an autoscaler that has been told to keep one count.
 fn held(replicas: u32) -> Policy {
     let policy = Policy::fixed(replicas);
@@ -125,10 +105,6 @@ fn is_called(object: &Node, wanted: &str) -> bool {
     name(object) == wanted || full_name(object) == wanted
 }
 
-fn only<T>(mut all: impl Iterator<Item = T>) -> Option<T> {
-    all.next().filter(|_| all.next().is_none())
-}
-
 fn target(autoscaler: &Node) -> Option<&Node> {
     autoscaler.at(&["spec", "scaleTargetRef"]).or(autoscaler.at(&["spec", "targetRef"]))
 }
@@ -140,10 +116,6 @@ fn target_name(autoscaler: &Node) -> Option<&str> {
 fn names_as_target(autoscaler: &Node, object: &Node) -> bool {
     Some(name(object)) == target_name(autoscaler)
         && kind(object) == target(autoscaler).and_then(|target| target.text_at(&["kind"])).unwrap_or("Deployment")
-}
-
-fn is_target(object: &Node, autoscaler: &Node) -> bool {
-    names_as_target(autoscaler, object) && object.at(&["spec", "template", "spec", "containers"]).is_some()
 }
 
 /// The API leaves the type off the items of a list such as `HorizontalPodAutoscalerList`.

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use super::error::{Place, Result};
 use super::kubernetes::deployment::Deployment;
-use super::kubernetes::{Objects, upgrade};
+use super::kubernetes::{Objects, companions, upgrade};
 use super::names::Named;
 use super::node::{Data, Node};
 use super::notes::Note;
@@ -151,8 +151,10 @@ impl PolicyFile {
         policy.loops.extend(upkeep::read(file, rollout.unwrap_or_default())?);
         policy.guard =
             file.optional("guard", |value| value.table(|table| guard::read(table, policy.interval)))?.flatten();
-        (policy.node_loop, policy.budget) = (nodes::read(file)?, vertical::budget(file)?);
-        if let Some(rules) = vertical::read(file)? {
+        nodes::read(file, deployment.as_ref(), &mut policy)?;
+        policy.budget = vertical::budget(file)?;
+        companions::warn_of_unread(file);
+        if let Some(rules) = vertical::read(file, deployment.as_ref())? {
             policy.loops.push(Arc::new(Vertical::new(rules)));
             (policy.resizing, policy.per_replica) = (Some(rules.limits), true);
         }

@@ -7,29 +7,51 @@ use jiff::tz::TimeZone;
 use super::schedule;
 use super::upkeep::portion;
 use crate::input::error::Result;
+use crate::input::kubernetes::deployment::Deployment;
 use crate::input::notes::Note;
 use crate::input::table::Table;
 use crate::input::value::Value;
-use crate::policy::Prototype;
 use crate::policy::nodes::autoscaler::{Autoscaler, Flags};
 use crate::policy::nodes::karpenter::{Budget, Karpenter, Rules};
-use crate::policy::nodes::{Fixed, Reserve};
+use crate::policy::nodes::{Fixed, Limits, Reserve};
 use crate::policy::upkeep::rollout::Portion;
-use crate::scenario::nodes::Size;
+use crate::policy::{Policy, Prototype};
 use crate::units::Span;
 
 type Loop = Arc<dyn Prototype>;
-type KindReader = fn(&Table<'_>) -> Result<Loop>;
 
-pub(super) fn read(file: &Table<'_>) -> Result<Option<Loop>> {
-    const KINDS: [(&str, KindReader); 3] =
-        [("cluster-autoscaler", autoscaler), ("consolidating", consolidating), ("fixed", |_| Ok(Arc::new(Fixed)))];
-    match file.get("node_pool") {
-        Some(object) => file.section("nodes", |table| node_pool(&object, reserve(table)?)).map(Some),
-        None => {
-            file.optional("nodes", |value| value.table(|it| it.or("kind", KINDS[0].0, |kind| kind.choice(&KINDS))?(it)))
+#[derive(Clone, Copy)]
+enum Kind {
+    Autoscaler,
+    Consolidating,
+    Fixed,
+}
+
+pub(super) fn read(file: &Table<'_>, deployment: Option<&Deployment<'_>>, policy: &mut Policy) -> Result<()> {
+    const KINDS: [(&str, Kind); 3] =
+        [("cluster-autoscaler", Kind::Autoscaler), ("consolidating", Kind::Consolidating), ("fixed", Kind::Fixed)];
+    let annotation = |name| deployment.and_then(|it| it.pod_annotation(name)?.flag().ok());
+    let evicts = annotation("cluster-autoscaler.kubernetes.io/safe-to-evict") != Some(false);
+    let karpenter = |rules: Rules| match annotation("karpenter.sh/do-not-disrupt") {
+        Some(true) => Arc::new(Karpenter::new(Rules { only_when_empty: true, expire_after: None, ..rules })) as Loop,
+        _ => Arc::new(Karpenter::new(rules)),
+    };
+    let own = |table: &Table<'_>| {
+        Ok(match table.or("kind", KINDS[0].0, |kind| kind.choice(&KINDS))? {
+            Kind::Autoscaler => Arc::new(Autoscaler::new(autoscaler(table, evicts)?)),
+            Kind::Consolidating => karpenter(consolidating(table)?),
+            Kind::Fixed => Arc::new(Fixed),
+        })
+    };
+    policy.safe_to_evict = evicts;
+    policy.node_loop = match file.get("node_pool") {
+        Some(object) => {
+            policy.node_limits = limits(&object)?;
+            Some(karpenter(node_pool(&object, file.section("nodes", reserve)?, policy.node_limits)?))
         }
-    }
+        None => file.optional("nodes", |value| value.table(own))?,
+    };
+    Ok(())
 }
 
 fn reserve(table: &Table<'_>) -> Result<Reserve> {
@@ -40,9 +62,9 @@ fn reserve(table: &Table<'_>) -> Result<Reserve> {
     })
 }
 
-fn autoscaler(table: &Table<'_>) -> Result<Loop> {
+fn autoscaler(table: &Table<'_>, evicts: bool) -> Result<Flags> {
     let (usual, span) = (Flags::USUAL, |key, usual: Span| table.or(key, usual, |value| value.span()));
-    Ok(Arc::new(Autoscaler::new(Flags {
+    Ok(Flags {
         reserve: reserve(table)?,
         scan: table.or("scan", usual.scan, |value| value.span_from(Span::of_seconds(1)))?,
         new_pod_delay: span("new_pod_delay", usual.new_pod_delay)?,
@@ -51,7 +73,8 @@ fn autoscaler(table: &Table<'_>) -> Result<Loop> {
         delay_after_add: span("delay_after_add", usual.delay_after_add)?,
         backoff: span("backoff", usual.backoff)?,
         max_backoff: span("max_backoff", usual.max_backoff)?,
-    })))
+        evicts,
+    })
 }
 
 fn span_or_never(value: &Value<'_>) -> Result<Option<Span>> {
@@ -62,25 +85,29 @@ fn standing(nodes: Portion) -> Budget {
     Budget { nodes, covers: [true; 2], schedule: None }
 }
 
-fn consolidating(table: &Table<'_>) -> Result<Loop> {
-    Ok(Arc::new(Karpenter::new(Rules {
+fn consolidating(table: &Table<'_>) -> Result<Rules> {
+    Ok(Rules {
         reserve: reserve(table)?,
         consolidate_after: table.or("consolidate_after", "0s", span_or_never)?,
         only_when_empty: table.or("only_when_empty", false, |value| value.flag())?,
         expire_after: table.or("expire_after", "never", span_or_never)?,
         budgets: vec![standing(table.or("budget", "10%", portion)?)],
-        limits: Size::new(f64::INFINITY, f64::INFINITY),
-    })))
+    })
 }
 
-fn node_pool(object: &Value<'_>, reserve: Reserve) -> Result<Loop> {
+fn limits(object: &Value<'_>) -> Result<Limits> {
+    object.section(&["spec", "limits"], |table| {
+        let limit = |key| table.get(key).map_or(Ok(f64::INFINITY), |it| it.quantity().map(|it| it.approximately()));
+        let limits = Limits { cores: limit("cpu")?, bytes: limit("memory")?, nodes: limit("nodes")? };
+        table.the_rest().iter().for_each(Value::warn_unmodelled);
+        Ok(limits)
+    })
+}
+
+fn node_pool(object: &Value<'_>, reserve: Reserve, limits: Limits) -> Result<Rules> {
     const POLICIES: [(&str, bool); 3] =
         [("WhenEmptyOrUnderutilized", false), ("WhenUnderutilized", false), ("WhenEmpty", true)];
     let file = &object.node.place.source.name;
-    let limit = |name| {
-        object.at(&["spec", "limits", name]).map_or(Ok(f64::INFINITY), |it| it.quantity().map(|it| it.approximately()))
-    };
-    let limits = [limit("cpu")?, limit("memory")?];
     let expiry =
         object.at(&["spec", "template", "spec", "expireAfter"]).or(object.at(&["spec", "disruption", "expireAfter"]));
     let rules = object.section(&["spec", "disruption"], |table| {
@@ -92,12 +119,11 @@ fn node_pool(object: &Value<'_>, reserve: Reserve) -> Result<Loop> {
             only_when_empty: table.or("consolidationPolicy", POLICIES[0].0, |value| value.exactly(&POLICIES))?,
             expire_after: expiry.as_ref().map_or(Ok(Some(Span::of_seconds(720 * 3600))), span_or_never)?,
             budgets: budgets.unwrap_or(vec![standing(Portion::Share(0.1))]),
-            limits: Size::new(limits[0], limits[1]),
         })
     })?;
     let after = |span: Option<Span>| span.map_or("never".into(), |span| format!("after {span}"));
-    let limits =
-        [(limits[0], "CPUs"), (limits[1] / f64::from(1 << 30), "GiB")].into_iter().filter(|limit| limit.0.is_finite());
+    let limits = [(limits.cores, "CPUs"), (limits.bytes / f64::from(1 << 30), "GiB"), (limits.nodes, "nodes")];
+    let limits = limits.into_iter().filter(|limit| limit.0.is_finite());
     let blocked = rules.budgets.iter().any(|budget| budget.nodes.of(1, |share| share.ceil() as u32) == 0);
     object.notes.add(Note::input(&object.node.place));
     object.notes.add(Note::Fact(format!(
@@ -110,7 +136,8 @@ fn node_pool(object: &Value<'_>, reserve: Reserve) -> Result<Loop> {
     if object.at(&["spec", "template", "spec", "requirements"]).is_some() {
         object.notes.warn(format!("{file}: `requirements` are not modelled. Every node has the scenario's size"));
     }
-    Ok(Arc::new(Karpenter::new(rules)))
+    object.at(&["spec", "replicas"]).iter().for_each(Value::warn_unmodelled);
+    Ok(rules)
 }
 
 fn budget(table: &Table<'_>) -> Result<Budget> {

@@ -2,6 +2,7 @@
 
 use super::upkeep::portion;
 use crate::input::error::Result;
+use crate::input::kubernetes::deployment::Deployment;
 use crate::input::notes::Note;
 use crate::input::scenario::cores;
 use crate::input::table::Table;
@@ -23,9 +24,9 @@ struct Choices {
     min_replicas: u32,
 }
 
-pub(super) fn read(file: &Table<'_>) -> Result<Option<Rules>> {
+pub(super) fn read(file: &Table<'_>, deployment: Option<&Deployment<'_>>) -> Result<Option<Rules>> {
     match file.get("vpa") {
-        Some(object) => file.section("vertical", |table| rules(table, manifest(&object)?)).map(Some),
+        Some(object) => file.section("vertical", |table| rules(table, manifest(&object, deployment)?)).map(Some),
         None => file.optional("vertical", |value| value.table(|table| rules(table, own(table)?))),
     }
 }
@@ -87,7 +88,7 @@ fn own(table: &Table<'_>) -> Result<Choices> {
     })
 }
 
-fn manifest(object: &Value<'_>) -> Result<Choices> {
+fn manifest(object: &Value<'_>, deployment: Option<&Deployment<'_>>) -> Result<Choices> {
     const MODES: [(&str, Mode); 6] = [
         ("Recreate", Mode::Recreate),
         ("Auto", Mode::Recreate),
@@ -108,22 +109,11 @@ fn manifest(object: &Value<'_>) -> Result<Choices> {
         spec.unmodelled(&["recommenders", "startupBoost"]);
         Ok(())
     })?;
-    let policies =
-        object.at(&["spec", "resourcePolicy", "containerPolicies"]).map(|list| list.items()).unwrap_or_default();
-    let mut active = policies.iter().filter(|policy| policy.node.text_at(&["mode"]) != Some("Off"));
-    let (first, read) = (active.next(), |table: &Table<'_>| container(table, mode, min_replicas));
-    if let Some(second) = active.next() {
-        return Err(second
-            .error("sizes a second container, and a pod is one container here")
-            .remedy("keep one policy, for the whole pod"));
-    }
-    let mut choices = first.map_or_else(
-        || object.section(&["spec", "resourcePolicy", "containerPolicies", "0"], read),
-        |it| it.table(read),
-    )?;
-    if first.is_none() && !policies.is_empty() {
-        choices.mode = Mode::Off;
-    }
+    let read = |table: &Table<'_>| container(table, mode, min_replicas);
+    let choices = match container_policy(object, deployment) {
+        Some(policy) => policy.table(read)?,
+        None => object.section(&["spec", "resourcePolicy", "containerPolicies", "*"], read)?,
+    };
     let range = |which: usize, unit: f64, suffix: &str| match [
         choices.least[which].max(Method::FLOOR[which]),
         choices.most[which],
@@ -143,9 +133,27 @@ fn manifest(object: &Value<'_>) -> Result<Choices> {
     Ok(choices)
 }
 
+/// A pod is one container here, and follows the policy of its main one.
+fn container_policy<'a>(object: &Value<'a>, deployment: Option<&Deployment<'_>>) -> Option<Value<'a>> {
+    let list = object.at(&["spec", "resourcePolicy", "containerPolicies"]);
+    let policies = list.map(|list| list.items()).unwrap_or_default();
+    let name = |policy: &Value<'a>| policy.node.text_at(&["containerName"]).unwrap_or("*");
+    let guess = || {
+        let mut active = policies.iter().filter(|it| name(it) != "*" && it.node.text_at(&["mode"]) != Some("Off"));
+        let main = active.next().map_or("*", name);
+        (main, policies.iter().all(|it| name(it) == main))
+    };
+    let (main, is_alone) = deployment.and_then(Deployment::main_container).unwrap_or_else(guess);
+    if !is_alone {
+        let file = &object.node.place.source.name;
+        object.notes.warn(format!("{file}: a pod is sized as one container here, by the policy for `{main}`"));
+    }
+    policies.into_iter().filter(|it| [main, "*"].contains(&name(it))).min_by_key(|it| name(it) != main)
+}
+
 fn container(table: &Table<'_>, mode: Mode, min_replicas: u32) -> Result<Choices> {
     const VALUES: [(&str, Limits); 2] = [("RequestsAndLimits", Limits::KeepRatio), ("RequestsOnly", Limits::Fixed)];
-    table.allow(&["containerName", "mode"]);
+    table.allow(&["containerName"]);
     table.unmodelled(&[
         "oomBumpUpRatio",
         "oomMinBumpUp",
@@ -161,7 +169,7 @@ fn container(table: &Table<'_>, mode: Mode, min_replicas: u32) -> Result<Choices
         })
     };
     Ok(Choices {
-        mode,
+        mode: table.or("mode", "Auto", |value| value.exactly(&[("Auto", mode), ("Off", Mode::Off)]))?,
         controls: controls(table.get("controlledResources"))?,
         limits: table.or("controlledValues", VALUES[0].0, |value| value.exactly(&VALUES))?,
         least: bound("minAllowed", 0.0)?,

@@ -20,6 +20,8 @@ pub(crate) struct Alarm {
     pub above: bool,
     pub or_equal: bool,
     pub missing: Missing,
+    /// Whether its actions are enabled.
+    pub acts: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

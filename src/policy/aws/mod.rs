@@ -172,7 +172,7 @@ impl Aws {
         next
     }
 
-    /// Of the policies that are called now, the one that leaves the most capacity.
+    /// Of the policies that are called now and not held back, the one that leaves the most capacity.
     fn choose(&mut self, seen: &Observation<'_>) -> Option<Proposal> {
         let (mut called, now) = (Vec::new(), seen.now);
         for (policy, states) in self.alarms.iter_mut().enumerate() {
@@ -180,7 +180,7 @@ impl Aws {
             for (alarm, state) in alarms.filter(|(alarm, _)| now.round_down(Time::ZERO, alarm.cycle()) == now) {
                 let was_on = state.on;
                 (state.on, state.latest) = alarm.evaluate(&self.series[alarm.metric], was_on);
-                if state.on && (!was_on || now >= state.called + REPEAT) {
+                if alarm.acts && state.on && (!was_on || now >= state.called + REPEAT) {
                     state.called = now;
                     called.push((policy, *alarm, state.latest));
                 }
@@ -188,7 +188,7 @@ impl Aws {
         }
         let proposals =
             called.into_iter().filter_map(|(policy, alarm, value)| self.propose(policy, alarm, value, seen));
-        proposals.max_by_key(|proposal| (proposal.allowed != seen.desired, proposal.allowed))
+        proposals.max_by_key(|proposal| (proposal.allowed == proposal.wanted, proposal.allowed))
     }
 
     fn propose(&self, policy: usize, alarm: Alarm, value: Option<f64>, seen: &Observation<'_>) -> Option<Proposal> {

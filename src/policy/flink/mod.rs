@@ -170,7 +170,7 @@ impl Flink {
 
     fn propose(&self, width: u32, rates: Rates, seen: &Observation<'_>) -> (f64, u32) {
         let Spec { bounds, key_groups, keyed, alignment, target, .. } = self.spec;
-        let bounds = Bounds { min: bounds.min.min(width), max: bounds.max.max(width) };
+        let bounds = bounds.including(width);
         let wanted = bounds.clamp((self.factor(rates) * f64::from(width)).ceil() as u32);
         let shares = seen.roster.partitions().or(keyed.then_some(key_groups));
         (

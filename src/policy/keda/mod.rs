@@ -147,12 +147,14 @@ impl Keda {
         let reads = Vec::from_iter(reads);
         let Some((formula, aim)) = &spec.composite else { return reads };
         let falling_back = reads.iter().any(|read| matches!(read, Read::InFallback));
-        let value = formula.value(&Vec::from_iter(reads.iter().map(|read| read.value().unwrap_or(f64::NAN))));
+        let values = Vec::from_iter(reads.iter().map(|read| read.value().unwrap_or(f64::NAN)));
+        let waking = spec.triggers.iter().zip(&values).map(|(it, &value)| it.uncommitted(seen).unwrap_or(value));
+        let (value, waking) = (formula.value(&values), formula.value(&Vec::from_iter(waking)));
         let copes = spec.fallback.is_some_and(|fallback| fallback.behavior == Behavior::Formula) && !value.is_nan();
         vec![match () {
             () if reads.iter().any(|read| matches!(read, Read::Failed)) => Read::Failed,
             () if falling_back && !copes => Read::InFallback,
-            () => aim.judge(value),
+            () => aim.judge(value).or_woken(aim.judge(waking)),
         }]
     }
 }

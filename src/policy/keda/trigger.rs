@@ -58,6 +58,11 @@ impl Read {
     pub fn is_active(self) -> bool {
         matches!(self, Self::Value { active: true, .. } | Self::InFallback)
     }
+
+    /// The same, but also active if another is.
+    pub fn or_woken(self, other: Self) -> Self {
+        self.value().map_or(self, |value| Self::Value { value, active: self.is_active() || other.is_active() })
+    }
 }
 
 impl Aim {
@@ -98,9 +103,17 @@ impl Trigger {
         if let (Source::Lag { capped, even, .. }, Some(partitions)) = (&self.source, seen.roster.partitions()) {
             value = within_partitions(value, self.aim.target, partitions, *capped, *even);
         }
+        Read::Value { value, active }.or_woken(self.aim.judge(self.second(seen).unwrap_or(0.0)))
+    }
+
+    fn second(&self, seen: &Observation<'_>) -> Option<f64> {
         let share = self.source.metric().and_then(|metric| metric.usual).map_or(1.0, |usual| usual.scale);
-        let second = self.also_woken_by.and_then(|signal| seen.reading(signal));
-        Read::Value { value, active: active || second.is_some_and(|it| self.aim.judge(share * it.value).is_active()) }
+        Some(share * seen.reading(self.also_woken_by?)?.value)
+    }
+
+    /// A lag with the messages that are being worked on.
+    pub(super) fn uncommitted(&self, seen: &Observation<'_>) -> Option<f64> {
+        self.second(seen).filter(|_| matches!(self.source, Source::Lag { .. }))
     }
 }
 

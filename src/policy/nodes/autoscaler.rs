@@ -28,6 +28,8 @@ pub(crate) struct Flags {
     pub delay_after_add: Span,
     pub backoff: Span,
     pub max_backoff: Span,
+    /// Whether it removes nodes that have pods.
+    pub evicts: bool,
 }
 
 impl Flags {
@@ -40,6 +42,7 @@ impl Flags {
         delay_after_add: Span::of_seconds(600),
         backoff: Span::of_seconds(300),
         max_backoff: Span::of_seconds(1800),
+        evicts: true,
     };
 }
 
@@ -67,7 +70,7 @@ impl Controller for Autoscaler {
         let members: Vec<_> = seen.roster.members().collect();
         let pending =
             || members.iter().filter(|it| it.stage == Stage::Pending && it.created + self.flags.new_pod_delay <= now);
-        let missing = Packing::new(cluster, self.flags.reserve).missing(pending().map(|pod| pod.size), u32::MAX);
+        let missing = Packing::new(cluster, self.flags.reserve).missing(pending().map(|pod| pod.size));
         let backoff_ends = self.failure.0 + self.failure.1;
         if missing > 0 && now >= backoff_ends {
             if let Some(oldest) = pending().next().filter(|oldest| now < oldest.created + NEW_POD) {
@@ -104,6 +107,7 @@ impl Autoscaler {
         let (pool, mut packing) = (cluster.pool, Packing::new(cluster, self.flags.reserve));
         let is_light = |used: Size| (used + pool.overhead).share_of(pool.size) <= self.flags.utilization;
         let mut light: Vec<&Node> = cluster.nodes.iter().filter(|node| node.open && is_light(node.used)).collect();
+        light.retain(|node| self.flags.evicts || node.used == Size::default());
         // Those that are unneeded already go first, so that they stay so.
         light.sort_by_key(|node| (node.used, self.unneeded.get(&node.id).copied().unwrap_or(now)));
         light.retain(|node| packing.can_do_without(node, members));

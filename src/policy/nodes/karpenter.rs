@@ -25,8 +25,6 @@ pub(crate) struct Rules {
     pub only_when_empty: bool,
     pub expire_after: Option<Span>,
     pub budgets: Vec<Budget>,
-    /// On the sum of the nodes' sizes.
-    pub limits: Size,
 }
 
 #[derive(Clone)]
@@ -76,8 +74,7 @@ impl Controller for Karpenter {
         }
         // Each poll also tries again for pods whose nodes failed.
         if self.batch.map_or(self.next_poll, Batch::closes) <= now {
-            let most = cluster.pool.size.times_in(self.rules.limits).min(u32::MAX.into()) as u32;
-            let missing = Packing::new(cluster, self.rules.reserve).missing(pending().map(|pod| pod.size), most);
+            let missing = Packing::new(cluster, self.rules.reserve).missing(pending().map(|pod| pod.size));
             actions.orders.extend((missing > 0).then_some(Order::AddNodes(missing)));
             (self.batch, self.provided) = (None, now);
         }

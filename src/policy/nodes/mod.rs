@@ -9,6 +9,7 @@ use super::actions::{Actions, Order};
 use super::observation::Observation;
 use super::roster::Cluster;
 use crate::scenario::metrics::Signal;
+use crate::scenario::nodes::Size;
 use crate::units::{Span, Time};
 
 /// What any node loop keeps to.
@@ -31,6 +32,22 @@ impl Reserve {
             cluster.nodes.iter().filter(|node| node.is_coming() && node.requested + self.provision_time <= now);
         actions.orders.extend(overdue.map(|node| Order::RemoveNode(node.id)));
         actions.orders.len() > before
+    }
+}
+
+/// The most that a pool may have in all.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub cores: f64,
+    pub bytes: f64,
+    pub nodes: f64,
+}
+
+impl Limits {
+    pub const NONE: Self = Self { cores: f64::INFINITY, bytes: f64::INFINITY, nodes: f64::INFINITY };
+
+    pub fn nodes_of(self, size: Size) -> u32 {
+        (self.nodes.min(self.cores / size.cores()).min(self.bytes / size.bytes as f64) + 1e-9) as u32
     }
 }
 

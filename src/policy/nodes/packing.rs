@@ -18,11 +18,11 @@ impl<'a> Packing<'a> {
         Self { cluster, reserve, free: staying.map(|node| (node.id, cluster.pool.room() - node.used)).collect() }
     }
 
-    /// How many nodes must be added for some pods and the reserve, within a limit on the pool. A pod that no
+    /// How many nodes must be added for some pods and the reserve, within the pool's limit. A pod that no
     /// node could hold asks for none.
-    pub fn missing(mut self, pods: impl Iterator<Item = Size>, most: u32) -> u32 {
+    pub fn missing(mut self, pods: impl Iterator<Item = Size>) -> u32 {
         let (room, present) = (self.cluster.pool.room(), self.free.len() as u32);
-        let most = most.min(self.cluster.pool.max).saturating_sub(self.cluster.nodes.len() as u32 - present);
+        let most = self.cluster.pool.max.saturating_sub(self.cluster.nodes.len() as u32 - present);
         for pod in pods.chain(self.placeholders()).filter(|pod| pod.fits(room)) {
             if !self.place(pod) && (self.free.len() as u32) < most {
                 self.free.push((NodeId::MAX, room - pod));

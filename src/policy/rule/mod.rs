@@ -94,5 +94,6 @@ impl Rule {
 
 /// A figure short enough to read in a log.
 pub(crate) fn brief(value: f64) -> f64 {
-    significant(value, 4)
+    // Rounding errors would print as a long row of zeros.
+    if value.abs() < 1e-9 { 0.0 } else { significant(value, 4) }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use rhai::packages::{
     ArithmeticPackage, BasicArrayPackage, BasicIteratorPackage, BasicMapPackage, BasicMathPackage, BasicStringPackage,
-    LogicPackage, MoreStringPackage, Package,
+    LogicPackage, Package,
 };
 use rhai::{AST, CallFnOptions, Dynamic, Engine, EvalAltResult, Map, OptimizationLevel, Position, Scope};
 
@@ -15,9 +15,10 @@ use crate::units::round_up;
 
 const ENTRY: &str = "recommend";
 const MOST_OPERATIONS: u64 = 1_000_000;
-const MOST_ITEMS: usize = 100_000;
+const MOST_ITEMS: usize = 10_000;
 
-/// It is built from the packages that only compute. `sleep` is in one that is left out.
+/// It is built from the packages that only compute. Those left out have `sleep`, and a `pad` that may never end.
+/// Functions capture nothing, since a long chain of them would overflow the stack.
 static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     let mut engine = Engine::new_raw();
     ArithmeticPackage::new().register_into_engine(&mut engine);
@@ -27,7 +28,6 @@ static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     BasicArrayPackage::new().register_into_engine(&mut engine);
     BasicMapPackage::new().register_into_engine(&mut engine);
     BasicStringPackage::new().register_into_engine(&mut engine);
-    MoreStringPackage::new().register_into_engine(&mut engine);
     engine
         .set_max_operations(MOST_OPERATIONS)
         .set_max_call_levels(16)
@@ -38,7 +38,8 @@ static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
         .set_optimization_level(OptimizationLevel::None)
         .set_strict_variables(true)
         .set_fail_on_invalid_map_property(true)
-        .disable_symbol("eval");
+        .disable_symbol("eval")
+        .disable_symbol("curry");
     engine
 });
 

@@ -47,7 +47,8 @@ pub(in crate::input) fn read(root: &Table<'_>, deployment: Option<&Deployment<'_
         spec.aims().filter(|aim| aim.activation > 0.0).map(|aim| format!("; it wakes above {}", aim.activation));
     let fallback =
         spec.fallback.map(|it| format!("; after {} failures it falls back on {}", it.threshold, it.replicas));
-    let resting = (min == 0).then(|| format!("; it goes to zero after {} of quiet", spec.cooldown));
+    let rests = min == 0 && spec.may_rest && !spec.always_active;
+    let resting = rests.then(|| format!("; it goes to zero after {} of quiet", spec.cooldown));
     let description = format!(
         "a ScaledObject of {min} to {max} pods, polled every {}, on {}{}",
         spec.poll,

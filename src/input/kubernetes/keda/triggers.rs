@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::input::error::Result;
 use crate::input::kubernetes::deployment::Deployment;
+use crate::input::node::Entry;
 use crate::input::notes::Note;
 use crate::input::policy::schedule;
 use crate::input::table::Table;
@@ -15,7 +16,7 @@ use crate::scenario::MOST_REPLICAS;
 use crate::scenario::metrics::{Cadence, Meaning, Signal};
 use crate::units::Span;
 
-/// The keys that name a queue.
+/// The keys that name a queue, each also with `FromEnv`.
 const QUEUES: [&str; 7] = ["topic", "queueURL", "queueName", "listName", "stream", "subscriptionName", "queue"];
 
 pub(super) struct Context<'a> {
@@ -43,8 +44,10 @@ pub(super) fn read(list: &Value<'_>, context: &Context<'_>) -> Result<(Vec<Trigg
     if items.is_empty() {
         return Err(list.error("is empty").remedy("add a trigger"));
     }
-    let queue =
-        |item: &Value<'_>| QUEUES.iter().find_map(|key| item.node.text_at(&["metadata", key]).map(str::to_owned));
+    let queue = |item: &Value<'_>| {
+        let names_it = |entry: &&Entry| QUEUES.contains(&entry.key.trim_end_matches("FromEnv"));
+        item.node.get("metadata")?.entries().iter().find(names_it)?.value.text_at(&[]).map(str::to_owned)
+    };
     let queues = BTreeSet::from_iter(items.iter().filter_map(queue));
     if queues.len() > 1 {
         let (file, count) = (&list.node.place.source.name, queues.len());
