@@ -113,8 +113,8 @@ impl Check {
     }
 }
 
-pub(super) fn record_baseline(suite: PathBuf) -> Result<(), Failure> {
-    Check { suite, update: true, seed: 1, ..Check::default() }.run().map(drop)
+pub(super) fn record_baseline(suite: PathBuf) -> Result<Vec<Outcome>, Failure> {
+    Check { suite, update: true, seed: 1, ..Check::default() }.run().map(|(_, outcomes, _)| outcomes)
 }
 
 /// A suite that never refers to its baseline needs none.

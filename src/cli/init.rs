@@ -74,7 +74,8 @@ impl Init {
         };
         let (written, suite) = (self.write(starter::own(&sketch, &given))?, self.dir.join(SUITE));
         if !Baseline::path(&suite).exists() {
-            check::record_baseline(suite).inspect_err(|_| written.iter().for_each(|path| _ = fs::remove_file(path)))?;
+            let undo = |_: &Failure| written.iter().for_each(|path| _ = fs::remove_file(path));
+            starter::doubt(&check::record_baseline(suite).inspect_err(undo)?[0]).into_iter().for_each(console::say);
         }
         Ok(&SCENARIOS)
     }

@@ -165,6 +165,18 @@ pub(super) struct TraceKeys {
     /// interpolate, zero, hold or refuse
     #[arg(long, value_name = "HOW")]
     gaps: Option<String>,
+    /// hold or linear
+    #[arg(long, value_name = "HOW")]
+    between: Option<String>,
+    /// A factor on every value
+    #[arg(long, value_name = "N")]
+    scale: Option<String>,
+    /// Where to start: a time into the trace, or a date
+    #[arg(long, value_name = "TIME")]
+    from: Option<String>,
+    /// Where to end
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
 }
 
 impl TraceKeys {
@@ -180,6 +192,10 @@ impl TraceKeys {
             ("date_order", &self.date_order),
             ("decimal", &self.decimal),
             ("gaps", &self.gaps),
+            ("between", &self.between),
+            ("scale", &self.scale),
+            ("from", &self.from),
+            ("until", &self.until),
         ];
         keys.into_iter().filter_map(|(key, value)| Some((key, value.clone()?))).collect()
     }

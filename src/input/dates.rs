@@ -51,7 +51,7 @@ fn in_iso_form(text: &str) -> Option<Stamp> {
 fn in_any_form(text: &str, order: DateOrder) -> Option<Stamp> {
     let mut text = Scanner(text.trim().trim_matches(['[', ']']));
     let (date, order_matters) = text.date(order)?;
-    text.skip(&[' ', ',', 'T', 't', '_', ':']);
+    text.skip(&[' ', ',', 'T', 't', '_', ':', '@']);
     let time = if text.0.is_empty() { Time::midnight() } else { text.clock()? };
     let offset = if text.0.is_empty() { None } else { Some(parse_offset(text.0)?) };
     Some(Stamp { local: date.to_datetime(time), offset, order_matters })
@@ -190,6 +190,7 @@ mod tests {
             "10/27/2024 1:05 PM",
             "10/27/24 13:05",
             "27 Oct 2024 13:05",
+            "Oct 27, 2024 @ 13:05:00.000",
             "October 27, 2024, 1:05:00 pm",
             "Sun, 27 Oct 2024 13:05:00 GMT",
             "[27/Oct/2024:09:05:00 -0400]",

@@ -46,7 +46,8 @@ pub(super) fn trace(path: &Path, keys: &[(&str, String)]) -> Result<Read<Arc<Tra
     let root = Node { place: place(file.to_string()), data: Data::Table(entries) };
     read_with(&root, Target::Scenario, &[], |root| root.table(|part| Traces::default().read(part, Path::new(""))))
         .map_err(|error| {
-            let keys = ["values", "column", "series", "step", "time_", "date_order", "decimal", "gaps"];
+            let keys =
+                ["values", "column", "series", "step", "time_", "date_order", "decimal", "gaps", "scale", "from"];
             error.remedy_for(&keys, "on the command line, `some_key = \"value\"` is written `--some-key value`")
         })
 }

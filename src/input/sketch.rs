@@ -5,8 +5,9 @@ use std::path::Path;
 use super::error::Result;
 use super::names::{Named, stem};
 use super::{PolicyFile, inspect};
-use crate::policy::Policy;
+use crate::policy::hpa::spec::Target;
 use crate::policy::platform::Runs;
+use crate::policy::{Allotment, Policy};
 use crate::scenario::metrics::Signal;
 use crate::units::{Span, Time, significant};
 
@@ -20,11 +21,19 @@ pub(crate) struct Sketch {
     /// A replica's, such that the peak needs two thirds of the policy's maximum.
     pub capacity: f64,
     pub kind: &'static str,
-    /// In cores, if the policy's Deployment has one.
-    pub cpu_request: Option<f64>,
+    /// In cores and in bytes, if the policy depends on them.
+    pub cpu: Option<Resource>,
+    pub memory: Option<Resource>,
     /// The policy's own metrics, each with the signal that its name suggests.
     pub names: Vec<(String, Signal)>,
     pub has_nodes: bool,
+}
+
+/// What a replica asks for, and the use of it that the policy aims at.
+#[derive(Clone, Copy)]
+pub(crate) struct Resource {
+    pub request: f64,
+    pub aim: f64,
 }
 
 /// Without a trace it is of a day that peaks at 14:00.
@@ -36,29 +45,46 @@ pub(crate) fn sketch(trace: Option<(&Path, &[(&str, String)])>, policy: Option<&
         (duration, peak) = (trace.span, (trace.peak, top.map_or(Time::ZERO, |point| point.0)));
     }
     let read = |file: &Named| PolicyFile::open(file, stem(&file.path))?.read(&[]);
-    let policy = policy.map(read).transpose()?.map_or(Policy::fixed(40), |read| read.value);
+    let no_set = "`init` has no `--set`: give it a TOML policy with those keys and `manifest = \"FILE\"`";
+    let policy = policy.map(read).transpose().map_err(|error| error.remedy_for(&["--set"], no_set))?;
+    let policy = policy.map_or(Policy::fixed(40), |read| read.value);
     let unknown = policy.platform.metrics.iter().filter(|metric| metric.usual.is_none());
     let mut names: Vec<_> = unknown.map(|metric| (metric.name().to_owned(), suggested(&metric.names))).collect();
     names.sort_by(|a, b| a.0.cmp(&b.0));
     names.dedup_by(|a, b| a.0 == b.0);
     let usual = policy.platform.metrics.iter().filter_map(|metric| Some(metric.usual?.signal));
     let counts_messages = usual.clone().any(|signal| signal == Signal::Concurrency);
-    let mut signals = usual.chain(names.iter().map(|name| name.1)).chain(policy.own_signals());
+    let signals = Vec::from_iter(usual.chain(names.iter().map(|name| name.1)).chain(policy.own_signals()));
+    let resource = |signal: Signal, allotment: Option<Allotment>, usual: f64| {
+        let request = allotment.map_or(usual, |it| it.request);
+        signals.contains(&signal).then(|| Resource { request, aim: aim(&policy, signal, request) })
+    };
     let kind = match policy.platform.runs {
         Runs::Job { .. } => "stream",
-        _ if counts_messages || signals.any(|signal| matches!(signal, Signal::Backlog | Signal::Lag)) => "queue",
+        _ if counts_messages || signals.iter().any(|signal| matches!(signal, Signal::Backlog | Signal::Lag)) => "queue",
         _ => "service",
     };
     let replicas = f64::from(policy.bounds.max.min(60.max(2 * policy.bounds.min))) * 2.0 / 3.0;
+    let least_capacity = if kind == "service" { 1.0 } else { 0.01 };
     Ok(Sketch {
         duration,
         peak,
-        capacity: significant((peak.0 / (0.6 * replicas.max(1.0))).max(0.01), 2),
+        capacity: significant((peak.0 / (0.6 * replicas.max(1.0))).max(least_capacity), 2),
         kind,
-        cpu_request: policy.cpu.map(|cpu| cpu.request),
+        cpu: resource(Signal::Cpu, policy.cpu, 1.0),
+        memory: resource(Signal::Memory, policy.memory, f64::from(1 << 30)),
         names,
         has_nodes: policy.node_loop.is_some(),
     })
+}
+
+fn aim(policy: &Policy, signal: Signal, request: f64) -> f64 {
+    let metric = policy.hpa.iter().flat_map(|hpa| &hpa.metrics).find(|metric| metric.name == signal.name());
+    match metric.map(|metric| metric.target) {
+        Some(Target::Utilization(percent)) => request * percent as f64 / 100.0,
+        Some(Target::AverageValue(thousandths)) => thousandths as f64 / 1000.0,
+        _ => 0.6 * request,
+    }
 }
 
 fn suggested(names: &[String]) -> Signal {

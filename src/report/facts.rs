@@ -51,8 +51,13 @@ pub(crate) fn of(read: &Read<Understood>) -> Facts {
 
 impl Facts {
     pub fn list(&self) -> String {
-        let named =
-            self.named.iter().filter(|(_, cell)| *cell != Cell::Empty).map(|(name, cell)| format!("{name:<13} {cell}"));
+        let unit = |name| match name {
+            "step" | "duration" | "interval" | "service_time" | "cold_start" => " s",
+            "mean" | "peak" | "capacity" => " per second",
+            _ => "",
+        };
+        let known = self.named.iter().filter(|(_, cell)| *cell != Cell::Empty);
+        let named = known.map(|&(name, ref cell)| format!("{name:<13} {cell}{}", unit(name)));
         let defaults = self.defaults.iter().map(|(key, value)| format!("{:<13} {key} = {value}", "default"));
         named.chain(defaults).map(|line| printable(&line) + "\n").collect()
     }

@@ -5,7 +5,11 @@ use std::path::PathBuf;
 
 use include_dir::{Dir, DirEntry, include_dir};
 
-use crate::input::sketch::{GUESS, Sketch};
+use super::text::amount;
+use crate::input::sketch::{GUESS, Resource, Sketch};
+use crate::input::value::parse_number;
+use crate::measure::Measure;
+use crate::study::Outcome;
 use crate::units::{Span, Time, significant};
 
 /// The JSON Schemas of our formats.
@@ -16,6 +20,9 @@ pub(crate) const SCHEMAS: [(&str, &str); 3] = [
 ];
 pub(crate) const SCENARIOS: [&str; 3] = ["scenario.toml", "spike.toml", "outage.toml"];
 pub(crate) const SUITE: &str = "checks.toml";
+
+const SPIKE: Span = Span::of_seconds(600);
+const OUTAGE: Span = Span::of_seconds(7200);
 
 static BUNDLED: [(&str, Dir<'_>); 2] = [
     ("scenarios", include_dir!("$CARGO_MANIFEST_DIR/scenarios")),
@@ -51,13 +58,23 @@ pub(crate) fn own(sketch: &Sketch, given: &Given<'_>) -> Files {
         (scenario, "scenario", self::scenario(sketch, given, policy)),
         (spike, "scenario", self::spike(sketch)),
         (outage, "scenario", self::outage(sketch)),
-        (SUITE, "suite", suite(policy)),
+        (SUITE, "suite", suite(sketch, policy)),
     ];
     files.extend(given.policy.is_none().then(|| (policy, "policy", include_str!("../../policies/cpu.toml").into())));
     let files =
         files.into_iter().map(|(name, kind, text)| (name.into(), format!("#:schema schemas/{kind}.json\n{text}")));
     let schemas = SCHEMAS.map(|(kind, text)| (format!("schemas/{kind}.json").into(), text.into()));
     files.chain(schemas).map(|(path, text)| (path, text.into_bytes())).collect()
+}
+
+/// A system that is in production rarely fails much of its ordinary traffic.
+pub(crate) fn doubt(ordinary: &Outcome) -> Option<String> {
+    let unserved = Some(ordinary.runs.or_zero(Measure::UnservedRate)).filter(|&share| share > 0.05)?;
+    Some(format!(
+        "warning: {} of the ordinary traffic goes unserved. If that is not so in production, correct the capacity and \
+         the guesses, and then record the baseline anew",
+        amount(unserved, Measure::UnservedRate.unit())
+    ))
 }
 
 fn quoted(text: &str) -> String {
@@ -79,7 +96,10 @@ fn scenario(sketch: &Sketch, given: &Given<'_>, policy: &str) -> String {
     match &given.trace {
         Some((file, keys)) => {
             line(format!("\n[[load]]\nshape = \"trace\"\nfile = {}", quoted(file)), None);
-            keys.iter().for_each(|(key, value)| line(format!("{key} = {}", quoted(value)), None));
+            for (key, value) in *keys {
+                let number = parse_number(value).filter(|_| *key == "scale");
+                line(format!("{key} = {}", number.map_or_else(|| quoted(value), |it| it.to_string())), None);
+            }
         }
         None => {
             line(format!("duration = \"{}\"\n\n[[load]]\nshape = \"daily\"", sketch.duration), None);
@@ -91,9 +111,28 @@ fn scenario(sketch: &Sketch, given: &Given<'_>, policy: &str) -> String {
     line(format!("\n[workload]\nkind = \"{}\"", sketch.kind), None);
     let flat_out = "what one replica serves per second, flat out; from the peak and the policy's maximum";
     line(format!("capacity = {capacity}"), given.capacity.is_none().then_some(flat_out));
-    line(format!("concurrency = {}", capacity.ceil().min(8.0)), Some("requests that it serves at once"));
-    if let Some(request) = sketch.cpu_request {
-        line(format!("cpu.request = {request}"), Some("flat out, it uses just the CPU that its Deployment requests"));
+    let concurrency = capacity.ceil().min(8.0);
+    line(format!("concurrency = {concurrency}"), Some("requests that it serves at once"));
+    // A target that a replica reaches only when it is full would never scale.
+    match sketch.cpu {
+        Some(Resource { request, aim }) if aim > 0.85 * request => {
+            line(format!("cpu.request = {request}"), None);
+            let each = significant(aim / 0.7 / capacity, 3);
+            line(
+                format!("cpu.per_request = {each}"),
+                Some("core-seconds; it reaches the policy's target at 70% of capacity"),
+            );
+        }
+        Some(Resource { request, .. }) => {
+            line(format!("cpu.request = {request}"), Some("flat out, it uses just the CPU that it requests"));
+        }
+        None => {}
+    }
+    if let Some(Resource { request, aim }) = sketch.memory {
+        let size = |bytes: f64| format!("\"{}MiB\"", significant(bytes / f64::from(1 << 20), 4));
+        line(format!("memory.request = {}", size(request)), None);
+        line(format!("memory.idle = {}", size(0.3 * aim)), Some("what it uses with no requests"));
+        line(format!("memory.per_request = {}", size(aim / concurrency)), Some("and for each one that it holds"));
     }
     if sketch.kind == "stream" {
         line("state = { rescale = \"restart\", overhead = \"1m\" }".into(), Some("how long a rescale stops the job"));
@@ -115,14 +154,15 @@ fn scenario(sketch: &Sketch, given: &Given<'_>, policy: &str) -> String {
     text
 }
 
-/// A stretch of about a length around the peak that fits the run: its start, and its length.
+/// A stretch of about a length around the peak: its start, and its length. It fits the run, and leaves it time to
+/// start, since the first replicas are sized for the first load.
 fn around_the_peak(sketch: &Sketch, length: Span) -> (Time, Span) {
     let length = length.min(sketch.duration / 4);
-    ((sketch.peak.1 - length / 2).min(Time::ZERO + sketch.duration - length).max(Time::ZERO), length)
+    ((sketch.peak.1 - length / 2).min(Time::ZERO + sketch.duration - length).max(Time::ZERO + length / 10), length)
 }
 
 fn spike(sketch: &Sketch) -> String {
-    let ((at, lasts), rate) = (around_the_peak(sketch, Span::of_seconds(600)), significant(sketch.peak.0 / 2.0, 2));
+    let ((at, lasts), rate) = (around_the_peak(sketch, SPIKE), significant(sketch.peak.0 / 2.0, 2));
     format!(
         "description = \"Our traffic, with half as much again at its peak\"\nbase = \"{}\"\n\n\
          [[load]]\nshape = \"spike\"\nrate = {rate}\nat = \"{at}\"\nlasts = \"{lasts}\"\n",
@@ -131,7 +171,7 @@ fn spike(sketch: &Sketch) -> String {
 }
 
 fn outage(sketch: &Sketch) -> String {
-    let (from, lasts) = around_the_peak(sketch, Span::of_seconds(7200));
+    let (from, lasts) = around_the_peak(sketch, OUTAGE);
     format!(
         "description = \"Our traffic, with no new replicas to be had around its peak\"\nbase = \"{}\"\n\n\
          [[fault]]\nkind = \"create-failure\"\nfrom = \"{from}\"\nlasts = \"{lasts}\"\n",
@@ -139,16 +179,26 @@ fn outage(sketch: &Sketch) -> String {
     )
 }
 
-fn suite(policy: &str) -> String {
-    let check = |(name, scenario): (&str, &str)| {
+fn suite(sketch: &Sketch, policy: &str) -> String {
+    let only_around = |length: Span| {
+        let (from, length) = around_the_peak(sketch, length);
+        let until = (from + length + Span::of_seconds(1800)).min(Time::ZERO + sketch.duration);
         format!(
-            "\n[[check]]\nname = \"{name}\"\nscenario = \"{scenario}\"\npolicy = {}\nrequire = [\n    \
-             \"unserved_rate <= baseline + 0.05%\",\n    \"machine_hours <= 1.05 * baseline\",\n    \
-             \"reversals <= 1.25 * baseline + 3\",\n]\n",
-            quoted(policy)
+            "# Only the event and its aftermath count, or the calm hours would hide it.\n\
+             set = {{ \"scenario.measure_from\" = \"{from}\", \"scenario.duration\" = \"{until}\" }}\n"
         )
     };
-    let checks = ["an ordinary day", "a spike", "an outage"].into_iter().zip(SCENARIOS).map(check);
+    let check = |((name, event), scenario): ((&str, Option<Span>), &str)| {
+        format!(
+            "\n[[check]]\nname = \"{name}\"\nscenario = \"{scenario}\"\npolicy = {}\n{}require = [\n    \
+             \"unserved_rate <= baseline + 0.05%\",\n    \"machine_hours <= 1.05 * baseline\",\n    \
+             \"reversals <= 1.25 * baseline + 3\",\n]\n",
+            quoted(policy),
+            event.map_or(String::new(), only_around)
+        )
+    };
+    let checks = [("ordinary traffic", None), ("a spike", Some(SPIKE)), ("an outage", Some(OUTAGE))];
+    let checks = checks.into_iter().zip(SCENARIOS).map(check);
     format!(
         "# A change of policy must do no worse than the baseline. After changing a scenario, or to accept\n\
          # a change, record it anew: scalesim check {SUITE} --update\n{}",

@@ -129,7 +129,7 @@ pub(super) fn differences(outcomes: &[Outcome]) -> Vec<Block> {
             |measure: Measure| Some(text::difference(outcome.runs.difference(&first.runs, measure)?, measure.unit()));
         PAIRED.iter().map(|&(_, measure)| difference(measure).unwrap_or("-".into())).collect()
     };
-    let grid = by_policy(headings(&format!("less {}", first.case.policy.name), &PAIRED), &outcomes[1..], cells);
+    let grid = by_policy(headings(&format!("against {}", first.case.policy.name), &PAIRED), &outcomes[1..], cells);
     let noisy = grid.rows.iter().flat_map(|row| &row[1..]).any(|cell| cell.ends_with('~'));
     let key = noisy.then(|| Block::Text("~ marks a difference that is within the noise.".into()));
     [Block::Grid(Grid { by_policy: false, ..grid })].into_iter().chain(key).collect()

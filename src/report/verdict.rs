@@ -47,8 +47,14 @@ fn evidence(verdict: Verdict, runs: &Runs) -> String {
 }
 
 fn remedy(verdict: Verdict, runs: &Runs) -> &'static str {
+    let fails = runs.or_zero(Measure::ErrorRate) > 1e-3;
     match verdict {
-        Verdict::Tracking if runs.or_zero(Measure::ErrorRate) > 1e-3 => {
+        Verdict::Steady | Verdict::Tracking
+            if fails && runs.or_zero(Measure::FailedAtMax) > runs.or_zero(Measure::Failed) / 2.0 =>
+        {
+            "Most errors come while the count is at its maximum. Raise that, or check the capacity of a replica."
+        }
+        Verdict::Tracking if fails => {
             "The load outruns the loop. Raise the floor, add spares or start faster. A window helps only if it \
              outlasts the dips."
         }
@@ -106,7 +112,7 @@ pub(super) fn lines(outcomes: &[Outcome]) -> Vec<String> {
             called(outcome, verdict, &runs),
             evidence(verdict, &runs)
         ));
-        let remedy = format!("If {}: {}", verdict.name(), remedy(verdict, &runs));
+        let remedy = format!("Remedy for {}: {}", verdict.name(), remedy(verdict, &runs));
         if !remedy.ends_with("needed.") && !remedies.contains(&remedy) {
             remedies.push(remedy);
         }

@@ -77,6 +77,13 @@ fn cloudwatch_sums_are_counts_in_any_order() {
         {"Timestamp": "2024-03-01T10:00:00+00:00", "Sum": 300.0, "Average": 1.0, "Unit": "Count"}]}"#;
     assert_eq!(understood(statistics, ""), [300.0, 1200.0, 3.0]);
 
+    let means = statistics.replace("Sum", "Ignored");
+    for other in [&means, &statistics.replace("\"Count", "\"Seconds")] {
+        refuses(other, "", &["values"]);
+        let said = Lab::new().write("t.json", other).run(&arguments("t.json", PER_SECOND)).stderr;
+        assert_has(&said, &["does not sound like"]);
+    }
+
     let times = r#""Timestamps": ["2024-03-01T10:01:00Z", "2024-03-01T10:00:00Z"]"#;
     let data = format!(
         r#"{{"MetricDataResults": [{{"Id": "errors", {times}, "Values": [1, 2]}},

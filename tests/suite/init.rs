@@ -47,6 +47,41 @@ fn its_checks_pass_until_the_policy_gets_worse() {
 }
 
 #[test]
+fn its_guesses_let_any_target_be_reached() {
+    for metric in [
+        "name: memory, target: { type: Utilization, averageUtilization: 80 }",
+        "name: cpu, target: { type: Utilization, averageUtilization: 150 }",
+        "name: cpu, target: { type: AverageValue, averageValue: 1500m }",
+    ] {
+        let (lab, spec) =
+            (lab(), format!("maxReplicas: 20, metrics: [{{ type: Resource, resource: {{ {metric} }} }}]"));
+        let start = "apiVersion: autoscaling/v2\nkind: HorizontalPodAutoscaler";
+        lab.write(
+            "hpa.yaml",
+            format!("{start}\nspec: {{ scaleTargetRef: {{ kind: Deployment, name: web }}, {spec} }}"),
+        );
+        lab.run(&[&OWN[..], &["--capacity", "50"]].concat());
+        let run =
+            rows(&lab.run(&["run", "it's ours/scenario.toml", "--no-report", "--format", "csv"]).stdout).remove(0);
+        // 300 a second are 70% of 8.6 replicas.
+        assert!((8.0..=12.0).contains(&run["final_replicas"]), "{metric}: {run:?}");
+    }
+}
+
+#[test]
+fn it_doubts_a_baseline_that_fails_its_ordinary_traffic() {
+    let said = |capacity| lab().run(&[&OWN[..], &["--capacity", capacity]].concat()).stderr;
+    assert!(said("1").contains("goes unserved") && !said("200").contains("goes unserved"));
+}
+
+#[test]
+fn its_checks_measure_an_event_apart_from_the_calm_around_it() {
+    let lab = lab();
+    lab.write("my traffic.csv", "hour,rps\n0,300\n12,100\n").run(&OWN);
+    assert_has(&lab.read("it's ours/checks.toml"), &[r#"measure_from" = "1m", "scenario.duration" = "41m""#]);
+}
+
+#[test]
 fn a_guess_is_warned_of_until_its_mark_is_removed() {
     let (lab, file) = (lab(), "it's ours/scenario.toml");
     lab.run(&OWN);

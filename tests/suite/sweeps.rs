@@ -65,7 +65,7 @@ fn policies_are_compared_seed_by_seed() {
     let (own, paired) = (&rows(&lab.read("out/summary.csv"))[1], &rows(&lab.read("out/differences.csv"))[0]);
     assert_near(paired["machine_hours"], 2.0, 1e-9);
     assert!(own["machine_hours_ci"] > 1.0 && paired["machine_hours_ci"] < 1e-9);
-    assert_has(&printed, &["less a", " +2 "]);
+    assert_has(&printed, &["against a", " +2 "]);
 }
 
 #[test]

@@ -42,6 +42,12 @@ fn one_load_however_it_is_saved() {
         "load,date,time\n990.5,2024-02-29,23:59\n1200,2024-03-01,00:00\n800,2024-03-01,00:01\n",
         "time,load\r23:59,990.5\r00:00,1.2K\r00:01,800\r",
         ",time,load,day\n0,2024-03-01 23:59,990.5,Fri\n1,2024-03-02 00:00,1200,Sat\n2,2024-03-02 00:01,800,Sat\n",
+        "time,load 2\n2024-03-01 10:00:00,990.5\n2024-03-01 10:01:00,1200\n2024-03-01 10:02:00,800\n,2990\n",
+        "time,day,load\n23:59,2024-02-29,990.5\n00:00,2024-03-01,1200\n00:01,2024-03-01,800\n",
+        "day,stamp,load\n2024-03-01,2024-03-01 10:00,990.5\n2024-03-01,2024-03-01 10:01,1200\n\
+         2024-03-01,2024-03-01 10:02,800\n",
+        "minute,load\n202403012359,990.5\n202403020000,1200\n202403020001,800\n",
+        "t,status,load\n0,200,990\n0,500,0.5\n60,200,1100\n60,500,100\n120,200,800\n120,500,0\n",
         "pod;time;value\na;1709287200;990.5\na;1709287260;700\na;1709287320;300\nb;1709287260;500\nb;1709287320;500\n",
     ] {
         assert_eq!(minutes(trace, PER_SECOND), [990.5, 1200.0, 800.0], "{trace}");
@@ -68,6 +74,58 @@ fn a_request_log_is_counted_in_any_order() {
     assert_eq!(minutes(rows.concat(), "values = 'one-per-row'"), [2.0, 1.0]);
     rows.reverse();
     assert_eq!(minutes(rows.concat(), "values = 'one-per-row'"), [2.0, 1.0]);
+}
+
+#[test]
+fn no_row_of_a_log_is_lost_or_put_at_the_wrong_time() {
+    // Two a second for a minute, and then one.
+    let log = |heading: &str, row: &dyn Fn(u32, String) -> String| {
+        let second = |i| if i < 120 { i / 2 } else { i - 60 };
+        let clock = |i| format!("10:{:02}:{:02}", second(i) / 60, second(i) % 60);
+        String::from_iter([heading.into()].into_iter().chain((0..180).map(|i| row(i, clock(i)) + "\n")))
+    };
+    let odd = |text: &'static str| move |i, at| format!("2024-03-01 {at},{}", if i == 100 { text } else { "/" });
+    for text in [
+        log("time,path\n", &odd("/find?ids=1,2")),
+        log("", &odd("/find?ids=1,2")),
+        log("time,path\n", &odd("\"two\nlines\"")),
+        log("", &|i, at| format!("2024-03-01 {at},{}", if i < 100 { "-" } else { "512" })),
+        log("date,path,clock\n", &|_, at| format!("2024-03-01,/,{at}")),
+        log("signed_up,time\n", &|_, at| format!("2019-05-05 08:00:00,2024-03-01 {at}")),
+        log("", &|_, at| format!(r#"{{"request": {{"at": "2024-03-01T{at}Z"}}}}"#)),
+    ] {
+        assert_eq!(minutes(&text, "values = 'one-per-row'"), [2.0, 1.0], "{text}");
+    }
+    let zoned = log("time,path\n", &|_, at| format!("2024-03-01 {at} PST,/"));
+    assert_eq!(minutes(&zoned, "values = 'one-per-row'\ntime_zone = 'America/Los_Angeles'"), [2.0, 1.0]);
+    for (text, words) in [
+        (zoned, &["PST", "time_zone"][..]),
+        (log("time,path\n", &odd("\"/a")), &["t.csv:102", "quote"]),
+        (log("ended,began\n", &|_, at| format!("2024-03-01 11:00:00,2024-03-01 {at}")), &["`ended`, `began`"]),
+    ] {
+        lab(text, "values = 'one-per-row'").refuses(&RUN, words);
+    }
+}
+
+#[test]
+fn a_log_with_a_clock_in_minutes_has_no_bursts() {
+    let log = ["2024-03-01 10:00\n".repeat(120), "2024-03-01 10:01\n".repeat(60)].concat();
+    assert_has(&lab(log, "values = 'one-per-row'").run(&RUN).stderr, &["step 1m", "peak 2/s"]);
+}
+
+#[test]
+fn what_would_inflate_the_load_is_refused() {
+    let increase = "seconds,sum(increase(hits[5m]))\n0,3000\n60,6000\n";
+    for (trace, keys, words) in [
+        (increase, "values = 'per-bucket'", &["counts 5m", "scale = 0.2"][..]),
+        ("seconds,a,b,Total\n0,1,2,3\n60,2,2,4\n", "values = 'per-second'\ncolumn = '*'", &["`Total`", "twice"]),
+        ("seconds,pod,rps\n0,a,1\n0,all,1\n60,a,2\n60,all,2\n", "", &["`all`", "`series`"]),
+        ("seconds,n\n0,9000\n60,9060\n120,6100\n180,6160\n", "values = 'counter'", &["t.csv:4", "too high"]),
+    ] {
+        lab(trace, keys).refuses(&RUN, words);
+    }
+    assert_eq!(minutes(increase, "values = 'per-bucket'\nscale = 0.2"), [10.0, 20.0]);
+    assert_has(&lab("seconds,p99 latency\n0,1\n60,2\n", PER_SECOND).run(&RUN).stderr, &["does not sound like"]);
 }
 
 #[test]

@@ -8,7 +8,8 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use super::clock::Dial;
-use super::figure::{Decimal, Figure, all_say};
+use super::figure::{Decimal, Figure};
+use super::heading::all_say;
 use super::options::{Options, Values};
 use super::series::{NO_ROW, Sample, Samples};
 use super::{MOST_VALUES, Micros, too_many_values};
@@ -153,8 +154,8 @@ fn of_prometheus(Matrix { mut metric, values }: Matrix) -> Series {
     let name = metric.remove("__name__").unwrap_or_default();
     let labels = Vec::from_iter(metric.iter().map(|(key, value)| format!("{key}=\"{value}\"")));
     let title = format!("{name}{{{}}}", labels.join(", "));
-    // The buckets of a histogram each hold those below them.
-    let kind = format!("{name} {:?}", metric.get("le").or(metric.get("quantile")));
+    // The buckets of a histogram each hold those below them, and a series with no labels may be the sum of the rest.
+    let kind = format!("{name} {:?} {}", metric.get("le").or(metric.get("quantile")), metric.is_empty());
     let pairs = metric.into_iter().flat_map(|(key, value)| [format!("{key}={value}"), value]);
     Series {
         hint: all_say(std::slice::from_ref(&name)),
@@ -166,8 +167,9 @@ fn of_prometheus(Matrix { mut metric, values }: Matrix) -> Series {
 
 /// A series for each statistic, of which the sum is meant unless another is named.
 fn statistics(label: &str, points: &[Datapoint], options: &Options) -> Vec<Series> {
-    let is_rate = points.first().and_then(|point| point.unit.as_deref()) == Some("Count/Second");
-    let [counted, mean] = [(!is_rate).then_some(Values::PerBucket), is_rate.then_some(Values::PerSecond)];
+    let unit = points.first().and_then(|point| point.unit.as_deref()).filter(|unit| !["Count", "None"].contains(unit));
+    let (is_rate, label) = (unit == Some("Count/Second"), unit.map_or(label.into(), |it| format!("{label} in {it}")));
+    let [counted, mean] = [unit.is_none().then_some(Values::PerBucket), is_rate.then_some(Values::PerSecond)];
     let series = |name: &str, hint, of: fn(&Datapoint) -> Option<f64>| Series {
         names: vec![format!("{name} of {label}"), name.into()],
         kind: name.into(),

@@ -5,13 +5,15 @@ use jiff::tz::{AmbiguousOffset, TimeZone};
 use super::Micros;
 use super::figure::Figure;
 use super::options::Options;
-use crate::input::dates::{DateOrder, parse_clock, parse_stamp};
+use crate::input::dates::{DateOrder, Stamp, parse_clock, parse_stamp};
 use crate::input::error::Error;
 
 /// How a file tells the time. Its first row decides.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Dial {
     Dates,
+    /// Dates in digits alone, such as 2026010516.
+    Digits,
     /// Times of day alone, which come round at midnight.
     TimesOfDay,
     /// So many microseconds to the unit, since 1970.
@@ -33,8 +35,21 @@ impl Dial {
     }
 
     pub fn is_dated(self) -> bool {
-        matches!(self, Self::Dates | Self::Epoch(_))
+        matches!(self, Self::Dates | Self::Digits | Self::Epoch(_))
     }
+}
+
+/// A date, also with the name of a zone after it. Such a name is ambiguous, so it gives no offset.
+pub(super) fn stamp(cell: &str, order: DateOrder) -> Option<Stamp> {
+    let is_zone = |name: &str| (3..=5).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_uppercase());
+    parse_stamp(cell, order).or_else(|| parse_stamp(cell.rsplit_once(' ').filter(|it| is_zone(it.1))?.0, order))
+}
+
+/// A date from its digits, down to the day, hour, minute or second. As seconds since 1970 they would be past 2032.
+pub(super) fn spelled_out(digits: &str) -> Option<Stamp> {
+    let is_date = matches!(digits.len(), 8 | 10 | 12 | 14) && ("1990".."2100").contains(&digits);
+    let local = jiff::civil::DateTime::strptime("%Y%m%d%H%M%S", is_date.then(|| format!("{digits:0<14}"))?).ok()?;
+    Some(Stamp { local, offset: None, order_matters: false })
 }
 
 fn words(heading: &str) -> impl Iterator<Item = String> {
@@ -96,7 +111,9 @@ impl Clock {
             Dial::Epoch(unit) => number(unit),
             Dial::Elapsed(unit) => number(unit.unwrap_or(1e6)),
             Dial::TimesOfDay => self.time_of_day(cell),
-            Dial::Dates => self.date(cell),
+            Dial::Dates if self.zone.is_some() => self.date(stamp(cell, self.order)?),
+            Dial::Dates => self.date(parse_stamp(cell, self.order)?),
+            Dial::Digits => self.date(spelled_out(cell)?),
         }?;
         self.previous = Some(time);
         Some(time)
@@ -109,8 +126,7 @@ impl Clock {
         Some(time + (self.previous.unwrap_or(time) - time + DAY / 2).div_euclid(DAY) * DAY)
     }
 
-    fn date(&mut self, cell: &str) -> Option<Micros> {
-        let stamp = parse_stamp(cell, self.order)?;
+    fn date(&mut self, stamp: Stamp) -> Option<Micros> {
         let under = |offset: jiff::tz::Offset| offset.to_timestamp(stamp.local).ok().map(|at| at.as_microsecond());
         let zone = match (stamp.offset, &self.zone) {
             (Some(offset), _) => return under(offset),

@@ -1,5 +1,6 @@
 //! The numbers in a trace: `594,75`, `1,433`, `2.39K req/s`.
 
+use super::heading::{abbreviation, per};
 use super::options::Values;
 
 /// The decimal mark. The other one separates thousands.
@@ -59,62 +60,6 @@ pub(super) fn is_blank(cell: &str) -> bool {
     WORDS.iter().any(|word| word.eq_ignore_ascii_case(cell))
 }
 
-/// Whether a cell could stand in a row of units below the headings.
-pub(super) fn is_unit(cell: &str) -> bool {
-    const UNITS: [&str; 16] = [
-        "s", "ms", "sec", "seconds", "min", "minutes", "h", "utc", "unix", "epoch", "count", "n", "%", "unit", "units",
-        "iso8601",
-    ];
-    let is_bracketed = cell.starts_with(['(', '[']) && cell.ends_with([')', ']']);
-    is_blank(cell)
-        || is_bracketed
-        || cell.contains('/')
-        || UNITS.contains(&&*cell.to_lowercase())
-        || abbreviation(cell).is_some()
-}
-
-/// What several headings agree that their values are.
-pub(super) fn all_say(headings: &[String]) -> Option<Values> {
-    let first = heading_says(headings.first()?);
-    first.filter(|_| headings.iter().all(|heading| heading_says(heading) == first))
-}
-
-/// What a column's heading says that its values are. A bare `rate` or `count` says nothing.
-fn heading_says(heading: &str) -> Option<Values> {
-    let heading = heading.to_lowercase();
-    if heading.contains('*') {
-        return None;
-    }
-    if heading.contains(".as_count()") || heading == "requestcount" {
-        return Some(Values::PerBucket);
-    }
-    if heading.contains(".as_rate()") || (heading.contains("rate(") && heading.ends_with(')')) {
-        return Some(Values::PerSecond);
-    }
-    // Labels are the user's own words: `{path="/s"}` is no unit.
-    let name = heading.split('{').next().unwrap_or_default().replace('/', " per ");
-    let words: Vec<_> = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let per = words.windows(2).find_map(|pair| ["per", "pro", "par"].contains(&pair[0]).then(|| per(pair[1]))?);
-    per.or_else(|| words.iter().find_map(|word| abbreviation(word)))
-        .or(name.ends_with("_total").then_some(Values::Counter))
-}
-
-fn per(unit: &str) -> Option<Values> {
-    match unit {
-        "s" | "sec" | "second" | "sekunde" | "seconde" => Some(Values::PerSecond),
-        "m" | "min" | "minute" => Some(Values::PerMinute),
-        _ => None,
-    }
-}
-
-fn abbreviation(word: &str) -> Option<Values> {
-    match word {
-        "rps" | "qps" | "tps" | "reqps" => Some(Values::PerSecond),
-        "rpm" | "qpm" | "reqpm" | "opm" => Some(Values::PerMinute),
-        _ => None,
-    }
-}
-
 /// The factor and the unit in what follows a number, such as `K req/s`. B is a billion, as in Grafana.
 fn suffix(tail: &str) -> Option<(f64, Option<Values>)> {
     if tail.is_empty() {
@@ -125,12 +70,13 @@ fn suffix(tail: &str) -> Option<(f64, Option<Values>)> {
         "k" | "K" => (1e3, rest),
         "M" | "Mil" => (1e6, rest),
         "B" | "Bil" => (1e9, rest),
+        _ if tail.starts_with("mreq") || tail.starts_with("mops") => (1e-3, &tail[1..]),
         _ => (1.0, tail),
     };
     let unit = unit.trim().to_lowercase();
     match unit.split_once('/') {
         _ if unit.is_empty() => Some((factor, None)),
-        // Not `mreq/s`, nor `MB/s`.
+        // Not `MB/s`.
         Some(("" | "req" | "reqs" | "requests" | "ops" | "c" | "msg" | "rec", time)) => {
             Some((factor, Some(per(time)?)))
         }
@@ -179,18 +125,9 @@ mod tests {
         assert_eq!(both("1 234,5"), [None, Some(1234.5)]);
         assert_eq!(both("1,5E+3"), [None, Some(1500.0)]);
         assert_eq!(both("2.5K req/s"), [Some(2500.0), None]);
+        assert_eq!(both("250 mreq/s"), [Some(0.25); 2]);
         for cell in ["", "inf", "1e999", "12 ms", "40%", "5 MB/s", "1,2,3", "e", "1.2.3"] {
             assert_eq!(both(cell), [None, None], "{cell}");
-        }
-    }
-
-    #[test]
-    fn only_a_plain_statement_in_a_heading_gives_the_unit() {
-        assert_eq!(heading_says("requests_per_second"), Some(Values::PerSecond));
-        assert_eq!(heading_says("Anfragen pro Minute"), Some(Values::PerMinute));
-        assert_eq!(heading_says("sum(rate(http_requests_total[1m]))"), Some(Values::PerSecond));
-        for heading in ["rate", "count", "value", "60 * sum(rate(x[1m]))", "hits{path=\"/s\"}"] {
-            assert_eq!(heading_says(heading), None, "{heading}");
         }
     }
 }

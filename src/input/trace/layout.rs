@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::clock::{Dial, names_a_time};
-use super::figure::{Figure, is_blank, is_unit};
+use super::clock::{Dial, stamp};
+use super::figure::{Figure, is_blank};
+use super::heading::{is_unit, names_a_label};
 use super::options::{Options, Values};
 use super::records::{Syntax, cells, fields, reader, starts_with_an_object};
-use crate::input::dates::{DateOrder, parse_clock, parse_stamp};
+use super::time_column::{self, TimeColumn};
+use crate::input::dates::{DateOrder, parse_clock};
 use crate::input::error::{Error, Result, listed, suggest};
 
 const MOST_KEYS: usize = 500;
@@ -35,16 +37,8 @@ pub(super) struct Layout {
     pub continental: bool,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct TimeColumn {
-    pub index: usize,
-    /// Whether the time of day is in the next column.
-    pub split: bool,
-    pub dial: Dial,
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+pub(super) enum Kind {
     Text,
     Number,
     TimeOfDay,
@@ -54,7 +48,7 @@ enum Kind {
 
 impl Kind {
     fn of(cell: &str) -> Self {
-        let is_date = |&order: &DateOrder| parse_stamp(cell, order).is_some();
+        let is_date = |&order: &DateOrder| stamp(cell, order).is_some();
         match cell {
             _ if is_blank(cell) => Self::Blank,
             _ if [DateOrder::DayFirst, DateOrder::MonthFirst].iter().any(is_date) => Self::Date,
@@ -115,7 +109,9 @@ impl Head {
                 .max_by_key(|&kind| count[kind as usize])
                 .unwrap_or(Kind::Blank)
         };
-        let score = (understood, rows.iter().filter(|row| Some(row.len()) == width).count());
+        // Spaces also split `10:00:00,990` in a way that makes sense, so they must win clearly.
+        let weight = if syntax == Syntax::Delimited(b' ') { 9 } else { 10 };
+        let score = (weight * understood, rows.iter().filter(|row| Some(row.len()) == width).count());
         Self { syntax, rows, kinds: counts.iter().map(commonest).collect(), score }
     }
 
@@ -145,7 +141,10 @@ impl Head {
         let key =
             self.columns(Kind::Date).chain(self.columns(Kind::TimeOfDay)).chain(self.columns(Kind::Number)).next();
         let key = key.unwrap_or(0);
-        let figures: Vec<_> = self.columns(Kind::Number).filter(|&column| column != key).collect();
+        let keyed = || self.rows.iter().filter(|row| Kind::of(cell(row, key)) == self.kinds[key]);
+        // A stray separator makes a column that few rows have.
+        let is_usual = |column| 2 * keyed().filter(|row| column < row.len()).count() > keyed().count();
+        let figures: Vec<_> = self.columns(Kind::Number).filter(|&column| column != key && is_usual(column)).collect();
         let holds = |row: &[String], kind| {
             (figures.is_empty() && Kind::of(cell(row, key)) == kind)
                 || figures.iter().any(|&column| Kind::of(cell(row, column)) == kind)
@@ -165,7 +164,13 @@ impl Head {
             (Some(row), _) => (Some(row), row + 1),
             (None, Some(row)) if cell(&above[row], key).contains(|c: char| c.is_ascii_digit()) => (None, row),
             (None, Some(row)) => (Some(row), row + 1),
-            (None, None) => (None, data),
+            // Rows that only lack their figures are rows all the same.
+            (None, None) => {
+                let is_alike = |row: &&Vec<String>| {
+                    row.len() == self.rows[data].len() && Kind::of(cell(row, key)) == self.kinds[key]
+                };
+                (None, data - above.iter().rev().take_while(is_alike).count())
+            }
         }
     }
 }
@@ -203,10 +208,14 @@ impl Layout {
             day_first_fits: true,
             continental: head.syntax == Syntax::Delimited(b';'),
         };
-        layout.time = layout.find_time(&head, &rows, options)?;
+        layout.time = time_column::find(&layout, &head.kinds, &rows, options)?;
+        let is_label =
+            |&column: &usize| names_a_label(cell(&layout.headings, column)) && !layout.is_chosen(column, options);
+        let numbered: Vec<_> = head.columns(Kind::Number).filter(is_label).collect();
+        layout.labels.extend(numbered);
         if let Some(time) = layout.time.filter(|time| time.dial == Dial::Dates) {
             for date in rows.iter().map(|row| cell(row, time.index)) {
-                let day_first = parse_stamp(date, DateOrder::DayFirst);
+                let day_first = stamp(date, DateOrder::DayFirst);
                 if day_first.is_none() && Kind::of(date) != Kind::Date {
                     continue;
                 }
@@ -233,7 +242,12 @@ impl Layout {
         format!("{} {}", cell(&self.headings, column), cell(&self.units, column)).trim().into()
     }
 
-    fn column(&self, name: &str, options: &Options) -> Result<usize> {
+    /// Whether `column` names it.
+    pub fn is_chosen(&self, column: usize, options: &Options) -> bool {
+        options.columns.iter().any(|name| self.column(name, options).ok() == Some(column))
+    }
+
+    pub fn column(&self, name: &str, options: &Options) -> Result<usize> {
         let names: Vec<_> = (0..self.width).map(|column| self.name(column)).collect();
         let exact = names.iter().position(|known| known == name);
         exact.or_else(|| names.iter().position(|known| known.to_lowercase() == name.trim().to_lowercase())).ok_or_else(
@@ -244,31 +258,6 @@ impl Layout {
         )
     }
 
-    fn find_time(&self, head: &Head, rows: &[&Vec<String>], options: &Options) -> Result<Option<TimeColumn>> {
-        let numbers = |column| rows.iter().filter_map(move |row| Some(Figure::parse(cell(row, column))?.0.likeliest()));
-        let dial = |column| Dial::of_number(numbers(column).next().unwrap_or(0.0), &self.title(column), options);
-        let is_value = |column| options.columns.iter().any(|name| self.column(name, options).ok() == Some(column));
-        let candidates: Vec<_> = head.columns(Kind::Number).filter(|&column| !is_value(column)).collect();
-        let spare = options.values == Some(Values::OnePerRow) || head.columns(Kind::Number).count() > 1;
-        let in_order = |column| numbers(column).is_sorted() || numbers(column).is_sorted_by(|a, b| a >= b);
-
-        let named = options.time_column.as_ref().map(|name| self.column(name, options)).transpose()?;
-        let found = (named.or(head.columns(Kind::Date).chain(head.columns(Kind::TimeOfDay)).next()))
-            .or_else(|| candidates.iter().copied().find(|&column| names_a_time(cell(&self.headings, column))))
-            .or_else(|| candidates.iter().copied().find(|&column| spare && dial(column).is_dated()))
-            .or_else(|| candidates.first().copied().filter(|&column| spare && column == 0 && in_order(column)));
-        Ok(found.map(|index| {
-            let kind = head.kinds.get(index).copied();
-            let split = kind == Some(Kind::Date) && head.kinds.get(index + 1) == Some(&Kind::TimeOfDay);
-            let dial = match kind {
-                Some(Kind::Number) => dial(index),
-                Some(Kind::TimeOfDay) => Dial::TimesOfDay,
-                _ => Dial::Dates,
-            };
-            TimeColumn { index, split, dial }
-        }))
-    }
-
     fn find_values(&self, head: &Head, options: &Options) -> Result<Vec<usize>> {
         // A series may begin after the head ends, so a column with only a heading so far counts too.
         let may_hold_values = |&column: &usize| match head.kinds.get(column) {
@@ -276,8 +265,8 @@ impl Layout {
             Some(Kind::Blank) | None => !cell(&self.headings, column).is_empty(),
             Some(_) => false,
         };
-        let not_time = |&column: &usize| self.time.is_none_or(|time| time.index != column);
-        let found: Vec<_> = (0..self.width).filter(may_hold_values).filter(not_time).collect();
+        let is_free = |column: &usize| self.time.is_none_or(|it| it.index != *column) && !self.labels.contains(column);
+        let found: Vec<_> = (0..self.width).filter(may_hold_values).filter(is_free).collect();
         match (&options.columns[..], found.len()) {
             ([], 1) => Ok(found),
             ([all], 1..) if all == "*" => Ok(found),

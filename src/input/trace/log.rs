@@ -134,7 +134,15 @@ impl Bins {
 
     /// The most bins by which all that are filled lie apart.
     fn stride(&self) -> u64 {
-        if self.counts.len() > 10 { self.counts.keys().fold(0, |stride, &bin| gcd(stride, bin as u64)) } else { 1 }
+        const MINUTE: Micros = 60 * SECOND;
+        let stride = self.counts.keys().fold(0, |stride, &bin| gcd(stride, bin as u64));
+        // A few times may lie evenly by chance, but hardly all on the minute.
+        let is_in_minutes = self.earliest % MINUTE == 0 && (stride as Micros * self.width) % MINUTE == 0;
+        match self.counts.len() {
+            11.. => stride,
+            2.. if is_in_minutes && !self.fractional => 60,
+            _ => 1,
+        }
     }
 
     fn tick(&self, options: &Options) -> Micros {

@@ -6,6 +6,7 @@
 mod answers;
 mod clock;
 mod figure;
+mod heading;
 mod layout;
 mod log;
 mod options;
@@ -14,6 +15,7 @@ mod records;
 mod rows;
 mod series;
 mod stairs;
+mod time_column;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};

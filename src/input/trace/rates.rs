@@ -14,13 +14,14 @@ pub(super) struct Builder<'a> {
     decimal: Decimal,
     step: Micros,
     pub missing: u64,
+    pub resets: usize,
     made: usize,
     pub longest_gap: Micros,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(options: &'a Options, values: Values, decimal: Decimal, step: Micros) -> Self {
-        Self { options, values, decimal, step, missing: 0, made: 0, longest_gap: 0 }
+        Self { options, values, decimal, step, missing: 0, resets: 0, made: 0, longest_gap: 0 }
     }
 
     /// None for a series with no rate in it.
@@ -40,12 +41,30 @@ impl<'a> Builder<'a> {
             steps.push((last.at, self.rate(last, self.step)));
             return Ok(Some(Stairs { steps, end: last.at + self.step }));
         }
-        let mut falls = series.windows(2).filter(|pair| self.value(&pair[1]) < self.value(&pair[0]));
-        if let Some(pair) = falls.nth(2 + series.len() / 10) {
-            let cause = "the value falls too often to be a counter that is reset now and then";
-            return Err(self.options.error_at(pair[1].offset, cause).remedy("check `values`"));
-        }
+        self.count_resets(&series, &steps)?;
         Ok((!steps.is_empty()).then_some(Stairs { steps, end: last.at }))
+    }
+
+    /// Refuses falls that are no resets. `steps` has one for each two samples.
+    fn count_resets(&mut self, series: &[Sample], steps: &[(Micros, f64)]) -> Result<()> {
+        let rates = series
+            .windows(2)
+            .zip(steps)
+            .map(|(pair, &(_, rate))| (pair[1].offset, rate, self.value(&pair[1]) < self.value(&pair[0])));
+        let (falls, rises) = (rates.clone().filter(|it| it.2), rates.filter(|it| !it.2));
+        if let Some((offset, ..)) = falls.clone().nth(2 + series.len() / 10) {
+            let cause = "the value falls too often to be a counter that is reset now and then";
+            return Err(self.options.error_at(offset, cause).remedy("check `values`"));
+        }
+        let peak = rises.map(|(_, rate, _)| rate).fold(0.0, f64::max);
+        if let Some((offset, ..)) = falls.clone().find(|&(_, rate, _)| peak > 0.0 && rate > 5.0 * peak) {
+            let cause = "the counter falls at this row, but stays too high to have been reset";
+            return Err(self.options.error_at(offset, cause).remedy(
+                "a sum of counters does so when one of them goes. Export `sum(rate(...))`, or each counter on its own",
+            ));
+        }
+        self.resets += falls.count();
+        Ok(())
     }
 
     fn value(&self, sample: &Sample) -> f64 {

@@ -11,6 +11,8 @@ use crate::input::error::{Error, Result};
 use crate::input::file;
 
 const LONGEST_ROW: u64 = 1 << 20;
+/// Levels of objects in a line of JSON that are looked into.
+const DEEPEST: u32 = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Syntax {
@@ -32,16 +34,29 @@ pub(super) fn cells(record: &csv::StringRecord, delimiter: u8) -> impl Iterator<
     cells.filter(move |cell| delimiter != b' ' || !cell.is_empty())
 }
 
-/// The keys of an object that hold one value each, with the text of that value.
-pub(super) fn fields(line: &str) -> serde_json::Result<BTreeMap<Cow<'_, str>, Cow<'_, str>>> {
+type Fields<'a> = BTreeMap<Cow<'a, str>, Cow<'a, str>>;
+
+/// The keys of an object that hold one value each, with the text of that value. Nested keys are joined by dots.
+pub(super) fn fields(line: &str) -> serde_json::Result<Fields<'_>> {
+    fields_within(line, DEEPEST)
+}
+
+fn fields_within(object: &str, depth: u32) -> serde_json::Result<Fields<'_>> {
     #[derive(serde::Deserialize, PartialEq, Eq, PartialOrd, Ord)]
     struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-    let object: BTreeMap<Text<'_>, &RawValue> = serde_json::from_str(line)?;
-    let plain = object.into_iter().filter(|(_, value)| !value.get().starts_with(['[', '{']));
-    let text = |raw| {
-        if str::starts_with(raw, '"') { serde_json::from_str(raw).map(|Text(text)| text) } else { Ok(raw.into()) }
-    };
-    plain.map(|(Text(key), value)| Ok((key, text(value.get())?))).collect()
+    let mut fields = Fields::new();
+    for (Text(key), value) in serde_json::from_str::<BTreeMap<Text<'_>, &RawValue>>(object)? {
+        match (value.get(), value.get().as_bytes()[0]) {
+            (raw, b'{') if depth > 1 => {
+                let inner = fields_within(raw, depth - 1)?.into_iter();
+                fields.extend(inner.map(|(inner, text)| (format!("{key}.{inner}").into(), text)));
+            }
+            (_, b'{' | b'[') => {}
+            (raw, b'"') => _ = fields.insert(key, serde_json::from_str::<Text<'_>>(raw)?.0),
+            (raw, _) => _ = fields.insert(key, raw.into()),
+        }
+    }
+    Ok(fields)
 }
 
 /// Whether its first line is a whole one.

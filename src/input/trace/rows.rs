@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::clock::{Clock, Dial};
-use super::figure::{Decimal, Figure, all_say, is_blank};
+use super::figure::{Decimal, Figure, is_blank};
+use super::heading::all_say;
 use super::layout::{Layout, cell, is_remark};
 use super::options::{Options, Values};
 use super::records::{self, Syntax};
@@ -38,17 +39,21 @@ pub(super) fn scan(
             return Ok(());
         }
         let error = |cause: String| options.error_at(offset, cause);
-        let time = layout.time.map(|time| match time.split {
-            true => {
+        let time = layout.time.map(|time| match time.time_of_day {
+            Some(column) => {
                 joined.clear();
-                joined.extend([cell(cells, time.index), " ", cell(cells, time.index + 1)]);
+                joined.extend([cell(cells, time.index), " ", cell(cells, column)]);
                 joined.as_str()
             }
-            false => cell(cells, time.index),
+            None => cell(cells, time.index),
         });
+        if swallows_rows(cells, layout, clock) {
+            return Err(error("a quote in this row is not closed, and takes in the rows below".into())
+                .remedy("close it, or write it twice inside a quoted cell"));
+        }
         let not_a_time = |time| {
             error(format!("`{time}` is not a time like those in the other rows"))
-                .remedy("correct or remove the row; a zone is written as an offset, such as +02:00")
+                .remedy("correct or remove the row. Times with a zone's name, such as PST, need `time_zone`")
         };
         let at = match time.map(|time| (time, clock.read(time))) {
             None => visited * 1_000_000,
@@ -73,6 +78,15 @@ pub(super) fn scan(
         visit(Row { offset, at, cells })
     })?;
     Ok(footer.map(|(_, text)| format!("the rows from `{}` on have no time, and were left out", text.trim())))
+}
+
+/// A quoted cell may rightly have several lines, but not lines with a time where a row has it.
+fn swallows_rows(cells: &[&str], layout: &Layout, clock: &mut Clock) -> bool {
+    let (Syntax::Delimited(delimiter), Some(time)) = (layout.syntax, layout.time) else { return false };
+    let broken = cells.iter().filter(|cell| cell.bytes().any(|byte| matches!(byte, b'\n' | b'\r')));
+    let mut lines = broken.flat_map(|cell| cell.split(['\n', '\r']).skip(1));
+    lines
+        .any(|line| line.split(char::from(delimiter)).nth(time.index).is_some_and(|it| clock.read(it.trim()).is_some()))
 }
 
 /// Every value in the chosen columns.

@@ -1,7 +1,10 @@
 //! What only a whole file can tell about its values: their decimal mark, unit, series and step.
 
+use std::collections::BTreeSet;
+
 use super::clock::{Dial, clock_change, is_clock_change};
 use super::figure::{Decimal, Figure};
+use super::heading::{counted_over, is_not_traffic, names_a_total};
 use super::options::{Gaps, Options, Values};
 use super::rates::Builder;
 use super::stairs::Stairs;
@@ -42,13 +45,14 @@ impl Samples {
     pub fn into_reading(mut self, options: &Options) -> Result<Reading> {
         let (decimal, values) = (self.decimal(options)?, self.values(options)?);
         self.refill_ruined_times(options)?;
-        let source = self.source();
+        let columns = Vec::from_iter(self.columns.iter().map(|(name, _)| name.clone()));
         let mut all = Vec::new();
         for (_, samples) in std::mem::take(&mut self.columns) {
             all.extend(self.separate(samples, options)?);
         }
         let step = self.step(&mut all, options)?;
-        let source = source + self.stacked(&all).as_str();
+        let stacked = self.stacked(&all);
+        self.check_names(&columns, &stacked, values, step, options)?;
 
         let mut builder = Builder::new(options, values, decimal, step);
         let stairs = all.into_iter().filter_map(|series| builder.stairs(series).transpose()).collect::<Result<_>>()?;
@@ -70,7 +74,7 @@ impl Samples {
             step,
             values,
             dated,
-            source,
+            source: source(&columns, &stacked, builder.resets),
             missing: builder.missing,
             warnings: self.warnings,
             rereading: None,
@@ -81,17 +85,45 @@ impl Samples {
         self.columns.iter().flat_map(|(_, samples)| samples).filter(|sample| sample.figure.is_known())
     }
 
-    fn source(&self) -> String {
-        let names: Vec<_> = self.columns.iter().map(|(name, _)| name).collect();
-        format!("{} {}", if names.len() > 1 { "the sum of columns" } else { "column" }, listed(&names))
+    /// The labels of the series.
+    fn stacked(&self, all: &[Vec<Sample>]) -> Vec<String> {
+        let series = BTreeSet::from_iter(all.iter().map(|series| series[0].series));
+        series.into_iter().map(|series| self.labels[series as usize].clone()).collect()
     }
 
-    fn stacked(&self, all: &[Vec<Sample>]) -> String {
-        let mut series: Vec<_> = all.iter().map(|series| series[0].series).collect();
-        series.sort_unstable();
-        series.dedup();
-        let names: Vec<_> = series.iter().map(|&series| &self.labels[series as usize]).collect();
-        if names.len() > 1 { format!(" summed over {}", listed(&names)) } else { String::new() }
+    /// Holds the reading against what the columns and the series are called.
+    fn check_names(
+        &mut self,
+        columns: &[String],
+        stacked: &[String],
+        values: Values,
+        step: Micros,
+        options: &Options,
+    ) -> Result<()> {
+        for (names, key, chosen) in [(columns, "column", &options.columns), (stacked, "series", &options.series)] {
+            let totals = Vec::from_iter(names.iter().filter(|name| names_a_total(name)));
+            if let ([total], 2.., ..2) = (&totals[..], names.len(), chosen.len()) {
+                let cause = format!(
+                    "`{total}` in {} looks like the sum of the others, and would count them twice",
+                    options.name()
+                );
+                return Err(Error::new(cause)
+                    .remedy(format!("name it alone with `{key}`, or list there all that are to be added")));
+            }
+        }
+        let mut names = columns.iter().chain(stacked);
+        if let Some(range) = names.clone().filter_map(|name| counted_over(name)).find(|&it| it != span(step))
+            && (values, options.scale) == (Values::PerBucket, 1.0)
+        {
+            let cause =
+                format!("each value of {} counts {range}, and there is one every {}", options.name(), span(step));
+            let scale = span(step).seconds() / range.seconds();
+            return Err(Error::new(cause).remedy(format!("add `scale = {scale}`, or export `rate(...)`")));
+        }
+        if let Some(name) = names.find(|name| is_not_traffic(name)) {
+            self.warnings.push(format!("`{name}` does not sound like a number of requests, and is taken as one"));
+        }
+        Ok(())
     }
 
     /// One decimal mark for the whole file.
@@ -232,4 +264,14 @@ impl Samples {
             (_, Some(usual), step) => Ok(step.unwrap_or(usual)),
         }
     }
+}
+
+fn source(columns: &[String], stacked: &[String], resets: usize) -> String {
+    format!(
+        "{} {}{}{}",
+        if columns.len() > 1 { "the sum of columns" } else { "column" },
+        listed(columns),
+        if stacked.len() > 1 { format!(" summed over {}", listed(stacked)) } else { String::new() },
+        if resets > 0 { format!(" with resets ({resets})") } else { String::new() }
+    )
 }

@@ -1,0 +1,132 @@
+//! What the name of a column or a series gives away.
+
+use super::figure::is_blank;
+use super::options::Values;
+use crate::input::value::parse_span;
+use crate::units::Span;
+
+/// Whether a cell could stand in a row of units below the headings.
+pub(super) fn is_unit(cell: &str) -> bool {
+    const UNITS: [&str; 16] = [
+        "s", "ms", "sec", "seconds", "min", "minutes", "h", "utc", "unix", "epoch", "count", "n", "%", "unit", "units",
+        "iso8601",
+    ];
+    let is_bracketed = cell.starts_with(['(', '[']) && cell.ends_with([')', ']']);
+    is_blank(cell)
+        || is_bracketed
+        || cell.contains('/')
+        || UNITS.contains(&&*cell.to_lowercase())
+        || abbreviation(cell).is_some()
+}
+
+/// In lower case, and without labels, which are the user's own words: `{path="/s"}` is no unit.
+fn words(heading: &str) -> Vec<String> {
+    let unlabelled = String::from_iter(heading.split(['{', '}']).step_by(2)).to_lowercase();
+    let spelled = unlabelled.replace('/', " per ").replace('%', " percent ");
+    spelled.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
+}
+
+/// What several headings agree that their values are.
+pub(super) fn all_say(headings: &[String]) -> Option<Values> {
+    let first = says(headings.first()?);
+    first.filter(|_| headings.iter().all(|heading| says(heading) == first))
+}
+
+/// What a column's heading says that its values are. A bare `rate` or `count` says nothing.
+fn says(heading: &str) -> Option<Values> {
+    let (heading, words) = (heading.to_lowercase(), words(heading));
+    if heading.contains('*') || heading.replace(' ', "").contains(")/") || is_not_traffic(&heading) {
+        return None;
+    }
+    if heading.contains(".as_count()") || heading == "requestcount" {
+        return Some(Values::PerBucket);
+    }
+    if heading.contains(".as_rate()") || (heading.contains("rate(") && heading.ends_with(')')) {
+        return Some(Values::PerSecond);
+    }
+    let per = words.windows(2).find_map(|pair| ["per", "pro", "par"].contains(&&*pair[0]).then(|| per(&pair[1]))?);
+    let is_counter = heading.split('{').next().is_some_and(|name| name.ends_with("_total"));
+    per.or_else(|| words.iter().find_map(|word| abbreviation(word))).or(is_counter.then_some(Values::Counter))
+}
+
+pub(super) fn per(unit: &str) -> Option<Values> {
+    match unit {
+        "s" | "sec" | "second" | "sekunde" | "seconde" => Some(Values::PerSecond),
+        "m" | "min" | "minute" => Some(Values::PerMinute),
+        _ => None,
+    }
+}
+
+pub(super) fn abbreviation(word: &str) -> Option<Values> {
+    match word {
+        "rps" | "qps" | "tps" | "reqps" => Some(Values::PerSecond),
+        "rpm" | "qpm" | "reqpm" | "opm" => Some(Values::PerMinute),
+        _ => None,
+    }
+}
+
+/// Whether it names something else than a number of requests. The `_count` of a histogram of times is one.
+pub(super) fn is_not_traffic(heading: &str) -> bool {
+    const OTHERS: [&str; 13] = [
+        "quantile",
+        "percent",
+        "ratio",
+        "p50",
+        "p95",
+        "p99",
+        "cpu",
+        "memory",
+        "bytes",
+        "latency",
+        "duration",
+        "seconds",
+        "milliseconds",
+    ];
+    let words = words(heading);
+    let is_count = words.iter().any(|word| word == "count") && !words.iter().any(|word| word == "per");
+    // CloudWatch reports each request as a sample of 1.
+    let is_mean_of_ones = matches!(&words[..], [statistic, _, metric]
+        if ["average", "minimum", "maximum"].contains(&&**statistic) && metric == "requestcount");
+    is_mean_of_ones || (!is_count && words.iter().any(|word| OTHERS.contains(&&**word)))
+}
+
+/// The stretch that each value of a PromQL `increase` counts.
+pub(super) fn counted_over(heading: &str) -> Option<Span> {
+    let (_, range) = heading.split_once("increase(")?.1.rsplit_once('[')?;
+    parse_span(range.split([']', ':']).next()?)
+}
+
+pub(super) fn names_a_total(heading: &str) -> bool {
+    words(heading).first().is_some_and(|word| ["total", "all", "overall", "gesamt", "summe"].contains(&&**word))
+        || heading.eq_ignore_ascii_case("sum")
+}
+
+/// Whether the numbers below it are the names of series, such as status codes.
+pub(super) fn names_a_label(heading: &str) -> bool {
+    matches!(&words(heading)[..], [.., last] if ["status", "code", "partition", "shard"].contains(&&**last))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_statement_in_a_heading_gives_the_unit() {
+        assert_eq!(says("requests_per_second"), Some(Values::PerSecond));
+        assert_eq!(says("Anfragen pro Minute"), Some(Values::PerMinute));
+        assert_eq!(says("sum(rate(http_requests_total{job=\"cpu\"}[1m]))"), Some(Values::PerSecond));
+        assert_eq!(says("rate(request_duration_seconds_count[1m])"), Some(Values::PerSecond));
+        for heading in [
+            "rate",
+            "count",
+            "60 * sum(rate(x[1m]))",
+            "hits{path=\"/s\"}",
+            "rate(a[1m]) / rate(b[1m])",
+            "histogram_quantile(0.99, sum(rate(x_bucket[1m])))",
+            "rate(container_cpu_usage_seconds_total[1m])",
+            "Error rate(%)",
+        ] {
+            assert_eq!(says(heading), None, "{heading}");
+        }
+    }
+}

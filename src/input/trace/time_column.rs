@@ -1,0 +1,124 @@
+//! Finds the column that tells the time.
+
+use jiff::civil::Time;
+
+use super::clock::{Dial, names_a_time, spelled_out, stamp};
+use super::figure::Figure;
+use super::layout::{Kind, Layout, cell};
+use super::options::{Options, Values};
+use crate::input::dates::DateOrder;
+use crate::input::error::{Error, Result, listed};
+
+#[derive(Clone, Copy)]
+pub(super) struct TimeColumn {
+    pub index: usize,
+    /// The column that completes a bare date.
+    pub time_of_day: Option<usize>,
+    pub dial: Dial,
+}
+
+struct Columns<'a> {
+    layout: &'a Layout,
+    kinds: &'a [Kind],
+    /// The first rows of data.
+    rows: &'a [&'a Vec<String>],
+    options: &'a Options,
+}
+
+pub(super) fn find(
+    layout: &Layout,
+    kinds: &[Kind],
+    rows: &[&Vec<String>],
+    options: &Options,
+) -> Result<Option<TimeColumn>> {
+    let columns = Columns { layout, kinds, rows, options };
+    let index = match &options.time_column {
+        Some(name) => Some(layout.column(name, options)?),
+        None => columns.likeliest()?,
+    };
+    Ok(index.map(|index| columns.completed(index)))
+}
+
+impl Columns<'_> {
+    fn of(&self, kind: Kind) -> impl Iterator<Item = usize> + Clone {
+        (0..self.kinds.len()).filter(move |&column| self.kinds[column] == kind)
+    }
+
+    fn cells(&self, column: usize) -> impl Iterator<Item = &str> {
+        self.rows.iter().map(move |row| cell(row, column))
+    }
+
+    fn numbers(&self, column: usize) -> impl Iterator<Item = f64> {
+        self.cells(column).filter_map(|cell| Some(Figure::parse(cell)?.0.likeliest()))
+    }
+
+    fn is_named(&self, column: usize) -> bool {
+        names_a_time(cell(&self.layout.headings, column))
+    }
+
+    /// Whether it has dates, and no time of day in them.
+    fn is_bare(&self, column: usize) -> bool {
+        let either = |cell| stamp(cell, DateOrder::DayFirst).or_else(|| stamp(cell, DateOrder::MonthFirst));
+        self.kinds.get(column) == Some(&Kind::Date)
+            && self.cells(column).filter_map(either).all(|stamp| stamp.local.time() == Time::midnight())
+    }
+
+    fn dial(&self, column: usize) -> Dial {
+        let is_compact = || {
+            let mut numbers = self.cells(column).filter(|cell| Figure::parse(cell).is_some());
+            self.options.time_unit.is_none() && numbers.all(|cell| spelled_out(cell).is_some())
+        };
+        match self.kinds.get(column) {
+            Some(Kind::Number) if is_compact() => Dial::Digits,
+            Some(Kind::Number) => {
+                Dial::of_number(self.numbers(column).next().unwrap_or(0.0), &self.layout.title(column), self.options)
+            }
+            Some(Kind::TimeOfDay) => Dial::TimesOfDay,
+            _ => Dial::Dates,
+        }
+    }
+
+    /// A bare date and a time of day belong together, whichever of them is given.
+    fn completed(&self, index: usize) -> TimeColumn {
+        let dial = self.dial(index);
+        let (date, time_of_day) = match dial {
+            Dial::TimesOfDay => (self.of(Kind::Date).find(|&it| self.is_bare(it)), Some(index)),
+            _ => {
+                (Some(index).filter(|&it| self.is_bare(it)), self.of(Kind::TimeOfDay).min_by_key(|&it| it != index + 1))
+            }
+        };
+        match (date, time_of_day) {
+            (Some(index), Some(_)) => TimeColumn { index, time_of_day, dial: Dial::Dates },
+            _ => TimeColumn { index, time_of_day: None, dial },
+        }
+    }
+
+    fn likeliest(&self) -> Result<Option<usize>> {
+        let is_log = self.options.values == Some(Values::OnePerRow);
+        let numbers = self.of(Kind::Number).filter(|&column| !self.layout.is_chosen(column, self.options));
+        let (named, dated) =
+            (numbers.clone().filter(|&it| self.is_named(it)), numbers.clone().filter(|&it| self.dial(it).is_dated()));
+        let full = self.of(Kind::Date).filter(|&it| !self.is_bare(it) || self.completed(it).time_of_day.is_some());
+        let full: Vec<_> = full.chain(dated.clone().filter(|&it| self.is_named(it))).collect();
+        // A series with the wrong column soon shows it, by repeats or gaps. A log would not.
+        let rivals = match &full[..] {
+            _ if !is_log || full.iter().any(|&it| self.is_named(it)) => Vec::new(),
+            [] => numbers.clone().filter(|&it| self.is_named(it) || self.dial(it).is_dated()).collect(),
+            _ => full.clone(),
+        };
+        if rivals.len() > 1 {
+            let names = Vec::from_iter(rivals.into_iter().map(|column| self.layout.name(column)));
+            let cause = format!("{} has several columns that may be times: {}", self.options.name(), listed(&names));
+            return Err(Error::new(cause).remedy("name the one at which a request arrived with `time_column`"));
+        }
+        let has_spare = is_log || self.of(Kind::Number).count() > 1;
+        let in_order = |column| self.numbers(column).is_sorted() || self.numbers(column).is_sorted_by(|a, b| a >= b);
+        let by_preference = (full.iter().copied().filter(|&it| self.is_named(it)).chain(full.iter().copied()))
+            .chain(rivals)
+            .chain(self.of(Kind::Date))
+            .chain(self.of(Kind::TimeOfDay))
+            .chain(named)
+            .chain(dated.filter(|_| has_spare));
+        Ok(by_preference.chain(numbers.take(1).filter(|&it| has_spare && it == 0 && in_order(it))).next())
+    }
+}
