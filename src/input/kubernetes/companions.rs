@@ -52,7 +52,9 @@ pub(in crate::input) fn warn_of_unread(file: &Table<'_>) {
             .filter_map(|key| file.get(key))
             .any(|it| (kind(it.node), name(it.node)) == (kind(object), name(object)))
     };
-    let unread = file.get(UNREAD).map(|list| list.items()).unwrap_or_default();
+    // Asking for a key that is not there would offer it to users as one of theirs.
+    let list = file.entries.iter().find(|entry| entry.key == UNREAD).and_then(|entry| file.get(&entry.key));
+    let unread = list.map(|list| list.items()).unwrap_or_default();
     for object in unread.iter().map(|it| it.node).filter(|object| !was_taken(object)) {
         let remedy = match kind(object) {
             "NodePool" | "VerticalPodAutoscaler" => "Of several, add the right one to `manifest`, as FILE#NAME",
