@@ -99,6 +99,13 @@ impl<'a> Scanner<'a> {
             self.0 = ahead.0.trim_start_matches([',', ' ']);
         }
         let first = self.date_part()?;
+        // Without a time after them, eight digits are just a number.
+        if let ((digits, 8), Some(_)) = (first, self.0.strip_prefix([' ', 'T'])) {
+            return Some((
+                Date::new((digits / 10_000) as i16, (digits / 100 % 100) as i8, (digits % 100) as i8).ok()?,
+                false,
+            ));
+        }
         let dotted = self.0.starts_with('.');
         let mut next = || self.skip(&['-', '/', '.', ' ', ',']).then(|| self.date_part())?;
         let (second, third) = (next()?, next()?);
@@ -190,6 +197,7 @@ mod tests {
             "10/27/2024 1:05 PM",
             "10/27/24 13:05",
             "27 Oct 2024 13:05",
+            "20241027 13:05",
             "Oct 27, 2024 @ 13:05:00.000",
             "October 27, 2024, 1:05:00 pm",
             "Sun, 27 Oct 2024 13:05:00 GMT",

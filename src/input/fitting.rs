@@ -46,8 +46,8 @@ fn allot(scenario: &mut Scenario, policy: &Policy) -> Result<()> {
 
 fn limit_pool(scenario: &mut Scenario, policy: &Policy) -> Result<()> {
     let Some(pool) = &mut scenario.nodes else { return Ok(()) };
-    pool.max = pool.max.min(policy.node_limits.nodes_of(pool.size));
-    pool.count = pool.count.min(pool.max);
+    pool.max = pool.max.min(policy.nodes.limits.nodes_of(pool.size));
+    pool.count = pool.count.map(|count| count.min(pool.max));
     if pool.max == 0 {
         let cause = format!("the NodePool of {} allows not one node of the size in {}", policy.name, scenario.name);
         return Err(Error::new(cause).remedy("check its `limits` against `[nodes]`"));

@@ -29,7 +29,7 @@ pub(crate) fn pair(scenario: &Scenario, policy: &Policy) -> Result<Read<Scenario
     let mut fitted = fit(scenario, policy)?;
     let scenario = &fitted.value;
     limit_length(scenario, policy)?;
-    let usual_nodes = (scenario.nodes.is_some() && policy.node_loop.is_none()).then(|| {
+    let usual_nodes = (scenario.nodes.is_some() && !policy.nodes.is_written()).then(|| {
         Note::Fact(format!("{} has no node loop, so it gets Cluster Autoscaler with its defaults", policy.name))
     });
     let warnings = [coarse_trace(scenario, policy), hasty_guard(scenario, policy)];
@@ -73,7 +73,7 @@ fn explain_metrics(scenario: &Scenario, policy: &Policy) -> Result<()> {
 
 fn check_layers(scenario: &Scenario, policy: &Policy) -> Result<()> {
     for (wanted, present, what, table) in [
-        (policy.node_loop.is_some(), scenario.nodes.is_some(), "a node loop", "nodes"),
+        (policy.nodes.is_written(), scenario.nodes.is_some(), "a node loop", "nodes"),
         (policy.neighbour.is_some(), scenario.neighbour.is_some(), "a policy for a second fleet", "neighbour"),
     ] {
         if wanted && !present {

@@ -29,10 +29,11 @@ pub(crate) struct Sketch {
     pub has_nodes: bool,
 }
 
-/// What a replica asks for, and the use of it that the policy aims at.
+/// What a replica asks for and may have, and the use of it that the policy aims at.
 #[derive(Clone, Copy)]
 pub(crate) struct Resource {
     pub request: f64,
+    pub limit: f64,
     pub aim: f64,
 }
 
@@ -57,7 +58,12 @@ pub(crate) fn sketch(trace: Option<(&Path, &[(&str, String)])>, policy: Option<&
     let signals = Vec::from_iter(usual.chain(names.iter().map(|name| name.1)).chain(policy.own_signals()));
     let resource = |signal: Signal, allotment: Option<Allotment>, usual: f64| {
         let request = allotment.map_or(usual, |it| it.request);
-        signals.contains(&signal).then(|| Resource { request, aim: aim(&policy, signal, request) })
+        let limit = allotment.and_then(|it| it.limit).unwrap_or(f64::INFINITY);
+        signals.contains(&signal).then(|| Resource {
+            request,
+            limit,
+            aim: aim(&policy, signal, request).min(0.95 * limit),
+        })
     };
     let kind = match policy.platform.runs {
         Runs::Job { .. } => "stream",
@@ -74,12 +80,12 @@ pub(crate) fn sketch(trace: Option<(&Path, &[(&str, String)])>, policy: Option<&
         cpu: resource(Signal::Cpu, policy.cpu, 1.0),
         memory: resource(Signal::Memory, policy.memory, f64::from(1 << 30)),
         names,
-        has_nodes: policy.node_loop.is_some(),
+        has_nodes: policy.nodes.is_written(),
     })
 }
 
 fn aim(policy: &Policy, signal: Signal, request: f64) -> f64 {
-    let metric = policy.hpa.iter().flat_map(|hpa| &hpa.metrics).find(|metric| metric.name == signal.name());
+    let metric = policy.targets.iter().find(|metric| metric.name == signal.name());
     match metric.map(|metric| metric.target) {
         Some(Target::Utilization(percent)) => request * percent as f64 / 100.0,
         Some(Target::AverageValue(thousandths)) => thousandths as f64 / 1000.0,

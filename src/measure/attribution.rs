@@ -106,7 +106,7 @@ impl Watcher for Attribution<'_> {
         let asked = self.recommended.unwrap_or(counts.desired);
         let applies = [
             counts.paused,
-            counts.desired >= self.bounds.max && (short || asked > self.bounds.max),
+            counts.cramped || (counts.desired >= self.bounds.max && (short || asked > self.bounds.max)),
             counts.denied,
             counts.starting + counts.warming > 0,
             asked > counts.desired,

@@ -171,7 +171,7 @@ measures! {
     FinalCpuRequest, "final_cpu_request", Plain;
     /// Failed during a pause. This measure and those after it come only with a diagnosis.
     FailedPaused, "failed_paused", Count;
-    /// Failed while the policy's maximum held the count.
+    /// Failed while the policy's maximum, or the limit of a node pool, held the count.
     FailedAtMax, "failed_at_max", Count;
     /// Failed while creates were failing.
     FailedCreates, "failed_creates", Count;

@@ -32,6 +32,8 @@ pub(crate) struct Counts {
     /// With those that are waiting for a node, which are also counted alone.
     pub starting: u32,
     pub pending: u32,
+    /// Whether those wait in a pool that will get no more nodes.
+    pub cramped: bool,
     pub ready: u32,
     /// Those of the ready ones that are still warming up, and that do no work.
     pub warming: u32,

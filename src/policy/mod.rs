@@ -26,6 +26,7 @@ use crate::scenario::{MOST_REPLICAS, Scenario};
 use crate::units::{Span, Time, round_up};
 use actions::Actions;
 use guard::Guard;
+use nodes::NodePolicy;
 use observation::Observation;
 use platform::{Platform, Runs};
 use upkeep::rollout::Portion;
@@ -60,11 +61,7 @@ pub struct Policy {
     pub(crate) loops: Vec<Arc<dyn Prototype>>,
     /// Whether one of those sets the count.
     pub(crate) scales: bool,
-    /// Where a scenario has nodes and this is unset, it is Cluster Autoscaler with its defaults.
-    pub(crate) node_loop: Option<Arc<dyn Prototype>>,
-    pub(crate) node_limits: nodes::Limits,
-    /// Whether Cluster Autoscaler may evict its pods.
-    pub(crate) safe_to_evict: bool,
+    pub(crate) nodes: NodePolicy,
     /// What its vertical loop does to limits, if it has one.
     pub(crate) resizing: Option<Limits>,
     pub(crate) budget: Option<Budget>,
@@ -85,6 +82,8 @@ pub struct Policy {
     /// What its Deployment asks for, in place of the scenario's figures.
     pub(crate) cpu: Option<Allotment>,
     pub(crate) memory: Option<Allotment>,
+    /// Those of its HPA, or of the one that it generates.
+    pub(crate) targets: Vec<hpa::spec::Metric>,
     /// Its HPA, for replays.
     pub(crate) hpa: Option<Arc<hpa::spec::Spec>>,
 }
@@ -137,9 +136,7 @@ impl Policy {
             bounds,
             loops: Vec::new(),
             scales: true,
-            node_loop: None,
-            node_limits: nodes::Limits::NONE,
-            safe_to_evict: true,
+            nodes: NodePolicy::USUAL,
             resizing: None,
             budget: None,
             neighbour: None,
@@ -152,8 +149,14 @@ impl Policy {
             platform: Platform::default(),
             cpu: None,
             memory: None,
+            targets: Vec::new(),
             hpa: None,
         }
+    }
+
+    /// The same care for nodes, and no other loop.
+    pub(crate) fn held_at(&self, replicas: u32) -> Self {
+        Self { nodes: self.nodes.clone(), budget: self.budget, ..Self::fixed(replicas) }
     }
 
     /// What it is called in results.

@@ -120,6 +120,9 @@ pub(crate) trait Roster {
     /// Its part in the latest sample to have been delivered, unless it was too young for that.
     fn sample(&self, signal: Signal, member: &Member) -> Option<Sample>;
 
+    /// What a replica used of CPU or memory, on average, before the run. It is asked for at t = 0.
+    fn past_usage(&self, signal: Signal) -> Option<f64>;
+
     fn cluster(&self) -> Option<Cluster<'_>>;
 
     fn job(&self) -> Option<Job>;

@@ -22,6 +22,9 @@ pub(crate) fn sentence(caveat: Caveat) -> String {
             amount(seconds, Unit::Seconds),
             grouped(pending.round())
         ),
+        Caveat::PoolAtLimit { nodes, seconds } => {
+            format!("its pool is at its limit of {nodes}, and pods wait {} for room", amount(seconds, Unit::Seconds))
+        }
         Caveat::SavesByBeingLate => "misses the lag budget, so its hours saved are not like for like".into(),
         Caveat::NoRecovery { seeds } => {
             format!("has not recovered from the last fault by the end, in {seeds} of the seeds")
@@ -33,6 +36,9 @@ pub(crate) fn sentence(caveat: Caveat) -> String {
                 Doubt::HotQueues => "the policy reads the queues of a few hot replicas",
                 Doubt::BlackHole => "a least-busy balancer sends a broken replica more than its share",
                 Doubt::RareRequests => "the gaps between rare requests decide when a fleet goes to zero",
+                Doubt::MemoryPeaks => "a replica that is full by chance runs out of memory, as it sees only the mean",
+                Doubt::IdleFirst => "scale-in picks the idlest replicas of a service, which are all alike to it",
+                Doubt::ShortQueue => "a queue has only a few places and service times are not exponential",
             };
             format!("flow is only rough where {why}; confirm with `--engine request`")
         }

@@ -115,24 +115,23 @@ fn scenario(sketch: &Sketch, given: &Given<'_>, policy: &str) -> String {
     line(format!("concurrency = {concurrency}"), Some("requests that it serves at once"));
     // A target that a replica reaches only when it is full would never scale.
     match sketch.cpu {
-        Some(Resource { request, aim }) if aim > 0.85 * request => {
+        Some(Resource { request, limit, aim }) if aim > 0.85 * request && limit > request => {
             line(format!("cpu.request = {request}"), None);
-            let each = significant(aim / 0.7 / capacity, 3);
-            line(
-                format!("cpu.per_request = {each}"),
-                Some("core-seconds; it reaches the policy's target at 70% of capacity"),
-            );
+            let each = significant((aim / 0.7).min(0.99 * limit) / capacity, 3);
+            line(format!("cpu.per_request = {each}"), Some("core-seconds; enough to pass the policy's target"));
         }
         Some(Resource { request, .. }) => {
             line(format!("cpu.request = {request}"), Some("flat out, it uses just the CPU that it requests"));
         }
         None => {}
     }
-    if let Some(Resource { request, aim }) = sketch.memory {
+    if let Some(Resource { request, limit, aim }) = sketch.memory {
+        // It is on target when 70% busy, and within its limit with the usual queue full.
+        let each = (aim / concurrency).min((limit - aim) / (4.4 * concurrency));
         let size = |bytes: f64| format!("\"{}MiB\"", significant(bytes / f64::from(1 << 20), 4));
         line(format!("memory.request = {}", size(request)), None);
-        line(format!("memory.idle = {}", size(0.3 * aim)), Some("what it uses with no requests"));
-        line(format!("memory.per_request = {}", size(aim / concurrency)), Some("and for each one that it holds"));
+        line(format!("memory.idle = {}", size(aim - 0.7 * concurrency * each)), Some("what it uses with no requests"));
+        line(format!("memory.per_request = {}", size(each)), Some("and for each one that it holds"));
     }
     if sketch.kind == "stream" {
         line("state = { rescale = \"restart\", overhead = \"1m\" }".into(), Some("how long a rescale stops the job"));

@@ -52,7 +52,7 @@ fn remedy(verdict: Verdict, runs: &Runs) -> &'static str {
         Verdict::Steady | Verdict::Tracking
             if fails && runs.or_zero(Measure::FailedAtMax) > runs.or_zero(Measure::Failed) / 2.0 =>
         {
-            "Most errors come while the count is at its maximum. Raise that, or check the capacity of a replica."
+            "Most errors come while a maximum holds the count. Raise that, or check the capacity of a replica."
         }
         Verdict::Tracking if fails => {
             "The load outruns the loop. Raise the floor, add spares or start faster. A window helps only if it \

@@ -14,8 +14,8 @@ pub(crate) struct NodePool {
     pub boot: ColdStart,
     /// The first pod on a node waits this long for the image, and so do any that join it meanwhile.
     pub image_pull: Span,
-    /// Ready at t = 0, if that is more than the first replicas need.
-    pub count: u32,
+    /// Ready at t = 0. Unset, it is what the first replicas need.
+    pub count: Option<u32>,
     pub max: u32,
     /// Whether a pod goes to the fullest node that it fits, and not the emptiest.
     pub packs: bool,
@@ -27,8 +27,14 @@ impl NodePool {
         self.size - self.overhead
     }
 
-    pub fn most_pods(&self, pod: Size) -> u32 {
-        pod.times_in(self.room()).saturating_mul(self.max.into()).try_into().unwrap_or(u32::MAX)
+    /// The most that there is room for at t = 0.
+    pub fn first_pods(&self, pod: Size) -> u32 {
+        let nodes = self.count.unwrap_or(self.max);
+        pod.times_in(self.room()).saturating_mul(nodes.into()).try_into().unwrap_or(u32::MAX)
+    }
+
+    pub fn nodes_for(&self, pods: u32, pod: Size) -> u32 {
+        u64::from(pods).div_ceil(pod.times_in(self.room()).max(1)) as u32
     }
 }
 

@@ -36,6 +36,12 @@ pub(crate) struct Workload {
 }
 
 impl Workload {
+    /// In bytes, with every slot and every waiting place taken.
+    pub fn fullest_memory(&self) -> f64 {
+        let places = self.concurrency + self.service().map_or(0, |service| service.queue);
+        self.memory.idle + self.memory.per_request * f64::from(places)
+    }
+
     /// Mean seconds that a request holds its slot on a warm replica.
     pub fn service_seconds(&self) -> f64 {
         f64::from(self.concurrency) / self.capacity

@@ -159,6 +159,7 @@ impl<'a> ControlPlane<'a> {
         self.fill(now, sizes);
         let waiting = std::mem::take(&mut self.held_a_loop);
         if self.guard.as_mut().and_then(Guard::create_health).is_some_and(|health| health.wants_probe(now, waiting)) {
+            self.cancel_stranded_probe(now);
             self.churn.probes += 1;
             self.create(now, Role::Probe, self.version);
         }
@@ -166,6 +167,13 @@ impl<'a> ControlPlane<'a> {
             nodes.keep_time(now);
             self.fleet.place_pending(now);
         }
+    }
+
+    /// One that has no node has no timeout either, so they would pile up.
+    fn cancel_stranded_probe(&mut self, now: Time) {
+        let is_stranded = |member: &Member| member.role == Role::Probe && member.stage == Stage::Pending;
+        let stranded = self.fleet.replicas().map(|replica| replica.member).rfind(is_stranded);
+        stranded.into_iter().for_each(|probe| self.remove(now, probe, Cause::Probe));
     }
 
     /// One round of creates, unless the last one failed too recently.

@@ -86,16 +86,23 @@ impl<'a> Meter<'a> {
             in_transit: VecDeque::new(),
             share: None,
         };
-        meter.share = per_replica.then(|| Share::new(meter.reach(), meter.over(steady, fleet).per_replica(fleet)));
+        let past = meter.over(steady, fleet);
+        meter.share = per_replica.then(|| Share::new(meter.reach(), past.per_replica(fleet)));
         let mut now = meter.next_event();
         while now < Time::ZERO {
             meter.tick(now, fleet, steady, delivered);
             let until = meter.next_event().min(Time::ZERO);
-            meter.newest.add(meter.over(steady, fleet), (until - now).seconds());
+            meter.newest.add(past, (until - now).seconds());
             now = until;
         }
         meter.is_plain = sampling.window == sampling.interval && sampling.delay.is_zero() && scenario.faults.is_empty();
         meter
+    }
+
+    /// The CPU or the memory that one replica uses in a step of one second.
+    pub fn usage(&self, second: &Step, fleet: &Fleet<'_>) -> f64 {
+        let sums = self.over(second, fleet);
+        (sums.fixed + sums.traffic) / f64::from(fleet.count.ready.max(1))
     }
 
     pub fn next_event(&self) -> Time {

@@ -37,15 +37,16 @@ impl<'a> Mishaps<'a> {
             let luck = Stream::new(seed, Source::Crashes(index));
             Course { fault, next: fault.from.max(Time::ZERO), luck, broken: Vec::new() }
         };
-        let places = workload.service().map_or(0, |service| service.queue);
-        let most = workload.memory.idle + workload.memory.per_request * f64::from(workload.concurrency + places);
         let from_the_start = |applies: bool| if applies { Time::ZERO } else { Time::NEVER };
         Self {
             scenario,
             faults: scenario.faults.iter().filter(|fault| fault.until > Time::ZERO).enumerate().map(course).collect(),
             next_readiness: from_the_start(workload.readiness.is_some()),
             next_memory: from_the_start(
-                workload.memory.limit.is_some_and(|limit| most > limit || policy.resizing.is_some()),
+                workload
+                    .memory
+                    .limit
+                    .is_some_and(|limit| workload.fullest_memory() > limit || policy.resizing.is_some()),
             ),
             slowness: 1.0,
         }

@@ -9,7 +9,7 @@ use crate::scenario::nodes::{NodePool, Size};
 use crate::units::Time;
 
 pub(super) struct Nodes<'a> {
-    pool: &'a NodePool,
+    pub pool: &'a NodePool,
     /// Oldest first, each with what its loop cannot see at the same place in `fates`.
     all: Vec<Node>,
     fates: Vec<Fate>,
@@ -23,6 +23,8 @@ pub(super) struct Nodes<'a> {
 struct Fate {
     /// When it will be ready. Never, once it is.
     boots: Time,
+    /// When the provider gives up on one that will never be.
+    fails: Time,
     paid: bool,
     /// When it has the image, once a pod has asked for that.
     image: Option<Time>,
@@ -34,9 +36,11 @@ impl<'a> Nodes<'a> {
         let (provider, boots) = (Provider::of_nodes(&scenario.faults, seed), Stream::new(seed, Source::NodeBoot));
         let mut nodes =
             Self { pool, all: Vec::new(), fates: Vec::new(), next_id: 0, provider, boots, refused: Time::LONG_AGO };
-        let needed = u64::from(replicas).div_ceil(scenario.workload.size().times_in(pool.room()).max(1));
-        for _ in 0..needed.max(pool.count.into()) {
-            nodes.push(Time::LONG_AGO, Fate { boots: Time::LONG_AGO, paid: true, image: Some(Time::LONG_AGO) });
+        for _ in 0..pool.count.unwrap_or(pool.nodes_for(replicas, scenario.workload.size())) {
+            nodes.push(
+                Time::LONG_AGO,
+                Fate { boots: Time::LONG_AGO, fails: Time::NEVER, paid: true, image: Some(Time::LONG_AGO) },
+            );
         }
         nodes.keep_time(Time::LONG_AGO);
         nodes
@@ -60,13 +64,16 @@ impl<'a> Nodes<'a> {
     }
 
     pub fn next_event(&self) -> Time {
-        self.fates.iter().map(|fate| fate.boots).fold(Time::NEVER, Time::min)
+        self.fates.iter().map(|fate| fate.boots.min(fate.fails)).fold(Time::NEVER, Time::min)
     }
 
-    /// Opens those that have booted, and gives back those that were leaving and are empty.
+    /// Opens those that have booted, and gives back those that have failed, or were leaving and are empty.
     pub fn keep_time(&mut self, now: Time) {
         for (node, fate) in self.all.iter_mut().zip(&mut self.fates).filter(|(_, fate)| fate.boots <= now) {
             (node.open, node.disturbed, fate.boots) = (!node.leaving, now, Time::NEVER);
+        }
+        for (node, _) in self.all.iter_mut().zip(&self.fates).filter(|(_, fate)| fate.fails <= now) {
+            (node.leaving, self.refused) = (true, now);
         }
         while let Some(index) = self.all.iter().position(|node| node.leaving && node.used == Size::default()) {
             self.all.remove(index);
@@ -74,15 +81,20 @@ impl<'a> Nodes<'a> {
         }
     }
 
-    /// Returns how it fails, if it does. One that hangs or never gets ready stays until its loop gives it up.
+    /// Returns how it fails, if it does. One that hangs or never gets ready stays until its timeout, unless
+    /// its loop gives it up first.
     pub fn create(&mut self, now: Time) -> Option<CreateMode> {
         let existing = self.all.len() as u32;
         let mode =
             if existing < self.pool.max { self.provider.create(now, existing) } else { Some(CreateMode::Refuse) };
         let boots = if mode.is_none() { now + self.pool.boot.draw(&mut self.boots) } else { Time::NEVER };
+        let fails = match mode {
+            Some(CreateMode::Hang(timeout) | CreateMode::NeverReady(timeout)) => now + timeout,
+            _ => Time::NEVER,
+        };
         match mode {
             Some(CreateMode::Refuse) => self.refused = now,
-            _ => self.push(now, Fate { boots, paid: !matches!(mode, Some(CreateMode::Hang(_))), image: None }),
+            _ => self.push(now, Fate { boots, fails, paid: !matches!(mode, Some(CreateMode::Hang(_))), image: None }),
         }
         mode
     }

@@ -48,7 +48,8 @@ pub(super) struct Pause {
 }
 
 impl<'a> Rescaler<'a> {
-    pub fn new(workload: &'a Workload, state: &'a State, width: u32) -> Self {
+    pub fn new(workload: &'a Workload, state: &'a State, workers: u32) -> Self {
+        let width = if workers < state.narrowest(Time::ZERO).min(MOST_REPLICAS) { 0 } else { workers };
         let mut rescaler = Self {
             workload,
             state,

@@ -1,7 +1,5 @@
 //! The event loop.
 
-use std::sync::Arc;
-
 use super::control_plane::ControlPlane;
 use super::fleet::Fleet;
 use super::meter::Meter;
@@ -16,7 +14,6 @@ use crate::measure::record::{Counts, Watcher};
 use crate::measure::tally::Tally;
 use crate::policy::actions::{Actions, Breakdown};
 use crate::policy::guard::Loop;
-use crate::policy::nodes::autoscaler::{Autoscaler, Flags};
 use crate::policy::observation::{Observation, Readings};
 use crate::policy::{Controller, Policy};
 use crate::scenario::curve::Curve;
@@ -40,7 +37,7 @@ pub(super) struct Run<'a, 'w> {
     meters: Vec<Meter<'a>>,
     readings: Readings,
     next_door: Option<Box<Readings>>,
-    /// Each loop with its next wake-up. Where there are nodes, the last is theirs.
+    /// Each loop with its next wake-up. A node loop is the last.
     loops: Vec<(Time, Box<dyn Controller>)>,
     actions: Actions,
     counts: Counts,
@@ -76,11 +73,11 @@ impl<'a, 'w> Run<'a, 'w> {
         watchers: Vec<&'w mut dyn Watcher>,
     ) -> Self {
         let (workload, replicas) = (&scenario.workload, first_replicas(scenario, policy, seed));
-        // Those that a full pool has no room for are created at once, and wait.
-        let warm = scenario.nodes.as_ref().map_or(replicas, |pool| replicas.min(pool.most_pods(workload.size())));
+        // Those that the first nodes have no room for are created at once, and wait.
+        let warm = scenario.nodes.as_ref().map_or(replicas, |pool| replicas.min(pool.first_pods(workload.size())));
         let mut fleet = Fleet::new(scenario, seed, traffic, warm);
         let cost = workload.cost.line_at(Time::ZERO, &mut 0);
-        let conditions = Conditions { cost: cost.mean(Time::ZERO, Time::ZERO), slowness: 1.0, width: u32::MAX };
+        let conditions = Conditions::first(scenario);
         let step = fleet.traffic.settle(conditions);
         let counts = Counts {
             desired: replicas,
@@ -91,8 +88,7 @@ impl<'a, 'w> Run<'a, 'w> {
             cpu_request: workload.cpu.request,
             ..Counts::default()
         };
-        let usual = || Arc::new(Autoscaler::new(Flags { evicts: policy.safe_to_evict, ..Flags::USUAL })) as _;
-        let node_loop = scenario.nodes.as_ref().map(|_| policy.node_loop.clone().unwrap_or_else(usual));
+        let node_loop = scenario.nodes.as_ref().and_then(|_| policy.nodes.controller());
         let mut readings = Readings::default();
         let meter = |signal| {
             Meter::new(scenario, signal, seed, &fleet, &step, policy.per_replica, &mut readings[signal as usize])
@@ -230,13 +226,16 @@ impl<'a, 'w> Run<'a, 'w> {
         let (now, desired, plane) = (self.now, self.counts.desired, &mut self.plane);
         let (count, billed, job) = (plane.fleet.count, plane.fleet.billed(), self.rescaler.as_ref());
         let nodes = plane.fleet.nodes.as_ref();
-        if let Some((due, _)) = self.loops.last_mut().filter(|_| count.pending > self.counts.pending) {
+        if let Some((due, _)) =
+            self.loops.get_mut(self.policy.loops.len()).filter(|_| count.pending > self.counts.pending)
+        {
             *due = now;
         }
         self.counts = Counts {
             desired,
             starting: count.starting + count.pending,
             pending: count.pending,
+            cramped: count.pending > 0 && nodes.is_some_and(|it| self.policy.nodes.is_at_limit(it.pool, it.billed())),
             ready: count.ready,
             warming: count.warming,
             broken: count.broken,

@@ -95,6 +95,13 @@ pub(super) struct Conditions {
     pub width: u32,
 }
 
+impl Conditions {
+    pub fn first(scenario: &Scenario) -> Self {
+        let cost = scenario.workload.cost.line_at(Time::ZERO, &mut 0).mean(Time::ZERO, Time::ZERO);
+        Self { cost, slowness: 1.0, width: u32::MAX }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Step {
     pub until: Time,

@@ -1,8 +1,10 @@
 //! The fleet and its meters, as a loop may see them.
 
 use super::fleet::Fleet;
+use super::flow;
 use super::meter::Meter;
 use super::rescaler::Rescaler;
+use super::traffic::Conditions;
 use crate::policy::observation::Readings;
 use crate::policy::roster::{Cluster, Job, Member, Role, Roster, Sample, Stage};
 use crate::scenario::metrics::Signal;
@@ -49,6 +51,14 @@ impl Roster for View<'_> {
             member.launched,
             service,
         )
+    }
+
+    fn past_usage(&self, signal: Signal) -> Option<f64> {
+        // Whichever engine runs, a long past is its mean, and that is what `flow` gives.
+        let (scenario, seed) = (self.fleet.scenario, self.fleet.seed);
+        let mut fleet = Fleet::new(scenario, seed, flow::traffic(scenario, seed), self.fleet.count.ready);
+        let second = fleet.traffic.settle(Conditions::first(scenario));
+        self.meters.iter().find(|meter| meter.signal == signal).map(|meter| meter.usage(&second, &fleet))
     }
 
     fn cluster(&self) -> Option<Cluster<'_>> {

@@ -22,6 +22,8 @@ pub(crate) enum Caveat {
     NoRecovery { seeds: usize },
     /// A stream job ends wider than it was asked to be, to hold its state.
     HeldByState { workers: u32 },
+    /// Pods waited for so many seconds in all, and the pool came to its limit.
+    PoolAtLimit { nodes: u32, seconds: f64 },
     /// The `flow` engine is known to stray from `request` here.
     Approximate(Doubt),
 }
@@ -37,15 +39,28 @@ pub(crate) enum Doubt {
     BlackHole,
     /// The fleet may go to zero, and requests are so rare that the gaps between them decide when.
     RareRequests,
+    /// A replica's own queue can pass its memory limit while the mean is far below.
+    MemoryPeaks,
+    /// A service's scale-in picks replicas by what they hold at that moment.
+    IdleFirst,
+    /// Requests are shed from a queue of a few places, and service times are not exponential.
+    ShortQueue,
 }
 
 impl Outcome {
     pub fn caveats(&self) -> Vec<Caveat> {
-        [self.pinned(), self.behind(), self.saves_by_being_late(), self.no_recovery(), self.held_by_state()]
-            .into_iter()
-            .flatten()
-            .chain(self.doubts().map(Caveat::Approximate))
-            .collect()
+        [
+            self.pinned(),
+            self.cramped(),
+            self.behind(),
+            self.saves_by_being_late(),
+            self.no_recovery(),
+            self.held_by_state(),
+        ]
+        .into_iter()
+        .flatten()
+        .chain(self.doubts().map(Caveat::Approximate))
+        .collect()
     }
 
     fn doubts(&self) -> impl Iterator<Item = Doubt> {
@@ -57,12 +72,20 @@ impl Outcome {
         };
         let reads_queues = signals.iter().any(|signal| signal.is_gauge() || *signal == Signal::Latency);
         let breaks = scenario.faults.iter().any(|fault| matches!(fault.kind, FaultKind::Broken { .. }));
+        let (policy, memory) = (&self.case.policy, &workload.memory);
+        let may_run_out =
+            |limit| workload.fullest_memory() > limit || (policy.resizing.is_some() && memory.per_request > 0.0);
+        let has_short_queue = service.is_some_and(|service| service.queue <= 4);
+        let sheds = self.runs.or_zero(Measure::ErrorRate) > 1e-4;
         let doubts = [
             (Doubt::LongJobs, workload.is_random() && signals.iter().any(is_brief)),
             (Doubt::RetryStorm, self.runs.or_zero(Measure::Retries) > 0.02 * self.runs.or_zero(Measure::Offered)),
             (Doubt::HotQueues, service.is_some() && workload.skew.is_some() && reads_queues),
             (Doubt::BlackHole, breaks && service.is_some_and(|service| service.balancer == Balancer::LeastBusy)),
-            (Doubt::RareRequests, self.case.policy.bounds.min == 0 && !signals.is_empty() && self.has_rare_requests()),
+            (Doubt::RareRequests, policy.bounds.min == 0 && !signals.is_empty() && self.has_rare_requests()),
+            (Doubt::MemoryPeaks, workload.is_random() && memory.limit.is_some_and(may_run_out)),
+            (Doubt::IdleFirst, service.is_some() && policy.idle_first && self.runs.or_zero(Measure::Interrupted) > 0.0),
+            (Doubt::ShortQueue, workload.is_random() && workload.service_cv != 1.0 && has_short_queue && sheds),
         ];
         doubts.into_iter().filter(|&(_, applies)| applies && self.case.engine == Engine::Flow).map(|(doubt, _)| doubt)
     }
@@ -80,6 +103,12 @@ impl Outcome {
         let pinned =
             share >= 0.1 && policy.bounds.min < policy.bounds.max && !policy.signals(&self.case.scenario).is_empty();
         pinned.then_some(Caveat::PinnedAtMaximum { share, max: policy.bounds.max })
+    }
+
+    fn cramped(&self) -> Option<Caveat> {
+        let (pool, nodes) = (self.case.scenario.nodes.as_ref()?, self.runs.mean(Measure::PeakNodes)?.round() as u32);
+        let seconds = self.runs.mean(Measure::UnplacedSeconds).filter(|&seconds| seconds > 0.0)?;
+        self.case.policy.nodes.is_at_limit(pool, nodes).then_some(Caveat::PoolAtLimit { nodes, seconds })
     }
 
     fn behind(&self) -> Option<Caveat> {

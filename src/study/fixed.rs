@@ -5,11 +5,19 @@ use crate::policy::Policy;
 use crate::scenario::{MOST_REPLICAS, Scenario};
 use crate::sim::{Audience, Engine, simulate};
 
-/// Runs a fleet that has had this size from the start.
-fn run(scenario: &Scenario, replicas: u32, seed: u64) -> Option<Measures> {
-    let mut scenario = scenario.clone();
+/// Makes a fleet one that has had this size from the start.
+pub(super) fn resize(scenario: &mut Scenario, replicas: u32) {
     scenario.workload.replicas = Some(replicas);
-    simulate(&scenario, &Policy::fixed(replicas), Engine::Flow, seed, Audience::NONE).ok()
+    if let Some(pool) = &mut scenario.nodes {
+        let needed = pool.nodes_for(replicas, scenario.workload.size()).min(pool.max);
+        pool.count = pool.count.map(|count| count.max(needed));
+    }
+}
+
+fn run(scenario: &Scenario, policy: &Policy, replicas: u32, seed: u64) -> Option<Measures> {
+    let mut scenario = scenario.clone();
+    resize(&mut scenario, replicas);
+    simulate(&scenario, &policy.held_at(replicas), Engine::Flow, seed, Audience::NONE).ok()
 }
 
 /// The smallest size up to `most` for which `attempt` gives something, and what it gave. Larger ones must too.
@@ -34,7 +42,7 @@ pub(super) fn smallest<T>(guess: u32, most: u32, attempt: impl Fn(u32) -> Option
 
 /// Adds to a pool's measures how it compares with the smallest fixed width that would have done, on the
 /// same traffic. That search takes several runs, so it always uses `flow`.
-pub(super) fn compare(scenario: &Scenario, seed: u64, measures: &mut Measures) {
+pub(super) fn compare(scenario: &Scenario, policy: &Policy, seed: u64, measures: &mut Measures) {
     let Some(pool) = scenario.workload.pool() else { return };
     let of = Measures::or_zero;
     let budget = pool.lag_budget.map_or(of(measures, Measure::MaxLag), |budget| budget.seconds());
@@ -46,7 +54,7 @@ pub(super) fn compare(scenario: &Scenario, seed: u64, measures: &mut Measures) {
         if scenario.workload.useful(width) * scenario.workload.capacity < load * (1.0 - 1e-9) {
             return None;
         }
-        let fixed = run(scenario, width, seed)?;
+        let fixed = run(scenario, policy, width, seed)?;
         // Letting work expire must not count as keeping the lag down.
         let keeps_up = of(&fixed, Measure::ErrorRate) <= of(measures, Measure::ErrorRate) + 1e-9;
         (keeps_up && of(&fixed, Measure::MaxLag) <= budget + 1e-6).then_some(fixed)

@@ -42,7 +42,7 @@ pub(crate) fn run(
 ) -> Result<Measures> {
     let mut measures = simulate(scenario, policy, engine, seed, audience)?;
     measures[Measure::Cost] = scenario.price.map(|price| price * measures.or_zero(Measure::MachineHours));
-    fixed::compare(scenario, seed, &mut measures);
+    fixed::compare(scenario, policy, seed, &mut measures);
     Ok(measures)
 }
 

@@ -69,6 +69,25 @@ fn its_guesses_let_any_target_be_reached() {
 }
 
 #[test]
+fn its_guesses_keep_within_the_limits_of_the_deployment() {
+    let pod = "{ spec: { containers: [{ name: app, resources: { limits: { cpu: 500m, memory: 512Mi } } }] } }";
+    let trigger = |name| format!("{{ type: {name}, metricType: Utilization, metadata: {{ value: '90' }} }}");
+    let lab = lab();
+    let manifest = format!(
+        "apiVersion: apps/v1\nkind: Deployment\nmetadata: {{ name: web }}\nspec: {{ template: {pod} }}\n---\n\
+         apiVersion: keda.sh/v1alpha1\nkind: ScaledObject\nspec: {{ scaleTargetRef: {{ name: web }}, triggers: [{}, {}] }}",
+        trigger("cpu"),
+        trigger("memory")
+    );
+    lab.write("hpa.yaml", manifest).run(&[&OWN[..], &["--capacity", "50"]].concat());
+    // One replica, with six times what it can serve.
+    let alone = ["run", "it's ours/scenario.toml", "--set", "policy.spec.maxReplicaCount=1", "--format", "csv"];
+    let run = rows(&lab.run(&alone).stdout).remove(0);
+    assert_eq!(run["crashed"], 0.0);
+    assert_near(run["served"], 50.0 * 2400.0, 0.01);
+}
+
+#[test]
 fn it_doubts_a_baseline_that_fails_its_ordinary_traffic() {
     let said = |capacity| lab().run(&[&OWN[..], &["--capacity", capacity]].concat()).stderr;
     assert!(said("1").contains("goes unserved") && !said("200").contains("goes unserved"));

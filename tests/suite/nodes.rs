@@ -43,6 +43,66 @@ fn the_guard_keeps_nodes_that_could_not_be_replaced() {
 }
 
 #[test]
+fn a_pool_that_cannot_grow_is_named_as_the_cause() {
+    // A node holds four of the ten pods, which serve 400 of 500 a second.
+    let scenario = clockwork("10m", "['0s', 500]", "replicas = 10") + SMALL_NODES;
+    for (pool, policy) in [("max = 1", ""), ("count = 1", "nodes.kind = 'fixed'")] {
+        let lab = Lab::new();
+        let run = lab.simulate(&(scenario.clone() + pool), &(fixed(10) + policy), &[]);
+        assert_near(run["error_rate"], 0.2, 0.02);
+        assert_near(run["failed_at_max"], run["failed"], 1e-9);
+        assert_has(&lab.run(&["run", "s.toml", "-p", "p.toml", "--no-report"]).stdout, &["limit of 1", "60 min for room"]);
+    }
+}
+
+#[test]
+fn a_job_whose_state_does_not_fit_the_pool_does_not_run() {
+    let state = "kind = 'stream'\nstate = { size = '80GiB', max_per_worker = '10GiB', bandwidth = '1GiB/s' }";
+    assert_eq!(summary(&(clockwork("10m", "['0s', 50]", state) + SMALL_NODES + "max = 1"), &fixed(10))["served"], 0.0);
+}
+
+#[test]
+fn the_fixed_rival_has_the_same_node_loop() {
+    let scenario = clockwork("1h", "['0s', 450]", "kind = 'stream'\nreplicas = 5\nstate.overhead = '1m'") + SMALL_NODES;
+    let run = summary(&(scenario + "count = 6"), &(fixed(5) + "nodes.kind = 'fixed'"));
+    assert_eq!([run["fixed_width"], run["hours_saved"]], [5.0, 0.0]);
+}
+
+#[test]
+fn only_one_probe_waits_for_a_node() {
+    let scenario = clockwork("6h", "['0s', 100]", "replicas = 4") + SMALL_NODES + "max = 1";
+    assert_near(summary(&scenario, &(fixed(4) + "guard.probe = '10m'"))["replica_hours"], 5.0 * 6.0, 0.01);
+}
+
+#[test]
+fn the_first_nodes_expire_one_by_one() {
+    let scenario = clockwork("65m", "['0s', 100]", "replicas = 12") + SMALL_NODES;
+    let run = summary(&scenario, &(fixed(12) + "nodes = { kind = 'consolidating', expire_after = '1h' }"));
+    assert_eq!([run["nodes_removed"], run["min_ready"]], [3.0, 8.0]);
+}
+
+#[test]
+fn a_node_that_is_never_ready_is_paid_for_until_its_timeout() {
+    let fault = "[[fault]]\nkind = 'create-failure'\nof = 'nodes'\nmode = 'never-ready'\ntimeout = '1m'";
+    let run = summary(&(clockwork("5m", "['0s', 0]", "replicas = 4") + SMALL_NODES + fault), &fixed(5));
+    assert_near(run["machine_hours"], 6.0 / 60.0, 1e-9);
+}
+
+#[test]
+fn the_history_of_a_vertical_loop_does_not_hang_on_one_sample() {
+    let scenario = "duration = '30m'
+        load = [{ shape = 'constant', rate = 5 }]
+        workload = { capacity = 1, concurrency = 1, replicas = 10 }
+        cold_start.stages = ['1m']
+        fault = [{ kind = 'metrics-gap', until = '1m' }]";
+    for engine in ["flow", "request"] {
+        // Half a core falls in the bucket that ends at 511m, and the margin is 15%.
+        let run = Lab::new().simulate(scenario, &(fixed(10) + "[vertical]"), &["--no-report", "--engine", engine]);
+        assert_near(run["final_cpu_request"], 0.587, 1e-9);
+    }
+}
+
+#[test]
 fn too_little_memory_kills_a_replica() {
     let scenario = clockwork("1h", "['0s', 100]", "replicas = 2\nmemory = { idle = '600MiB', limit = '1GiB' }");
     let crashed = |most: &str| {

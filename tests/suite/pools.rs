@@ -173,3 +173,15 @@ fn a_job_that_never_catches_up_says_so() {
     let table = lab.run(&["run", "s.toml", "-p", "p.toml", "--no-report"]).stdout;
     assert_has(&table, &["never catches up", "200/s of the 300/s", "360,016 items are still pending", "33.3%"]);
 }
+
+#[test]
+fn a_queue_at_exactly_its_capacity_wanders_off() {
+    let scenario = "duration = '1h'
+        load = [{ shape = 'constant', rate = 3 }]
+        workload = { kind = 'queue', capacity = 1, concurrency = 1, replicas = 3, lag_budget = '5s' }
+        cold_start.stages = ['1m']";
+    // The mean of a reflected random walk with a variance of 6 a second is sqrt(2 / pi x 6 x t).
+    let run = summary(scenario, &fixed(3));
+    assert_near(run["max_backlog"], (std::f64::consts::FRAC_2_PI * 6.0 * 3600.0).sqrt(), 0.02);
+    assert_eq!(run["fixed_width"], 4.0);
+}

@@ -140,3 +140,19 @@ fn a_run_that_would_take_days_is_refused_and_a_long_one_is_announced() {
     child.kill().and_then(|()| child.wait()).unwrap();
     assert_has(&said.unwrap().unwrap(), &["2,592,000,000 requests", "CPU-minutes"]);
 }
+
+#[test]
+fn flow_says_where_it_cannot_see_what_one_replica_holds() {
+    let lab = Lab::new();
+    let shrinking = "max = 9\nrule = [{ kind = 'schedule', steps = [['0s', 9], ['1m', 5]] }]\nremove = 'idle-first'";
+    for (workload, word) in [
+        ("memory = { per_request = '100MiB', limit = '2GiB' }", "out of memory"),
+        ("removal = 'fail'", "idlest"),
+        ("queue = 0\nservice_cv = 0", "few places"),
+    ] {
+        let start = "duration = '5m'\nload = [{ shape = 'constant', rate = 40 }]\ncold_start.stages = []";
+        lab.write("s.toml", format!("{start}\n[workload]\ncapacity = 10\n{workload}")).write("p.toml", shrinking);
+        let said = |engine| lab.run(&["run", "s.toml", "-p", "p.toml", "--no-report", "--engine", engine]).stdout;
+        assert!(said("flow").contains(word) && !said("request").contains(word), "{word}: {}", said("flow"));
+    }
+}

@@ -48,6 +48,8 @@ fn one_load_however_it_is_saved() {
          2024-03-01,2024-03-01 10:02,800\n",
         "minute,load\n202403012359,990.5\n202403020000,1200\n202403020001,800\n",
         "t,status,load\n0,200,990\n0,500,0.5\n60,200,1100\n60,500,100\n120,200,800\n120,500,0\n",
+        "date,time,load\n20240301,23:59,990.5\n20240302,00:00,1200\n20240302,00:01,800\n",
+        "{\"t\": 0, \"load\": 990.5, \"meta\": {\"v\": 2}}\n{\"t\": 60, \"load\": 1200}\n{\"t\": 120, \"load\": 800}\n",
         "pod;time;value\na;1709287200;990.5\na;1709287260;700\na;1709287320;300\nb;1709287260;500\nb;1709287320;500\n",
     ] {
         assert_eq!(minutes(trace, PER_SECOND), [990.5, 1200.0, 800.0], "{trace}");
@@ -92,6 +94,10 @@ fn no_row_of_a_log_is_lost_or_put_at_the_wrong_time() {
         log("", &|i, at| format!("2024-03-01 {at},{}", if i < 100 { "-" } else { "512" })),
         log("date,path,clock\n", &|_, at| format!("2024-03-01,/,{at}")),
         log("signed_up,time\n", &|_, at| format!("2019-05-05 08:00:00,2024-03-01 {at}")),
+        log("at,date\n", &|_, at| format!("2024-03-01 {at},20240301")),
+        log("date,took,time\n", &|_, at| format!("2024-03-01,00:00:01,{at}")),
+        log("", &|_, at| format!("10.0.0.1 [01/Mar/2024:{at} +0000] \"GET /?ids={}\" 200", "100,".repeat(30))),
+        log("", &|_, at| format!(r#"{{"at": "2024-03-01T{at}Z", "user": {{"time": "2019-05-05T08:00:00Z"}}}}"#)),
         log("", &|_, at| format!(r#"{{"request": {{"at": "2024-03-01T{at}Z"}}}}"#)),
     ] {
         assert_eq!(minutes(&text, "values = 'one-per-row'"), [2.0, 1.0], "{text}");
@@ -114,11 +120,40 @@ fn a_log_with_a_clock_in_minutes_has_no_bursts() {
 }
 
 #[test]
+fn a_log_with_bursts_inside_a_step_gets_a_warning() {
+    let said = |apart: f64| {
+        let log =
+            (0..1000).map(|i| format!("{}\n", 1_709_287_200.0 + f64::from(i / 100) * 5.0 + f64::from(i % 100) * apart));
+        lab(String::from_iter(log), "values = 'one-per-row'").run(&RUN).stderr.contains("bursts shorter")
+    };
+    assert_eq!([said(0.002), said(0.05)], [true, false]);
+}
+
+#[test]
+fn series_are_told_from_remarks() {
+    let rows = (0..6).flat_map(|minute| {
+        [(0, "a"), (19, "b"), (41, "c")].map(|(at, pod)| format!("{},{pod},100\n", 60 * minute + at))
+    });
+    let staggered = String::from_iter(["seconds,pod,rps\n".into()].into_iter().chain(rows));
+    assert_has(&lab(staggered, "").run(&RUN).stderr, &["total 108,000", "peak 300/s"]);
+    let rows =
+        (0..21).map(|day| format!("2024-03-{:02},{},86400,{}:30\n", day + 1, ["Fr", "Sa", "Su"][day % 3], 1 + day));
+    let daily = String::from_iter(["date,day,n,busiest\n".into()].into_iter().chain(rows));
+    assert_has(&lab(daily, "values = 'per-bucket'").run(&RUN).stderr, &["step 1d", "peak 1/s"]);
+    assert_eq!(minutes("seconds,cart,status\n0,1,4\n60,2,5\n", "values = 'per-second'\ncolumn = '*'"), [5.0, 7.0]);
+}
+
+#[test]
 fn what_would_inflate_the_load_is_refused() {
     let increase = "seconds,sum(increase(hits[5m]))\n0,3000\n60,6000\n";
+    let rows = (0..30).step_by(5).chain(30..60).map(|minute| format!("{minute},100\n"));
+    let uneven = String::from_iter(["minute,n\n".into()].into_iter().chain(rows));
     for (trace, keys, words) in [
         (increase, "values = 'per-bucket'", &["counts 5m", "scale = 0.2"][..]),
         ("seconds,a,b,Total\n0,1,2,3\n60,2,2,4\n", "values = 'per-second'\ncolumn = '*'", &["`Total`", "twice"]),
+        (increase, "values = 'per-second'", &["counts 5m", "1s"]),
+        ("seconds,a,Grand Total\n0,1,1\n60,2,2\n", "values = 'per-second'\ncolumn = '*'", &["`Grand Total`"]),
+        (&uneven, "values = 'per-bucket'", &["t.csv:2", "every 5m"]),
         ("seconds,pod,rps\n0,a,1\n0,all,1\n60,a,2\n60,all,2\n", "", &["`all`", "`series`"]),
         ("seconds,n\n0,9000\n60,9060\n120,6100\n180,6160\n", "values = 'counter'", &["t.csv:4", "too high"]),
     ] {

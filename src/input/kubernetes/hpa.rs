@@ -36,6 +36,7 @@ pub(super) fn around(spec: &Spec) -> Policy {
         interval: spec.flags.sync_period,
         hesitation: spec.behavior.as_ref().map(|behavior| behavior.up.window).unwrap_or_default(),
         per_replica: true,
+        targets: spec.metrics.clone(),
         ..Policy::fixed(0)
     }
 }

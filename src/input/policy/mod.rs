@@ -151,7 +151,7 @@ impl PolicyFile {
         policy.loops.extend(upkeep::read(file, rollout.unwrap_or_default())?);
         policy.guard =
             file.optional("guard", |value| value.table(|table| guard::read(table, policy.interval)))?.flatten();
-        nodes::read(file, deployment.as_ref(), &mut policy)?;
+        policy.nodes = nodes::read(file, deployment.as_ref())?;
         policy.budget = vertical::budget(file)?;
         companions::warn_of_unread(file);
         if let Some(rules) = vertical::read(file, deployment.as_ref())? {

@@ -13,12 +13,9 @@ use crate::input::table::Table;
 use crate::input::value::Value;
 use crate::policy::nodes::autoscaler::{Autoscaler, Flags};
 use crate::policy::nodes::karpenter::{Budget, Karpenter, Rules};
-use crate::policy::nodes::{Fixed, Limits, Reserve};
+use crate::policy::nodes::{Keeper, Limits, NodePolicy, Reserve};
 use crate::policy::upkeep::rollout::Portion;
-use crate::policy::{Policy, Prototype};
 use crate::units::Span;
-
-type Loop = Arc<dyn Prototype>;
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -27,31 +24,29 @@ enum Kind {
     Fixed,
 }
 
-pub(super) fn read(file: &Table<'_>, deployment: Option<&Deployment<'_>>, policy: &mut Policy) -> Result<()> {
+pub(super) fn read(file: &Table<'_>, deployment: Option<&Deployment<'_>>) -> Result<NodePolicy> {
     const KINDS: [(&str, Kind); 3] =
         [("cluster-autoscaler", Kind::Autoscaler), ("consolidating", Kind::Consolidating), ("fixed", Kind::Fixed)];
     let annotation = |name| deployment.and_then(|it| it.pod_annotation(name)?.flag().ok());
     let evicts = annotation("cluster-autoscaler.kubernetes.io/safe-to-evict") != Some(false);
-    let karpenter = |rules: Rules| match annotation("karpenter.sh/do-not-disrupt") {
-        Some(true) => Arc::new(Karpenter::new(Rules { only_when_empty: true, expire_after: None, ..rules })) as Loop,
-        _ => Arc::new(Karpenter::new(rules)),
+    let is_pinned = annotation("karpenter.sh/do-not-disrupt") == Some(true);
+    let karpenter = |rules: Rules| {
+        let rules = if is_pinned { Rules { only_when_empty: true, expire_after: None, ..rules } } else { rules };
+        Keeper::Loop(Arc::new(Karpenter::new(rules)))
     };
     let own = |table: &Table<'_>| {
         Ok(match table.or("kind", KINDS[0].0, |kind| kind.choice(&KINDS))? {
-            Kind::Autoscaler => Arc::new(Autoscaler::new(autoscaler(table, evicts)?)),
+            Kind::Autoscaler => Keeper::Loop(Arc::new(Autoscaler::new(autoscaler(table, evicts)?))),
             Kind::Consolidating => karpenter(consolidating(table)?),
-            Kind::Fixed => Arc::new(Fixed),
+            Kind::Fixed => Keeper::Nobody,
         })
     };
-    policy.safe_to_evict = evicts;
-    policy.node_loop = match file.get("node_pool") {
-        Some(object) => {
-            policy.node_limits = limits(&object)?;
-            Some(karpenter(node_pool(&object, file.section("nodes", reserve)?, policy.node_limits)?))
-        }
-        None => file.optional("nodes", |value| value.table(own))?,
+    let limits = file.optional("node_pool", limits)?.unwrap_or(Limits::NONE);
+    let keeper = match file.get("node_pool") {
+        Some(object) => karpenter(node_pool(&object, file.section("nodes", reserve)?, limits)?),
+        None => file.optional("nodes", |value| value.table(own))?.unwrap_or(Keeper::Usual),
     };
-    Ok(())
+    Ok(NodePolicy { keeper, limits, safe_to_evict: evicts })
 }
 
 fn reserve(table: &Table<'_>) -> Result<Reserve> {

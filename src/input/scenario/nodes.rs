@@ -22,7 +22,7 @@ pub(super) fn read(table: &Table<'_>) -> Result<NodePool> {
         overhead,
         boot: ColdStart { stages: cold_start::stages(&table.need("boot", r#"[{ time = "3m" }]"#)?)?, warmup: None },
         image_pull: table.or("image_pull", "0s", |value| value.span())?,
-        count: table.or("count", 0, |value| value.whole(0..=max))?,
+        count: table.optional("count", |value| value.whole(0..=max))?,
         max,
         packs: table.or("placement", "spread", |value| value.choice(&[("spread", false), ("pack", true)]))?,
     })

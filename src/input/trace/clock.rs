@@ -41,7 +41,11 @@ impl Dial {
 
 /// A date, also with the name of a zone after it. Such a name is ambiguous, so it gives no offset.
 pub(super) fn stamp(cell: &str, order: DateOrder) -> Option<Stamp> {
-    let is_zone = |name: &str| (3..=5).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_uppercase());
+    let is_zone = |name: &str| {
+        matches!(name.as_bytes(), [b'A'..=b'Z', b'A'..=b'Z', .., b'T'])
+            && name.len() < 6
+            && !["GET", "PUT", "POST"].contains(&name)
+    };
     parse_stamp(cell, order).or_else(|| parse_stamp(cell.rsplit_once(' ').filter(|it| is_zone(it.1))?.0, order))
 }
 

@@ -20,10 +20,19 @@ pub(super) fn is_unit(cell: &str) -> bool {
 }
 
 /// In lower case, and without labels, which are the user's own words: `{path="/s"}` is no unit.
+fn unlabelled(heading: &str) -> String {
+    String::from_iter(heading.split(['{', '}']).step_by(2)).to_lowercase()
+}
+
 fn words(heading: &str) -> Vec<String> {
-    let unlabelled = String::from_iter(heading.split(['{', '}']).step_by(2)).to_lowercase();
-    let spelled = unlabelled.replace('/', " per ").replace('%', " percent ");
+    let spelled = unlabelled(heading).replace('/', " per ").replace('%', " percent ");
     spelled.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
+}
+
+/// Whether a query goes on to multiply or divide, so that its unit is anyone's guess.
+fn has_arithmetic(heading: &str) -> bool {
+    let heading = unlabelled(heading).replace(' ', "");
+    heading.contains('*') || heading.contains(")/")
 }
 
 /// What several headings agree that their values are.
@@ -34,8 +43,8 @@ pub(super) fn all_say(headings: &[String]) -> Option<Values> {
 
 /// What a column's heading says that its values are. A bare `rate` or `count` says nothing.
 fn says(heading: &str) -> Option<Values> {
-    let (heading, words) = (heading.to_lowercase(), words(heading));
-    if heading.contains('*') || heading.replace(' ', "").contains(")/") || is_not_traffic(&heading) {
+    let (heading, words) = (unlabelled(heading), words(heading));
+    if has_arithmetic(&heading) || is_not_traffic(&heading) {
         return None;
     }
     if heading.contains(".as_count()") || heading == "requestcount" {
@@ -45,8 +54,8 @@ fn says(heading: &str) -> Option<Values> {
         return Some(Values::PerSecond);
     }
     let per = words.windows(2).find_map(|pair| ["per", "pro", "par"].contains(&&*pair[0]).then(|| per(&pair[1]))?);
-    let is_counter = heading.split('{').next().is_some_and(|name| name.ends_with("_total"));
-    per.or_else(|| words.iter().find_map(|word| abbreviation(word))).or(is_counter.then_some(Values::Counter))
+    per.or_else(|| words.iter().find_map(|word| abbreviation(word)))
+        .or(heading.ends_with("_total").then_some(Values::Counter))
 }
 
 pub(super) fn per(unit: &str) -> Option<Values> {
@@ -65,45 +74,37 @@ pub(super) fn abbreviation(word: &str) -> Option<Values> {
     }
 }
 
-/// Whether it names something else than a number of requests. The `_count` of a histogram of times is one.
+/// Whether it names something else than a number of requests.
 pub(super) fn is_not_traffic(heading: &str) -> bool {
-    const OTHERS: [&str; 13] = [
-        "quantile",
-        "percent",
-        "ratio",
-        "p50",
-        "p95",
-        "p99",
-        "cpu",
-        "memory",
-        "bytes",
-        "latency",
-        "duration",
-        "seconds",
-        "milliseconds",
-    ];
     let words = words(heading);
-    let is_count = words.iter().any(|word| word == "count") && !words.iter().any(|word| word == "per");
+    let has = |any: &[&str]| words.iter().any(|word| any.contains(&&**word));
+    let follows = |pair: &[String]| ["req", "reqs", "requests"].contains(&&*pair[0]) && pair[1] == "per";
+    // The `_count` of a histogram of times counts requests, and a service may be called `memory`.
+    let counts = has(&["count", "samplecount", "rps", "qps", "rpm"]) || words.windows(2).any(follows);
     // CloudWatch reports each request as a sample of 1.
-    let is_mean_of_ones = matches!(&words[..], [statistic, _, metric]
-        if ["average", "minimum", "maximum"].contains(&&**statistic) && metric == "requestcount");
-    is_mean_of_ones || (!is_count && words.iter().any(|word| OTHERS.contains(&&**word)))
+    let is_mean_of_ones = has(&["requestcount"]) && ["average", "minimum", "maximum"].contains(&&*words[0]);
+    is_mean_of_ones
+        || has(&["quantile", "percent", "ratio", "p50", "p95", "p99"])
+        || (!counts && has(&["cpu", "memory", "bytes", "latency", "duration", "seconds", "milliseconds"]))
 }
 
 /// The stretch that each value of a PromQL `increase` counts.
 pub(super) fn counted_over(heading: &str) -> Option<Span> {
-    let (_, range) = heading.split_once("increase(")?.1.rsplit_once('[')?;
+    let (_, range) = heading.split_once("increase(").filter(|_| !has_arithmetic(heading))?.1.rsplit_once('[')?;
     parse_span(range.split([']', ':']).next()?)
 }
 
+/// Not `requests_total`, nor `/api/all`.
 pub(super) fn names_a_total(heading: &str) -> bool {
-    words(heading).first().is_some_and(|word| ["total", "all", "overall", "gesamt", "summe"].contains(&&**word))
-        || heading.eq_ignore_ascii_case("sum")
+    let heading = unlabelled(heading);
+    let is_total = |word: &str| ["total", "totals", "all", "overall", "gesamt", "summe"].contains(&word);
+    heading == "sum" || heading.split([' ', ':', '(', ')']).any(is_total)
 }
 
-/// Whether the numbers below it are the names of series, such as status codes.
+/// Whether the numbers below it may be the names of series, such as status codes.
 pub(super) fn names_a_label(heading: &str) -> bool {
-    matches!(&words(heading)[..], [.., last] if ["status", "code", "partition", "shard"].contains(&&**last))
+    ["status", "code", "statuscode", "httpstatus", "responsecode", "partition", "shard"]
+        .contains(&&*words(heading).concat())
 }
 
 #[cfg(test)]
@@ -116,7 +117,11 @@ mod tests {
         assert_eq!(says("Anfragen pro Minute"), Some(Values::PerMinute));
         assert_eq!(says("sum(rate(http_requests_total{job=\"cpu\"}[1m]))"), Some(Values::PerSecond));
         assert_eq!(says("rate(request_duration_seconds_count[1m])"), Some(Values::PerSecond));
+        assert_eq!(says("rate(hits{code=~\"2.*\"}[1m])"), Some(Values::PerSecond));
+        assert_eq!(says("memory-service req/s"), Some(Values::PerSecond));
+        assert_eq!(says("hits_total{pod=\"a\"}"), Some(Values::Counter));
         for heading in [
+            "increase(hits_total{pod=\"a\"}[1m])",
             "rate",
             "count",
             "60 * sum(rate(x[1m]))",

@@ -6,7 +6,7 @@ use super::clock::{Dial, stamp};
 use super::figure::{Figure, is_blank};
 use super::heading::{is_unit, names_a_label};
 use super::options::{Options, Values};
-use super::records::{Syntax, cells, fields, reader, starts_with_an_object};
+use super::records::{DEEPEST, Syntax, cells, fields, reader, starts_with_an_object};
 use super::time_column::{self, TimeColumn};
 use crate::input::dates::{DateOrder, parse_clock};
 use crate::input::error::{Error, Result, listed, suggest};
@@ -70,8 +70,9 @@ struct Head {
     rows: Vec<Vec<String>>,
     /// What most of each column holds.
     kinds: Vec<Kind>,
-    /// How much of the text makes sense, and how many rows are as wide as the last of those with data.
-    score: (usize, usize),
+    /// Whether most rows have a time, how much of the text makes sense, and how many rows are as wide as the last of
+    /// those with data.
+    score: (bool, usize, usize),
 }
 
 impl Head {
@@ -82,8 +83,8 @@ impl Head {
     }
 
     /// With the keys that head its columns.
-    fn of_objects(text: &str) -> (Self, Vec<String>) {
-        let objects: Vec<_> = text.lines().filter_map(|line| fields(line).ok()).collect();
+    fn of_objects(text: &str, depth: u32) -> (Self, Vec<String>) {
+        let objects: Vec<_> = text.lines().filter_map(|line| fields(line, depth).ok()).collect();
         let keys = BTreeSet::from_iter(objects.iter().flat_map(|object| object.keys()).map(|key| key.to_string()));
         let keys: Vec<_> = keys.into_iter().take(MOST_KEYS).collect();
         let row =
@@ -92,10 +93,12 @@ impl Head {
     }
 
     fn new(syntax: Syntax, rows: Vec<Vec<String>>) -> Self {
-        let (mut counts, mut understood, mut width) = (Vec::new(), 0, None);
+        let (mut counts, mut understood, mut dated, mut width) = (Vec::new(), 0, 0, None);
         for row in rows.iter().filter(|row| !is_remark(row)) {
             let kinds: Vec<_> = row.iter().map(|cell| Kind::of(cell)).collect();
             let data = row.iter().zip(&kinds).filter(|(_, kind)| !matches!(kind, Kind::Text | Kind::Blank));
+            let is_epoch = |cell: &str| cell.bytes().take_while(u8::is_ascii_digit).count() >= 10;
+            dated += usize::from(data.clone().any(|(cell, &kind)| kind == Kind::Date || is_epoch(cell)));
             // Nearly all titles and headings have neither a number nor a time in them.
             let bytes @ 1.. = data.map(|(cell, _)| cell.len() + 1).sum::<usize>() else { continue };
             (understood, width) = (understood + bytes, Some(row.len()));
@@ -111,7 +114,8 @@ impl Head {
         };
         // Spaces also split `10:00:00,990` in a way that makes sense, so they must win clearly.
         let weight = if syntax == Syntax::Delimited(b' ') { 9 } else { 10 };
-        let score = (weight * understood, rows.iter().filter(|row| Some(row.len()) == width).count());
+        let score =
+            (2 * dated > rows.len(), weight * understood, rows.iter().filter(|row| Some(row.len()) == width).count());
         Self { syntax, rows, kinds: counts.iter().map(commonest).collect(), score }
     }
 
@@ -182,11 +186,17 @@ pub(super) fn cell(row: &[impl AsRef<str>], column: usize) -> &str {
 impl Layout {
     /// `text` is the head of the file, in whole lines.
     pub fn find(text: &str, options: &Options) -> Result<Self> {
+        if starts_with_an_object(text) {
+            // What is nested is mostly about something else, so it counts only if the top level will not do.
+            let within = |depth| Self::of(Some(Head::of_objects(text, depth)), options);
+            return within(1).ok().filter(|layout| layout.time.is_some()).map_or_else(|| within(DEEPEST), Ok);
+        }
         let present = DELIMITERS.into_iter().filter(|&it| it == DELIMITERS[0] || text.as_bytes().contains(&it));
-        let found = match starts_with_an_object(text) {
-            true => Some(Head::of_objects(text)),
-            false => present.rev().map(|it| (Head::split(text, it), Vec::new())).max_by_key(|(head, _)| head.score),
-        };
+        let heads = present.rev().map(|delimiter| (Head::split(text, delimiter), Vec::new()));
+        Self::of(heads.max_by_key(|(head, _)| head.score), options)
+    }
+
+    fn of(found: Option<(Head, Vec<String>)>, options: &Options) -> Result<Self> {
         let Some((head, keys)) = found.filter(|(head, _)| !head.kinds.is_empty()) else {
             return Err(Error::new(format!("{} has no rows of numbers", options.name()))
                 .remedy("a trace is a table with a time and a value in each row, saved as CSV or JSON Lines"));
@@ -209,8 +219,11 @@ impl Layout {
             continental: head.syntax == Syntax::Delimited(b';'),
         };
         layout.time = time_column::find(&layout, &head.kinds, &rows, options)?;
-        let is_label =
-            |&column: &usize| names_a_label(cell(&layout.headings, column)) && !layout.is_chosen(column, options);
+        let times = layout.time.iter().flat_map(|time| rows.iter().map(|row| cell(row, time.index)));
+        let is_stacked = BTreeSet::from_iter(times.clone()).len() < times.count();
+        let is_label = |&column: &usize| {
+            is_stacked && names_a_label(cell(&layout.headings, column)) && !layout.is_chosen(column, options)
+        };
         let numbered: Vec<_> = head.columns(Kind::Number).filter(is_label).collect();
         layout.labels.extend(numbered);
         if let Some(time) = layout.time.filter(|time| time.dial == Dial::Dates) {

@@ -73,6 +73,11 @@ pub(super) fn read(layout: &Layout, options: &Options, order: DateOrder) -> Resu
         _ => {}
     }
     let rereading = Some(Rereading { dial: time.dial, order, tick: bins.tick(options) });
+    if options.step.is_none() && bins.is_bursty() {
+        warnings.push(format!(
+            "its requests come in bursts shorter than {USUAL_SECONDS}s, which `flow` spreads out; use `--engine request`"
+        ));
+    }
     let (stairs, step) = bins.into_stairs(options)?;
     let source = format!("times in `{}`", layout.name(time.index));
     Ok(Reading {
@@ -151,6 +156,20 @@ impl Bins {
             (false, Some(_)) => SECOND,
             (false, None) => self.stride() as Micros * SECOND,
         }
+    }
+
+    /// Whether the seconds within a step differ by over half their mean, and far more than by chance.
+    fn is_bursty(&self) -> bool {
+        let (seconds, counts) = (USUAL_SECONDS as i64, Vec::from_iter(&self.counts));
+        let (mut scatter, mut by_chance, mut level) = (0.0, 0.0, 0.0);
+        // The log may end early in its last step.
+        for step in counts.chunk_by(|a, b| a.0 / seconds == b.0 / seconds).rev().skip(1) {
+            let (counts, seconds) = (step.iter().map(|&(_, &count)| count as f64), seconds as f64);
+            let mean = counts.clone().sum::<f64>() / seconds;
+            scatter += counts.map(|count| count * count).sum::<f64>() - seconds * mean * mean;
+            (by_chance, level) = (by_chance + (seconds - 1.0) * mean, level + seconds * mean * mean);
+        }
+        (self.fractional || self.stride() == 1) && scatter > 3.0 * by_chance && scatter - by_chance > level / 4.0
     }
 
     fn into_stairs(self, options: &Options) -> Result<(Stairs, Micros)> {

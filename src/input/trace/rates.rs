@@ -33,6 +33,7 @@ impl<'a> Builder<'a> {
         }
         series.retain(|sample| sample.figure.is_known());
         let Some(last) = series.last() else { return Ok(None) };
+        self.refuse_longer_buckets(&series)?;
         let mut steps = Vec::with_capacity(series.len());
         for pair in series.windows(2) {
             self.bridge(&pair[0], &pair[1], &mut steps)?;
@@ -43,6 +44,19 @@ impl<'a> Builder<'a> {
         }
         self.count_resets(&series, &steps)?;
         Ok((!steps.is_empty()).then_some(Stairs { steps, end: last.at }))
+    }
+
+    /// Gaps of one length, again and again, are longer buckets. Filling them in would multiply their counts.
+    fn refuse_longer_buckets(&self, series: &[Sample]) -> Result<()> {
+        let apart = |pair: &[Sample]| pair[1].at - pair[0].at;
+        let is_longer =
+            |rows: &&[Sample]| apart(rows) >= 2 * self.step && rows.windows(2).all(|it| apart(it) == apart(rows));
+        let is_filled = self.values == Values::PerBucket && matches!(self.options.gaps, Gaps::Interpolate | Gaps::Hold);
+        let Some(rows) = series.windows(7).find(is_longer).filter(|_| is_filled) else { return Ok(()) };
+        let cause =
+            format!("from this row on there is one every {}, but a bucket is {}", span(apart(rows)), span(self.step));
+        let remedy = "export with one bucket length; or, if nothing came in between, write `gaps = \"zero\"`";
+        Err(self.options.error_at(rows[0].offset, cause).remedy(remedy))
     }
 
     /// Refuses falls that are no resets. `steps` has one for each two samples.

@@ -12,7 +12,7 @@ use crate::input::file;
 
 const LONGEST_ROW: u64 = 1 << 20;
 /// Levels of objects in a line of JSON that are looked into.
-const DEEPEST: u32 = 3;
+pub(super) const DEEPEST: u32 = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Syntax {
@@ -37,18 +37,14 @@ pub(super) fn cells(record: &csv::StringRecord, delimiter: u8) -> impl Iterator<
 type Fields<'a> = BTreeMap<Cow<'a, str>, Cow<'a, str>>;
 
 /// The keys of an object that hold one value each, with the text of that value. Nested keys are joined by dots.
-pub(super) fn fields(line: &str) -> serde_json::Result<Fields<'_>> {
-    fields_within(line, DEEPEST)
-}
-
-fn fields_within(object: &str, depth: u32) -> serde_json::Result<Fields<'_>> {
+pub(super) fn fields(object: &str, depth: u32) -> serde_json::Result<Fields<'_>> {
     #[derive(serde::Deserialize, PartialEq, Eq, PartialOrd, Ord)]
     struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
     let mut fields = Fields::new();
     for (Text(key), value) in serde_json::from_str::<BTreeMap<Text<'_>, &RawValue>>(object)? {
         match (value.get(), value.get().as_bytes()[0]) {
             (raw, b'{') if depth > 1 => {
-                let inner = fields_within(raw, depth - 1)?.into_iter();
+                let inner = self::fields(raw, depth - 1)?.into_iter();
                 fields.extend(inner.map(|(inner, text)| (format!("{key}.{inner}").into(), text)));
             }
             (_, b'{' | b'[') => {}
@@ -61,7 +57,7 @@ fn fields_within(object: &str, depth: u32) -> serde_json::Result<Fields<'_>> {
 
 /// Whether its first line is a whole one.
 pub(super) fn starts_with_an_object(text: &str) -> bool {
-    text.trim_start().lines().next().is_some_and(|line| fields(line).is_ok())
+    text.trim_start().lines().next().is_some_and(|line| fields(line, 1).is_ok())
 }
 
 /// Streams the rows, each with the byte at which it starts.
@@ -79,6 +75,7 @@ pub(super) fn each(
         options.error_at(offset, cause).remedy("look for a quote that is never closed")
     };
     let Syntax::Delimited(delimiter) = syntax else {
+        let depth = if headings.iter().any(|key| key.contains('.')) { DEEPEST } else { 1 };
         let (mut text, mut line, mut offset) = (BufReader::new(text), String::new(), 0);
         while text.read_line(&mut line).map_err(|error| unreadable(&error))? > 0 {
             if text.get_ref().limit() == 0 {
@@ -86,7 +83,7 @@ pub(super) fn each(
             } else if !line.trim().is_empty() {
                 let not_json =
                     |_| options.error_at(offset, "this line is not a JSON object").remedy("correct or remove it");
-                let fields = fields(&line).map_err(not_json)?;
+                let fields = fields(&line, depth).map_err(not_json)?;
                 visit(
                     offset,
                     &Vec::from_iter(headings.iter().map(|key| fields.get(key.as_str()).map_or("", |it| it))),

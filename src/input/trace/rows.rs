@@ -85,8 +85,10 @@ fn swallows_rows(cells: &[&str], layout: &Layout, clock: &mut Clock) -> bool {
     let (Syntax::Delimited(delimiter), Some(time)) = (layout.syntax, layout.time) else { return false };
     let broken = cells.iter().filter(|cell| cell.bytes().any(|byte| matches!(byte, b'\n' | b'\r')));
     let mut lines = broken.flat_map(|cell| cell.split(['\n', '\r']).skip(1));
-    lines
-        .any(|line| line.split(char::from(delimiter)).nth(time.index).is_some_and(|it| clock.read(it.trim()).is_some()))
+    lines.any(|line| {
+        let cells = Vec::from_iter(line.split(char::from(delimiter)));
+        cells.len() >= layout.width.min(2) && clock.read(cell(&cells, time.index).trim()).is_some()
+    })
 }
 
 /// Every value in the chosen columns.

@@ -1,6 +1,6 @@
 //! What only a whole file can tell about its values: their decimal mark, unit, series and step.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::clock::{Dial, clock_change, is_clock_change};
 use super::figure::{Decimal, Figure};
@@ -10,6 +10,7 @@ use super::rates::Builder;
 use super::stairs::Stairs;
 use super::{Micros, Reading, span};
 use crate::input::error::{Error, Result, listed};
+use crate::units::Span;
 
 pub(super) const NO_ROW: u64 = u64::MAX;
 
@@ -101,8 +102,8 @@ impl Samples {
         options: &Options,
     ) -> Result<()> {
         for (names, key, chosen) in [(columns, "column", &options.columns), (stacked, "series", &options.series)] {
-            let totals = Vec::from_iter(names.iter().filter(|name| names_a_total(name)));
-            if let ([total], 2.., ..2) = (&totals[..], names.len(), chosen.len()) {
+            let (totals, parts): (Vec<_>, Vec<_>) = names.iter().partition(|name| names_a_total(name));
+            if let ([total, ..], [_, ..], ..2) = (&totals[..], &parts[..], chosen.len()) {
                 let cause = format!(
                     "`{total}` in {} looks like the sum of the others, and would count them twice",
                     options.name()
@@ -112,13 +113,20 @@ impl Samples {
             }
         }
         let mut names = columns.iter().chain(stacked);
-        if let Some(range) = names.clone().filter_map(|name| counted_over(name)).find(|&it| it != span(step))
-            && (values, options.scale) == (Values::PerBucket, 1.0)
-        {
-            let cause =
-                format!("each value of {} counts {range}, and there is one every {}", options.name(), span(step));
-            let scale = span(step).seconds() / range.seconds();
-            return Err(Error::new(cause).remedy(format!("add `scale = {scale}`, or export `rate(...)`")));
+        let taken_over = match values {
+            Values::PerSecond => Span::of_seconds(1),
+            Values::PerMinute => Span::of_seconds(60),
+            _ => span(step),
+        };
+        if let Some(range) = names.clone().filter_map(|name| counted_over(name)).find(|&it| it != taken_over) {
+            let cause = format!("counts {range}, and is read as a count of {taken_over}");
+            let scale = taken_over.seconds() / range.seconds();
+            if options.scale == 1.0 {
+                let remedy = format!("add `scale = {scale}`, or export `rate(...)`");
+                return Err(Error::new(format!("each value of {} {cause}", options.name())).remedy(remedy));
+            } else if (options.scale / scale - 1.0).abs() > 0.01 {
+                self.warnings.push(format!("each value {cause}, so `scale` must hold a factor of {scale} for that"));
+            }
         }
         if let Some(name) = names.find(|name| is_not_traffic(name)) {
             self.warnings.push(format!("`{name}` does not sound like a number of requests, and is taken as one"));
@@ -201,7 +209,8 @@ impl Samples {
         Ok(())
     }
 
-    /// One column as series in order of time. Labels separate them only where times repeat.
+    /// One column as series in order of time. Labels may be mere remarks, and separate them only where times
+    /// repeat or they take turns.
     fn separate(&self, mut samples: Vec<Sample>, options: &Options) -> Result<Vec<Vec<Sample>>> {
         let repeat = |samples: &[Sample]| samples.windows(2).find(|pair| pair[0].at == pair[1].at).map(|pair| pair[1]);
         let mut back = samples.windows(2).filter(|pair| pair[0].series == pair[1].series && pair[1].at < pair[0].at);
@@ -213,7 +222,7 @@ impl Samples {
             return Err(clock_change(options, pair[1].offset));
         }
         samples.sort_unstable_by_key(|sample| (sample.at, sample.offset));
-        if repeat(&samples).is_none() {
+        if repeat(&samples).is_none() && (self.labels.len() < 2 || !take_turns(&samples)) {
             return Ok(Vec::from_iter((!samples.is_empty()).then_some(samples)));
         }
         samples.sort_by_key(|sample| sample.series);
@@ -274,4 +283,19 @@ fn source(columns: &[String], stacked: &[String], resets: usize) -> String {
         if stacked.len() > 1 { format!(" summed over {}", listed(stacked)) } else { String::new() },
         if resets > 0 { format!(" with resets ({resets})") } else { String::new() }
     )
+}
+
+/// Whether each label has a beat of its own, as pods have that are scraped at different seconds. A beat of a day or
+/// more is that of a weekday's name.
+fn take_turns(samples: &[Sample]) -> bool {
+    const DAY: Micros = 86_400_000_000;
+    let turns = samples.windows(2).filter(|pair| pair[0].series != pair[1].series).count();
+    let mut latest = HashMap::new();
+    let mut beats = Vec::from_iter(samples.iter().filter_map(|it| Some(it.at - latest.insert(it.series, it.at)?)));
+    beats.sort_unstable();
+    let is_regular = |usual: &Micros| {
+        *usual < DAY - DAY / 20
+            && 10 * beats.iter().filter(|beat| (*beat - usual).abs() <= usual / 10).count() >= 9 * beats.len()
+    };
+    2 * turns > samples.len() && 2 * beats.len() >= samples.len() && beats.get(beats.len() / 2).is_some_and(is_regular)
 }

@@ -58,9 +58,17 @@ impl Columns<'_> {
 
     /// Whether it has dates, and no time of day in them.
     fn is_bare(&self, column: usize) -> bool {
-        let either = |cell| stamp(cell, DateOrder::DayFirst).or_else(|| stamp(cell, DateOrder::MonthFirst));
-        self.kinds.get(column) == Some(&Kind::Date)
-            && self.cells(column).filter_map(either).all(|stamp| stamp.local.time() == Time::midnight())
+        let any = |cell| stamp(cell, DateOrder::DayFirst).or(stamp(cell, DateOrder::MonthFirst)).or(spelled_out(cell));
+        let is_date = self.kinds.get(column) == Some(&Kind::Date) || self.dial(column) == Dial::Digits;
+        is_date && self.cells(column).filter_map(any).all(|stamp| stamp.local.time() == Time::midnight())
+    }
+
+    /// Beside dates that never repeat, a time of day that is not called the time is a remark.
+    fn time_of_day(&self, date: usize) -> Option<usize> {
+        let repeats = self.cells(date).zip(self.cells(date).skip(1)).any(|(one, next)| one == next);
+        let fitting =
+            self.of(Kind::TimeOfDay).filter(|&it| repeats || self.is_named(it) || self.layout.headings.is_empty());
+        fitting.min_by_key(|&it| (!self.is_named(it), it != date + 1))
     }
 
     fn dial(&self, column: usize) -> Dial {
@@ -78,14 +86,17 @@ impl Columns<'_> {
         }
     }
 
+    /// Whether its numbers count from 1970 to between 2001 and 2033, as an id or a size hardly would.
+    fn is_recent(&self, column: usize) -> bool {
+        matches!(self.dial(column), Dial::Epoch(unit) if self.numbers(column).all(|it| (1e15..2e15).contains(&(it * unit))))
+    }
+
     /// A bare date and a time of day belong together, whichever of them is given.
     fn completed(&self, index: usize) -> TimeColumn {
         let dial = self.dial(index);
         let (date, time_of_day) = match dial {
-            Dial::TimesOfDay => (self.of(Kind::Date).find(|&it| self.is_bare(it)), Some(index)),
-            _ => {
-                (Some(index).filter(|&it| self.is_bare(it)), self.of(Kind::TimeOfDay).min_by_key(|&it| it != index + 1))
-            }
+            Dial::TimesOfDay => ((0..self.kinds.len()).find(|&it| self.is_bare(it)), Some(index)),
+            _ => (Some(index).filter(|&it| self.is_bare(it)), self.time_of_day(index)),
         };
         match (date, time_of_day) {
             (Some(index), Some(_)) => TimeColumn { index, time_of_day, dial: Dial::Dates },
@@ -98,13 +109,13 @@ impl Columns<'_> {
         let numbers = self.of(Kind::Number).filter(|&column| !self.layout.is_chosen(column, self.options));
         let (named, dated) =
             (numbers.clone().filter(|&it| self.is_named(it)), numbers.clone().filter(|&it| self.dial(it).is_dated()));
-        let full = self.of(Kind::Date).filter(|&it| !self.is_bare(it) || self.completed(it).time_of_day.is_some());
-        let full: Vec<_> = full.chain(dated.clone().filter(|&it| self.is_named(it))).collect();
+        let stamped = self.of(Kind::Date).chain(dated.clone().filter(|&it| self.is_named(it)));
+        let full: Vec<_> = stamped.filter(|&it| !self.is_bare(it) || self.time_of_day(it).is_some()).collect();
         // A series with the wrong column soon shows it, by repeats or gaps. A log would not.
         let rivals = match &full[..] {
             _ if !is_log || full.iter().any(|&it| self.is_named(it)) => Vec::new(),
             [] => numbers.clone().filter(|&it| self.is_named(it) || self.dial(it).is_dated()).collect(),
-            _ => full.clone(),
+            _ => full.iter().copied().chain(dated.clone().filter(|&it| self.is_recent(it))).collect(),
         };
         if rivals.len() > 1 {
             let names = Vec::from_iter(rivals.into_iter().map(|column| self.layout.name(column)));

@@ -45,6 +45,7 @@ pub(crate) struct Karpenter {
     next_poll: Time,
     /// The nodes that are to go if nothing changes.
     plan: Vec<NodeId>,
+    first_nodes: Option<usize>,
 }
 
 /// It closes after a second with no new pod, or ten seconds after it opened.
@@ -89,12 +90,25 @@ impl Controller for Karpenter {
 
 impl Karpenter {
     pub fn new(rules: Rules) -> Self {
-        Self { rules, batch: None, provided: Time::LONG_AGO, next_poll: Time::ZERO, plan: Vec::new() }
+        Self {
+            rules,
+            batch: None,
+            provided: Time::LONG_AGO,
+            next_poll: Time::ZERO,
+            plan: Vec::new(),
+            first_nodes: None,
+        }
     }
 
     fn disrupt(&mut self, seen: &Observation<'_>, cluster: Cluster<'_>, members: &[Member], actions: &mut Actions) {
-        let is_expired =
-            |node: &&Node| self.rules.expire_after.is_some_and(|age| node.requested.max(Time::ZERO) + age <= seen.now);
+        let first =
+            *self.first_nodes.get_or_insert(cluster.nodes.iter().filter(|it| it.requested < Time::ZERO).count());
+        let expires = |node: &Node, age: Span| match node.requested < Time::ZERO {
+            // The first nodes are of all ages.
+            true => Time::ZERO + Span::nearest(age.seconds() * (f64::from(node.id) + 1.0) / first as f64),
+            false => node.requested + age,
+        };
+        let is_expired = |node: &&Node| self.rules.expire_after.is_some_and(|age| expires(node, age) <= seen.now);
         let expired = cluster.nodes.iter().filter(|node| node.open).filter(is_expired).map(|node| node.id);
         let mut going: Vec<_> = expired.collect();
         let needless = self.needless(seen, cluster, members, actions.may_evict);

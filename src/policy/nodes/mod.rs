@@ -4,13 +4,53 @@ pub(crate) mod autoscaler;
 pub(crate) mod karpenter;
 mod packing;
 
-use super::Controller;
+use std::sync::Arc;
+
+use super::Prototype;
 use super::actions::{Actions, Order};
-use super::observation::Observation;
 use super::roster::Cluster;
-use crate::scenario::metrics::Signal;
-use crate::scenario::nodes::Size;
+use crate::scenario::nodes::{NodePool, Size};
 use crate::units::{Span, Time};
+use autoscaler::{Autoscaler, Flags};
+
+/// What a policy does about nodes, where a scenario has them.
+#[derive(Clone)]
+pub(crate) struct NodePolicy {
+    pub keeper: Keeper,
+    pub limits: Limits,
+    /// Whether Cluster Autoscaler may evict its pods.
+    pub safe_to_evict: bool,
+}
+
+#[derive(Clone)]
+pub(crate) enum Keeper {
+    /// The policy names none, so it is Cluster Autoscaler with its defaults.
+    Usual,
+    Loop(Arc<dyn Prototype>),
+    /// The pool stays as it is.
+    Nobody,
+}
+
+impl NodePolicy {
+    pub const USUAL: Self = Self { keeper: Keeper::Usual, limits: Limits::NONE, safe_to_evict: true };
+
+    pub fn is_written(&self) -> bool {
+        !matches!(self.keeper, Keeper::Usual)
+    }
+
+    pub fn controller(&self) -> Option<Arc<dyn Prototype>> {
+        match &self.keeper {
+            Keeper::Usual => Some(Arc::new(Autoscaler::new(Flags { evicts: self.safe_to_evict, ..Flags::USUAL }))),
+            Keeper::Loop(controller) => Some(Arc::clone(controller)),
+            Keeper::Nobody => None,
+        }
+    }
+
+    /// Whether a pool of so many nodes will get no more.
+    pub fn is_at_limit(&self, pool: &NodePool, nodes: u32) -> bool {
+        matches!(self.keeper, Keeper::Nobody) || nodes >= pool.max
+    }
+}
 
 /// What any node loop keeps to.
 #[derive(Clone, Copy)]
@@ -48,19 +88,5 @@ impl Limits {
 
     pub fn nodes_of(self, size: Size) -> u32 {
         (self.nodes.min(self.cores / size.cores()).min(self.bytes / size.bytes as f64) + 1e-9) as u32
-    }
-}
-
-/// The pool stays as it is.
-#[derive(Clone)]
-pub(crate) struct Fixed;
-
-impl Controller for Fixed {
-    fn signals(&self) -> Vec<Signal> {
-        Vec::new()
-    }
-
-    fn wake(&mut self, _: &Observation<'_>, _: &mut Actions) -> Time {
-        Time::NEVER
     }
 }

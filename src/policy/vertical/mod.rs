@@ -100,15 +100,19 @@ impl Vertical {
             self.recommender.out_of_memory(at, pod.id, pod.size.bytes as f64);
         }
         self.recommender.tidy(seen.now);
+        if seen.now == Time::ZERO
+            && !self.rules.history.is_zero()
+            && let [Some(cores), Some(bytes)] = [Signal::Cpu, Signal::Memory].map(|it| seen.roster.past_usage(it))
+        {
+            let old = pods.iter().filter(|pod| pod.created < Time::ZERO);
+            old.for_each(|_| self.recommender.remember([1000.0 * cores, bytes], self.rules.history));
+        }
         for pod in pods {
             let usage = |signal| {
                 seen.reading(signal).filter(|reading| reading.reporting > 0.0)?;
                 Some(seen.roster.sample(signal, pod)?.value)
             };
             let (Some(cores), Some(bytes)) = (usage(Signal::Cpu), usage(Signal::Memory)) else { continue };
-            if seen.now == Time::ZERO && !self.rules.history.is_zero() {
-                self.recommender.remember([1000.0 * cores, bytes], self.rules.history);
-            }
             self.recommender.observe(seen.now, pod.id, [1000.0 * cores, bytes]);
         }
     }

@@ -147,6 +147,7 @@ impl<'a> PoolFlow<'a> {
     /// With every slot in use, an item starts as one finishes. Returns how many did, and how many expired.
     fn work_off(&mut self, from: Time, until: Time, seconds: f64) -> (f64, f64) {
         let lag_before = self.waiting.lag(from);
+        self.wander(seconds);
         self.waiting.push(from, until, self.rate * seconds);
         let done = self.waiting.take(self.throughput() * seconds);
         let expired = self.pool.deadline.map_or(0.0, |deadline| self.waiting.expire(until - deadline));
@@ -158,6 +159,17 @@ impl<'a> PoolFlow<'a> {
             self.start(done / f64::from(slices), lag);
         }
         (done, expired)
+    }
+
+    /// At capacity the queue is a random walk that cannot go below zero, which lifts its mean above the fluid's.
+    /// With a surplus it soon leaves zero behind, and gains at most variance / (2 x surplus).
+    fn wander(&mut self, seconds: f64) {
+        let (surplus, fluid) = (self.rate - self.throughput(), self.waiting.items());
+        if surplus >= 0.0 && self.slots > 0.0 && self.diffusion() > 0.0 {
+            let grown = ((fluid + self.by_chance).powi(2) + FRAC_2_PI * self.diffusion() * seconds).sqrt() - fluid;
+            let expiring = self.pool.deadline.map_or(f64::INFINITY, |deadline| self.rate * deadline.seconds() - fluid);
+            self.by_chance = grown.min(self.diffusion() / (2.0 * surplus)).min(expiring).max(self.by_chance);
+        }
     }
 
     /// Books items that start after waiting so many seconds in the backlog.

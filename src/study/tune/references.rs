@@ -10,9 +10,9 @@ use crate::sim::Engine;
 use crate::study::{Case, fixed};
 use crate::units::Span;
 
-/// The case with no loops, and with the policy's own bounds.
+/// The case with no loop but that of its nodes, and with the policy's own bounds.
 fn bare(case: &Case, name: &str) -> Case {
-    let policy = Policy { name: name.into(), bounds: case.policy.bounds, ..Policy::fixed(0) };
+    let policy = Policy { name: name.into(), bounds: case.policy.bounds, ..case.policy.held_at(0) };
     Case { policy: Arc::new(policy), notes: [].into(), ..case.clone() }
 }
 
@@ -28,7 +28,7 @@ pub(super) fn best_fixed(exam: &Exam<'_>, given: &[Case]) -> Option<Vec<Case>> {
     let most = given[0].policy.bounds.max.saturating_mul(4).min(MOST_REPLICAS);
     let found = fixed::smallest(8, most, |size| {
         let sized = |case: &Case| {
-            let mut case = bare(case, &format!("fixed at {size}")).changed(|it| it.workload.replicas = Some(size));
+            let mut case = bare(case, &format!("fixed at {size}")).changed(|it| fixed::resize(it, size));
             Arc::make_mut(&mut case.policy).bounds = Bounds { min: size, max: size };
             case
         };
