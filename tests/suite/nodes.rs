@@ -51,7 +51,10 @@ fn a_pool_that_cannot_grow_is_named_as_the_cause() {
         let run = lab.simulate(&(scenario.clone() + pool), &(fixed(10) + policy), &[]);
         assert_near(run["error_rate"], 0.2, 0.02);
         assert_near(run["failed_at_max"], run["failed"], 1e-9);
-        assert_has(&lab.run(&["run", "s.toml", "-p", "p.toml", "--no-report"]).stdout, &["limit of 1", "60 min for room"]);
+        assert_has(
+            &lab.run(&["run", "s.toml", "-p", "p.toml", "--no-report"]).stdout,
+            &["limit of 1", "60 min for room"],
+        );
     }
 }
 

@@ -94,6 +94,7 @@ fn no_row_of_a_log_is_lost_or_put_at_the_wrong_time() {
         log("", &|i, at| format!("2024-03-01 {at},{}", if i < 100 { "-" } else { "512" })),
         log("date,path,clock\n", &|_, at| format!("2024-03-01,/,{at}")),
         log("signed_up,time\n", &|_, at| format!("2019-05-05 08:00:00,2024-03-01 {at}")),
+        log("began,ended\n", &|_, at| format!("2024-03-01 {at},2024-03-01 {at}.9")),
         log("at,date\n", &|_, at| format!("2024-03-01 {at},20240301")),
         log("date,took,time\n", &|_, at| format!("2024-03-01,00:00:01,{at}")),
         log("", &|_, at| format!("10.0.0.1 [01/Mar/2024:{at} +0000] \"GET /?ids={}\" 200", "100,".repeat(30))),
@@ -107,7 +108,10 @@ fn no_row_of_a_log_is_lost_or_put_at_the_wrong_time() {
     for (text, words) in [
         (zoned, &["PST", "time_zone"][..]),
         (log("time,path\n", &odd("\"/a")), &["t.csv:102", "quote"]),
-        (log("ended,began\n", &|_, at| format!("2024-03-01 11:00:00,2024-03-01 {at}")), &["`ended`, `began`"]),
+        (
+            log("time_ended,began\n", &|_, at| format!("2024-03-01 11:00:00,2024-03-01 {at}")),
+            &["`time_ended`, `began`"],
+        ),
     ] {
         lab(text, "values = 'one-per-row'").refuses(&RUN, words);
     }

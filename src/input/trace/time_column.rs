@@ -1,8 +1,10 @@
 //! Finds the column that tells the time.
 
+use std::collections::BTreeSet;
+
 use jiff::civil::Time;
 
-use super::clock::{Dial, names_a_time, spelled_out, stamp};
+use super::clock::{Clock, Dial, names_a_time, spelled_out, stamp};
 use super::figure::Figure;
 use super::layout::{Kind, Layout, cell};
 use super::options::{Options, Values};
@@ -91,6 +93,15 @@ impl Columns<'_> {
         matches!(self.dial(column), Dial::Epoch(unit) if self.numbers(column).all(|it| (1e15..2e15).contains(&(it * unit))))
     }
 
+    /// Whether two columns are never more than a few seconds apart, as a request's start and its end are.
+    fn agree(&self, one: usize, other: usize) -> bool {
+        let times = |column| {
+            let mut clock = Clock::new(self.dial(column), DateOrder::DayFirst, self.options, true);
+            self.cells(column).map(move |cell| clock.read(cell))
+        };
+        times(one).zip(times(other)).all(|(one, other)| one.zip(other).is_some_and(|(a, b)| a.abs_diff(b) <= 5_000_000))
+    }
+
     /// A bare date and a time of day belong together, whichever of them is given.
     fn completed(&self, index: usize) -> TimeColumn {
         let dial = self.dial(index);
@@ -111,20 +122,23 @@ impl Columns<'_> {
             (numbers.clone().filter(|&it| self.is_named(it)), numbers.clone().filter(|&it| self.dial(it).is_dated()));
         let stamped = self.of(Kind::Date).chain(dated.clone().filter(|&it| self.is_named(it)));
         let full: Vec<_> = stamped.filter(|&it| !self.is_bare(it) || self.time_of_day(it).is_some()).collect();
+        let is_plain = |&column: &usize| self.is_named(column) && is_one_word(cell(&self.layout.headings, column));
+        let plain = full.iter().copied().find(is_plain);
+        let recent = numbers.clone().filter(|&it| self.is_recent(it));
         // A series with the wrong column soon shows it, by repeats or gaps. A log would not.
         let rivals = match &full[..] {
-            _ if !is_log || full.iter().any(|&it| self.is_named(it)) => Vec::new(),
-            [] => numbers.clone().filter(|&it| self.is_named(it) || self.dial(it).is_dated()).collect(),
-            _ => full.iter().copied().chain(dated.clone().filter(|&it| self.is_recent(it))).collect(),
+            _ if !is_log || plain.is_some() => BTreeSet::new(),
+            [] => self.of(Kind::Date).chain(named.clone()).chain(recent).collect(),
+            _ => full.iter().copied().chain(recent).collect(),
         };
-        if rivals.len() > 1 {
+        if rivals.iter().zip(rivals.iter().skip(1)).any(|(&one, &other)| !self.agree(one, other)) {
             let names = Vec::from_iter(rivals.into_iter().map(|column| self.layout.name(column)));
             let cause = format!("{} has several columns that may be times: {}", self.options.name(), listed(&names));
             return Err(Error::new(cause).remedy("name the one at which a request arrived with `time_column`"));
         }
         let has_spare = is_log || self.of(Kind::Number).count() > 1;
         let in_order = |column| self.numbers(column).is_sorted() || self.numbers(column).is_sorted_by(|a, b| a >= b);
-        let by_preference = (full.iter().copied().filter(|&it| self.is_named(it)).chain(full.iter().copied()))
+        let by_preference = (plain.into_iter().chain(full))
             .chain(rivals)
             .chain(self.of(Kind::Date))
             .chain(self.of(Kind::TimeOfDay))
@@ -132,4 +146,9 @@ impl Columns<'_> {
             .chain(dated.filter(|_| has_spare));
         Ok(by_preference.chain(numbers.take(1).filter(|&it| has_spare && it == 0 && in_order(it))).next())
     }
+}
+
+/// `time` is the time of the request, and `time_finished` may be anything.
+fn is_one_word(heading: &str) -> bool {
+    heading.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).count() == 1
 }
