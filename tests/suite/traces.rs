@@ -208,6 +208,12 @@ fn dates_with_the_year_last_are_read_the_way_that_makes_sense() {
 }
 
 #[test]
+fn a_spreadsheets_days_are_read_once_they_are_named() {
+    let trace = "date,rps\n45352.5,1\n45352.500694444444,2\n45352.501388888889,3\n";
+    assert_eq!(minutes(trace, "time_unit = 'd'"), [1.0, 2.0, 3.0]);
+}
+
+#[test]
 fn what_cannot_be_known_is_asked() {
     for (trace, keys, words) in [
         ("seconds,rate\n0,5\n60,6\n", "", &["s.toml:5", "`values`"][..]),
@@ -216,6 +222,8 @@ fn what_cannot_be_known_is_asked() {
         ("0.5,230634;\n1.5,336057;\n", PER_SECOND, &["no unit", "step"]),
         ("Time;n\n1,72999E+12;5\n1,72999E+12;6\n", PER_SECOND, &["same time", "step"]),
         ("timestamp\n0\n3000\n6000\n", "values = 'one-per-row'", &["time_unit"]),
+        ("time\n45352.41667\n45352.41668\n", "values = 'one-per-row'", &["spreadsheet's days", "time_unit"]),
+        ("date,n\n45352,5\n45353,6\n", PER_SECOND, &["spreadsheet's days", "time_unit"]),
         ("seconds,rps\n0,5\n\n60,fast\n120,6\n", "", &["t.csv:4", "`fast` is not a number"]),
         ("seconds,rps\n0,5\n60,-1\n", "", &["t.csv:3", "negative"]),
         ("seconds,rps\n0,5\n60,inf\n120,1\n", "", &["t.csv:3", "not a number"]),

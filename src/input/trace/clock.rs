@@ -78,6 +78,15 @@ pub(super) fn names_a_time(heading: &str) -> bool {
     NAMES.contains(&first.as_str()) || (unit_in(heading.trim()).is_some() && !heading.contains(['_', ' ', '/']))
 }
 
+/// The warning for times in no known unit, unless the first may be a spreadsheet's date between 2000 and 2100.
+pub(super) fn taken_as_seconds(first: Micros, options: &Options) -> Result<String, Error> {
+    if (36_526.0..73_051.0).contains(&super::seconds(first)) {
+        return Err(Error::new(format!("the times in {} may be seconds, or a spreadsheet's days", options.name()))
+            .remedy("add `time_unit = \"s\"` or `time_unit = \"d\"`"));
+    }
+    Ok("its times were taken as seconds; `time_unit` says otherwise".into())
+}
+
 /// Whether a lone step back in times with no zone may be the clocks going back.
 pub(super) fn is_clock_change(back: Micros) -> bool {
     (900_000_000..=3_600_000_000).contains(&back)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::clock::{Clock, Dial, clock_change, is_clock_change};
+use super::clock::{Clock, Dial, clock_change, is_clock_change, taken_as_seconds};
 use super::layout::Layout;
 use super::options::{Options, Values};
 use super::stairs::Stairs;
@@ -63,9 +63,7 @@ pub(super) fn read(layout: &Layout, options: &Options, order: DateOrder) -> Resu
 
     let mut warnings = Vec::from_iter(footer);
     match time.dial {
-        Dial::Elapsed(None) if bins.fractional => {
-            warnings.push("its times were taken as seconds; `time_unit` says otherwise".into())
-        }
+        Dial::Elapsed(None) if bins.fractional => warnings.push(taken_as_seconds(bins.earliest, options)?),
         Dial::Elapsed(None) => {
             return Err(Error::new(format!("nothing in {} gives the unit of its times", options.name()))
                 .remedy("add `time_unit = \"s\"` or `time_unit = \"ms\"`"));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::clock::{Dial, clock_change, is_clock_change};
+use super::clock::{Dial, clock_change, is_clock_change, taken_as_seconds};
 use super::figure::{Decimal, Figure};
 use super::heading::{counted_over, is_not_traffic, names_a_total};
 use super::options::{Gaps, Options, Values};
@@ -264,7 +264,7 @@ impl Samples {
                 )
             }
             (Some(Dial::Elapsed(None)), Some(usual), None) => {
-                self.warnings.push("its times were taken as seconds; `time_unit` says otherwise".into());
+                self.warnings.push(taken_as_seconds(all[0][0].at, options)?);
                 Ok(usual)
             }
             (_, Some(usual), Some(step)) if step > usual + usual / 2 => {
