@@ -172,12 +172,11 @@ impl fmt::Display for Time {
     }
 }
 
-/// Rounds a count up, forgiving the 1e-9 by which floating point can miss an exact fit.
+/// Rounds a count up, forgiving the 1e-9 by which floating point can miss an exact fit. Past eight million, far beyond
+/// any fleet, it may be one too high.
 pub(crate) fn round_up(count: f64) -> u32 {
     // The cast saturates, and `f64::ceil` is a library call on baseline x86-64.
-    let forgiven = count - 1e-9;
-    let whole = forgiven as u32;
-    whole.saturating_add(u32::from(f64::from(whole) < forgiven))
+    (count + (1.0 - 1e-9)) as u32
 }
 
 /// Rounds a count down, with the same forgiveness as [`round_up`].

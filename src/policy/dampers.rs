@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 
 use super::actions::{Decision, Reason};
 use super::observation::Observation;
+use super::window::Window;
 use crate::units::{Span, Time, round_down, round_up};
 
 #[derive(Clone, Default)]
@@ -26,30 +27,26 @@ pub(crate) struct Direction {
 }
 
 impl Dampers {
-    /// Both windows must see every recommendation, whichever way it points.
+    /// Both windows must see every recommendation, whichever way it points. Returns how far they let it go.
     #[inline]
-    pub fn note(&mut self, now: Time, recommended: u32) {
-        if let Some(window) = &mut self.down.window {
-            window.add(now, recommended, |a, b| a >= b);
-        }
-        if let Some(window) = &mut self.up.window {
-            window.add(now, recommended, |a, b| a <= b);
-        }
+    pub fn note(&mut self, recommended: u32, seen: &Observation<'_>) -> u32 {
+        let highest = self.down.window.as_mut().map_or(recommended, |window| window.highest(seen.now, recommended));
+        let lowest = self.up.window.as_mut().map_or(recommended, |window| window.lowest(seen.now, recommended));
+        seen.desired.min(highest).max(lowest)
     }
 
-    /// What becomes of a recommendation to move, once it has been noted.
-    #[inline]
-    pub fn damp(&mut self, recommended: u32, seen: &Observation<'_>) -> Decision {
-        let (now, current, mut decision) = (seen.now, seen.desired, Decision::recommend(recommended));
-        let rising = recommended > current;
-        let direction = if rising { &mut self.up } else { &mut self.down };
+    /// What the other dampers make of a move.
+    pub fn damp(&mut self, mut decision: Decision, seen: &Observation<'_>) -> Decision {
+        let (now, current) = (seen.now, seen.desired);
+        if decision.desired == current {
+            return decision;
+        }
+        let rising = decision.desired > current;
+        let direction = if rising { &self.up } else { &self.down };
         let mut hold = |limit: u32, reason| {
             let desired = decision.desired;
             decision = decision.held_to(limit.clamp(desired.min(current), desired.max(current)), reason);
         };
-        if let Some(window) = &mut direction.window {
-            hold(window.extreme(now), Reason::Window);
-        }
         if now < seen.changed + direction.cooldown {
             hold(current, Reason::Cooldown);
         }
@@ -71,7 +68,7 @@ impl Dampers {
     /// The windows start out holding the first count, so a new policy does not move at once.
     pub fn start(&mut self, now: Time, replicas: u32) {
         for window in [&mut self.up.window, &mut self.down.window].into_iter().flatten() {
-            window.latest = (now, replicas);
+            window.start(now, replicas);
         }
     }
 
@@ -88,42 +85,6 @@ fn by_factor(current: u32, factor: f64, rising: bool) -> u32 {
         round_down(f64::from(current) * factor).max(current + 1)
     } else {
         round_up(f64::from(current) / factor).min(current - 1)
-    }
-}
-
-/// The highest, or the lowest, of the recommendations younger than a span.
-#[derive(Clone)]
-pub(crate) struct Window {
-    pub span: Span,
-    /// The earlier ones that no later one has beaten, oldest and so most extreme first.
-    candidates: VecDeque<(Time, u32)>,
-    latest: (Time, u32),
-}
-
-impl Window {
-    pub fn new(span: Span) -> Self {
-        Self { span, candidates: VecDeque::new(), latest: (Time::LONG_AGO, 0) }
-    }
-
-    /// Adds a recommendation, and returns the highest that counts now.
-    pub fn highest(&mut self, now: Time, replicas: u32) -> u32 {
-        self.add(now, replicas, |a, b| a >= b);
-        self.extreme(now)
-    }
-
-    #[inline]
-    fn add(&mut self, now: Time, replicas: u32, beats: impl Fn(u32, u32) -> bool) {
-        if !beats(replicas, self.latest.1) {
-            self.candidates.push_back(self.latest);
-        } else if replicas != self.latest.1 {
-            while self.candidates.pop_back_if(|&mut (_, earlier)| beats(replicas, earlier)).is_some() {}
-        }
-        self.latest = (now, replicas);
-    }
-
-    fn extreme(&mut self, now: Time) -> u32 {
-        while self.candidates.pop_front_if(|&mut (at, _)| now - at >= self.span).is_some() {}
-        self.candidates.front().unwrap_or(&self.latest).1
     }
 }
 

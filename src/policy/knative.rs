@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 
 use super::Controller;
 use super::actions::{Actions, Decision, Reason};
-use super::dampers::Window;
 use super::observation::Observation;
 use super::rule::brief;
+use super::window::Window;
 use crate::scenario::metrics::Signal;
 use crate::units::{Span, Time};
 

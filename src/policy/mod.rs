@@ -17,6 +17,7 @@ pub(crate) mod rule;
 pub(crate) mod scaler;
 pub(crate) mod upkeep;
 pub(crate) mod vertical;
+pub(crate) mod window;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! Our own scaling loop: rules, then dampers, then bounds.
 
 use super::Controller;
-use super::actions::{Actions, Decision};
+use super::actions::{Actions, Decision, Reason};
 use super::dampers::Dampers;
 use super::observation::Observation;
 use super::rule::{Role, Rule};
@@ -24,9 +24,9 @@ impl Controller for Scaler {
         if seen.now == Time::ZERO {
             self.dampers.start(seen.now, seen.desired);
         }
-        match self.recommend(seen, actions).inspect(|&recommended| self.dampers.note(seen.now, recommended)) {
-            Some(same) if actions.keeps(same) => {}
-            recommended => self.decide(recommended, seen, actions),
+        match self.recommend(seen, actions).map(|recommended| (recommended, self.dampers.note(recommended, seen))) {
+            Some((_, allowed)) if actions.keeps(allowed) => {}
+            counts => self.decide(counts, seen, actions),
         }
         seen.now + self.interval
     }
@@ -38,11 +38,13 @@ impl Scaler {
         smoothing.unwrap_or_default() + self.dampers.up.window.as_ref().map_or(Span::ZERO, |window| window.span)
     }
 
+    /// `counts` are what the rules recommend, and what the windows allow of it.
     #[inline(never)]
-    fn decide(&mut self, recommended: Option<u32>, seen: &Observation<'_>, actions: &mut Actions) {
-        let desired = actions.scale(match recommended {
-            Some(same) if same == seen.desired => Decision::recommend(same),
-            Some(recommended) => self.dampers.damp(recommended, seen),
+    fn decide(&mut self, counts: Option<(u32, u32)>, seen: &Observation<'_>, actions: &mut Actions) {
+        let desired = actions.scale(match counts {
+            Some((recommended, allowed)) => {
+                self.dampers.damp(Decision::recommend(recommended).held_to(allowed, Reason::Window), seen)
+            }
             None => Decision::abstain(seen.desired),
         });
         if desired != seen.desired {

@@ -11,10 +11,10 @@ use crate::units::Extremes;
 pub(super) struct Scatter {
     /// The relative variance of its mean over a long window, times that window's length in seconds.
     pub intensity: f64,
-    /// The seconds over which it forgets a fluctuation.
-    pub memory: f64,
     /// The largest factor that is physically possible.
     pub most: f64,
+    /// The seconds over which it forgets a fluctuation.
+    pub memory: f64,
 }
 
 /// One signal's noise. A window is cut into slices of about one interval, each with a draw of its

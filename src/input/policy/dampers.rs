@@ -3,7 +3,8 @@
 use crate::input::error::Result;
 use crate::input::table::Table;
 use crate::input::value::Value;
-use crate::policy::dampers::{ChangeCap, Dampers, Direction, Window};
+use crate::policy::dampers::{ChangeCap, Dampers, Direction};
+use crate::policy::window::Window;
 use crate::scenario::MOST_REPLICAS;
 
 pub(super) fn read(file: &Table<'_>) -> Result<Dampers> {

@@ -1,5 +1,7 @@
 //! Target tracking: as many replicas as would bring the signal to its target.
 
+use std::hint::select_unpredictable;
+
 use super::brief;
 use super::sensor::Sensor;
 use crate::policy::observation::Observation;
@@ -33,27 +35,30 @@ pub(crate) enum Multiply {
 impl Proportional {
     #[inline(always)]
     pub fn recommend(&mut self, seen: &Observation<'_>) -> Option<u32> {
-        self.sensor.recommend(seen, |value| self.law.outside_tolerance(value, seen).unwrap_or(seen.desired))
+        self.sensor.recommend(seen, |value| {
+            // Noise decides this, so a branch would often be mispredicted.
+            select_unpredictable(self.law.tolerates(value, seen), seen.desired, self.law.need(value, seen))
+        })
     }
 
     /// What the last reading calls for, whatever the tolerance.
     pub fn need(&self, seen: &Observation<'_>) -> Option<u32> {
-        Law { tolerance: 0.0, ..self.law }.outside_tolerance(self.sensor.value()?, seen)
+        Some(self.law.need(self.sensor.value()?, seen))
     }
 
     pub fn explain(&self, seen: &Observation<'_>) -> String {
         let Law { target, multiply, spare, .. } = self.law;
         self.sensor.explain(|value| {
-            let Some(replicas) = self.law.outside_tolerance(value, seen) else {
+            if self.law.tolerates(value, seen) {
                 return format!("{} is within tolerance of its target", brief(value));
-            };
+            }
             let times = match multiply {
                 Multiply::Ready => format!(" x {} ready", self.law.multiplier(seen)),
                 Multiply::Asked => format!(" x {} asked", self.law.multiplier(seen)),
                 Multiply::Nothing => String::new(),
             };
             let plus = if spare > 0 { format!(" + {spare} spare") } else { String::new() };
-            format!("{} / target {target}{times}{plus} asks for {replicas}", brief(value))
+            format!("{} / target {target}{times}{plus} asks for {}", brief(value), self.law.need(value, seen))
         })
     }
 }
@@ -67,14 +72,15 @@ impl Law {
         }
     }
 
-    /// The count that the value calls for, unless it is near enough to the target.
     #[inline]
-    fn outside_tolerance(self, value: f64, seen: &Observation<'_>) -> Option<u32> {
+    fn tolerates(self, value: f64, seen: &Observation<'_>) -> bool {
         let sharers = if self.multiply == Multiply::Nothing { f64::from(seen.desired) } else { 1.0 };
         let aim = self.target * sharers;
-        if self.tolerance > 0.0 && (value - aim).abs() <= (self.tolerance + 1e-9) * aim {
-            return None;
-        }
-        Some(round_up(f64::from(self.multiplier(seen)) * value / self.target).saturating_add(self.spare))
+        self.tolerance > 0.0 && (value - aim).abs() <= (self.tolerance + 1e-9) * aim
+    }
+
+    #[inline]
+    fn need(self, value: f64, seen: &Observation<'_>) -> u32 {
+        round_up(f64::from(self.multiplier(seen)) * value / self.target).saturating_add(self.spare)
     }
 }
