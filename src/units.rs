@@ -172,11 +172,11 @@ impl fmt::Display for Time {
     }
 }
 
-/// Rounds a count up, forgiving the 1e-9 by which floating point can miss an exact fit. Past eight million, far beyond
-/// any fleet, it may be one too high.
+/// Rounds a count up, forgiving the 1e-9 by which floating point can miss an exact fit.
 pub(crate) fn round_up(count: f64) -> u32 {
-    // The cast saturates, and `f64::ceil` is a library call on baseline x86-64.
-    (count + (1.0 - 1e-9)) as u32
+    // The cast saturates, and `f64::ceil` is a library call on baseline x86-64. In the millions the sum loses the
+    // 1e-9, and the factor keeps an exact fit below the next count.
+    ((count + (1.0 - 1e-9)) * (1.0 - f64::EPSILON)) as u32
 }
 
 /// Rounds a count down, with the same forgiveness as [`round_up`].
@@ -252,6 +252,7 @@ mod tests {
     fn an_exact_fit_is_exact() {
         assert_eq!(round_up(25.0 * 0.28), 7);
         assert_eq!([0.0, 7.001, -3.0, 1e30].map(round_up), [0, 8, 0, u32::MAX]);
+        assert_eq!([16_777_216.0, 1e9, 1e9 + 0.001].map(round_up), [16_777_216, 1_000_000_000, 1_000_000_001]);
         assert_eq!(round_down(100.0 * 0.29), 29);
     }
 }

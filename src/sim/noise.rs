@@ -11,7 +11,7 @@ use crate::units::Extremes;
 pub(super) struct Scatter {
     /// The relative variance of its mean over a long window, times that window's length in seconds.
     pub intensity: f64,
-    /// The largest factor that is physically possible.
+    /// The largest factor that is physically possible. It parts the other two, which stall if loaded as a pair.
     pub most: f64,
     /// The seconds over which it forgets a fluctuation.
     pub memory: f64,
