@@ -30,6 +30,10 @@ pub(crate) enum RandomSource {
     NodeFailure,
     /// The resampling and the search of one stage of a calibration.
     Calibration(usize),
+    /// How many calls a request makes to one service, and when they are retried.
+    Calls(usize),
+    /// The think times of one population of users.
+    Think(usize),
 }
 
 impl RandomSource {
@@ -53,6 +57,8 @@ impl RandomSource {
             Self::NodeBoot => (15, 0),
             Self::NodeFailure => (16, 0),
             Self::Calibration(stage) => (17, stage),
+            Self::Calls(call) => (18, call),
+            Self::Think(population) => (19, population),
         };
         kind << 32 | index as u64
     }

@@ -59,7 +59,7 @@ impl Run {
 
         // Scenarios that have the same policies share one choice among them.
         let scenarios = Vec::from_iter(sources.chunk_by(|a, b| a.scenario.name == b.scenario.name));
-        let policy_files = |pairs: &[InputPair]| Vec::from_iter(pairs.iter().map(|pair| pair.policy.argument.clone()));
+        let policy_files = |pairs: &[InputPair]| Vec::from_iter(pairs.iter().map(|pair| pair.policy.arguments.clone()));
         let groups = Vec::from_iter(scenarios.chunk_by(|a, b| policy_files(a) == policy_files(b)));
         let mut rest = &comparisons[..];
         let choices =
@@ -89,7 +89,10 @@ fn tune_command(scenarios: &[&[InputPair]], choice: &Choice<'_>, settings: &[Ove
     let settings =
         settings.iter().map(ToString::to_string).chain(suggested).flat_map(|setting| ["--set".into(), setting]);
     let files = scenarios.iter().map(|pairs| pairs[0].scenario.argument.clone());
-    let words = ["tune".into()].into_iter().chain(files).chain(["-p".into(), pair.policy.argument.clone()]);
+    let words = ["tune".into()]
+        .into_iter()
+        .chain(files)
+        .chain(pair.policy.arguments.iter().flat_map(|file| ["-p".into(), file.clone()]));
     (!keys.is_empty()).then(|| command(words.chain(settings)))
 }
 

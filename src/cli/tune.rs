@@ -105,8 +105,13 @@ impl Tune {
         run::write(&comparisons, &vec![TuneReport::recommended(&tuned); comparisons.len()], &folder, display)?;
         let key = |vary: &Vary| (policy.value_before(&space.overrides, vary.setting()), vary.range_text());
         let keys = space.grid.0.iter().map(key).collect();
-        let report =
-            TuneReport { tuned: &tuned, comparisons: &comparisons, keys, given_file: &policy.argument, tuned_file };
+        let report = TuneReport {
+            tuned: &tuned,
+            comparisons: &comparisons,
+            keys,
+            given_file: &policy.arguments.join(", "),
+            tuned_file,
+        };
         let summary = report.summary(display.detail());
         if display.prints_rows() {
             console::eprint_document(&summary);
@@ -120,9 +125,9 @@ impl Tune {
     /// Each scenario with the one policy to tune.
     fn open(&self) -> Result<Vec<InputPair>> {
         let pairs = self.inputs.open()?;
-        let mut files = Vec::from_iter(pairs.iter().map(|pair| &pair.policy.argument));
+        let mut files = Vec::from_iter(pairs.iter().map(|pair| pair.policy.arguments.join(" -p ")));
         files.dedup();
-        if files.len() > 1 || self.inputs.policies.len() > 1 {
+        if files.len() > 1 || pairs.array_windows().any(|[a, b]| a.scenario.name == b.scenario.name) {
             return Err(Error::new(format!("`tune` takes one policy, and there are several: {}", listed(&files)))
                 .remedy(format!("name the one to tune, as in `-p {}`", files[0])));
         }
@@ -140,7 +145,7 @@ impl Tune {
             own => own.into(),
         };
         if varies.is_empty() {
-            let cause = format!("{} has no target, scale-down window or minimum to search", pairs[0].policy.argument);
+            let cause = format!("{} has no target, scale-down window or minimum to search", pairs[0].policy.name);
             return Err(Error::new(cause).remedy("name the keys with `--vary`, as in `--vary policy.KEY=FROM..TO`"));
         }
         let space = FileSpace::new(pairs, overrides, &varies)?;

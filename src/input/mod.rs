@@ -12,6 +12,7 @@ mod load;
 pub(crate) mod metric_guess;
 mod platforms;
 pub(crate) mod policy;
+mod policy_files;
 mod policy_hints;
 #[cfg(feature = "cli")]
 pub(crate) mod prometheus;

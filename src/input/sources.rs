@@ -6,20 +6,21 @@ use std::sync::Arc;
 use super::doc::names::{FileArg, distinct};
 use super::doc::overrides::Override;
 use super::policy::PolicyFile;
+use super::policy_files;
 use super::scenario::ScenarioFile;
 use crate::error::{Diagnostic, Error, Result, WithNotes};
 use crate::policy::Policy;
 use crate::scenario::Scenario;
 use crate::scenario::workload::DEFAULT_CPU_REQUEST;
-use crate::setup::Setup;
+use crate::setup::{Setup, binding};
 
 #[derive(Clone)]
 pub(crate) struct InputPair {
     pub scenario: Arc<ScenarioFile>,
     pub policy: PolicyFile,
-    /// The CPU request of the scenario's first policy, as its file has it. If the scenario states no request, its `price`
-    /// is that of such a replica, so that the costs of rival policies can be compared.
-    first_policy_cores: Option<f64>,
+    /// The scenario's first policy, as its file has it. If the scenario states no CPU request, its `price` is that of a
+    /// replica of this policy, so that the costs of rival policies can be compared.
+    first_policy: Option<Arc<Policy>>,
 }
 
 /// Pairs every scenario with each policy, ordered by scenario. If `policies` is empty, each scenario is paired with the
@@ -33,21 +34,17 @@ pub(crate) fn open(scenarios: &[PathBuf], policies: &[FileArg], overrides: &[Ove
             [] => scenario.policies(overrides)?.iter().map(|path| FileArg::of(path)).collect(),
             given => given.to_vec(),
         };
-        if policies.is_empty() {
+        if policies.is_empty() && scenario.service_names().is_empty() {
             let cause = format!("{} names no policies, and none was given", file.path.display());
             return Err(Error::new(cause).remedy("add `-p policy.toml`, or `policies = [\"policy.toml\"]` to the file"));
         }
-        let files = policies.iter().zip(distinct(&policies)?).map(|(file, name)| PolicyFile::open(file, name));
-        let files = files.collect::<Result<Vec<_>>>()?;
+        let files = policy_files::open(&policies, &scenario.service_names())?;
         // A policy that is valid only with its overrides is priced by its own request.
-        let first_policy_cores = files[0]
-            .read(&[])
-            .ok()
-            .map(|first| first.value.primary().needs.cpu.map_or(DEFAULT_CPU_REQUEST, |cpu| cpu.request));
+        let first_policy = files[0].read(&[]).ok().map(|first| Arc::new(first.value));
         pairs.extend(files.into_iter().map(|policy| InputPair {
             scenario: Arc::clone(&scenario),
             policy,
-            first_policy_cores,
+            first_policy: first_policy.clone(),
         }));
     }
     Ok(pairs)
@@ -56,7 +53,10 @@ pub(crate) fn open(scenarios: &[PathBuf], policies: &[FileArg], overrides: &[Ove
 impl InputPair {
     pub fn read(&self, overrides: &[Override]) -> Result<WithNotes<Setup>> {
         let mut scenario = self.scenario.read(overrides)?;
-        self.first_policy_cores.into_iter().for_each(|cores| scenario.value.price_replicas_of(cores));
+        let first_policy = self.first_policy.as_ref().and_then(|first| binding::bind(&scenario.value, first).ok());
+        for (id, first) in scenario.value.service_ids().zip(first_policy.into_iter().flatten()) {
+            scenario.value.price_replicas_of(id, first.needs.cpu.map_or(DEFAULT_CPU_REQUEST, |cpu| cpu.request));
+        }
         Self::combine(scenario, self.policy.read(overrides)?)
     }
 

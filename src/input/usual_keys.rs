@@ -5,7 +5,6 @@ use super::grid::Vary;
 use super::levers::AdjustablePair;
 use super::sources::InputPair;
 use crate::scenario::load_cursor::LoadCursor;
-use crate::scenario::service_id::ServiceId;
 use crate::setup::Setup;
 use crate::study::remedy::lever::{Adjustable, Lever, LeverRole, Notation};
 use crate::units::{Span, round_up, significant};
@@ -87,7 +86,7 @@ fn peak_replicas(setups: &[&Setup]) -> u32 {
     let in_scenario = |setup: &&Setup| {
         let scenario = setup.scenario();
         let step = (scenario.timing.end.since_start() / 10_000).max(Span::of_seconds(1));
-        let rates = LoadCursor::new(scenario, ServiceId::PRIMARY, 0).means(step, scenario.timing.end);
+        let rates = LoadCursor::new(scenario, scenario.focus, 0).means(step, scenario.timing.end);
         round_up(rates.into_iter().fold(0.0, f64::max) / (0.7 * scenario.primary().workload.capacity))
     };
     setups.iter().map(in_scenario).max().unwrap_or(1)

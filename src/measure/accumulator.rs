@@ -4,7 +4,8 @@ use super::churn::Churn;
 use super::lag::LagStats;
 use super::nodes_and_resizes::NodeAndResizeStats;
 use super::oscillation::Oscillation;
-use super::record::{FleetStatus, StepTraffic, Totals};
+use super::outcome::ServiceOutcome;
+use super::record::{FleetStatus, StepBlame, StepTraffic, Totals};
 use super::service_level::Outcomes;
 use super::windows::Windows;
 use super::{Measure, Measures};
@@ -49,6 +50,10 @@ pub(crate) struct Accumulator {
     recovery: Option<f64>,
     /// Whether each item gets a new replica, so that some replicas are always starting.
     runs_jobs: bool,
+    /// The sums of the steps' blame. `None` for a service with no calls.
+    blame: Option<StepBlame>,
+    /// The replica-seconds spent waiting for connections. `None` for a service that holds no pool.
+    unconnected_seconds: Option<f64>,
 }
 
 impl Accumulator {
@@ -63,6 +68,11 @@ impl Accumulator {
         pending: f64,
     ) -> Self {
         let spec = scenario.service(service);
+        // A fault of any service may reach the others through their calls.
+        let faults_end = match scenario.names_services {
+            true => fault::last_end(&scenario.faults),
+            false => fault::last_end(scenario.faults_affecting(service)),
+        };
         Self {
             from: now,
             max_replicas: policy.bounds.max,
@@ -92,7 +102,9 @@ impl Accumulator {
             runs_jobs: policy.runs_jobs(),
             replayed_seconds: 0.0,
             degraded_seconds: 0.0,
-            faults_end: fault::last_end(scenario.faults_affecting(service)).unwrap_or(Time::NEVER),
+            faults_end: faults_end.unwrap_or(Time::NEVER),
+            blame: None,
+            unconnected_seconds: scenario.graph.calls_from(service).any(|call| call.pool.is_some()).then_some(0.0),
             recovery: None,
         }
     }
@@ -111,6 +123,15 @@ impl Accumulator {
         self.outcomes.slow += traffic.slow;
         self.max_lag = self.max_lag.fast_max(traffic.lag);
         self.max_backlog = self.max_backlog.fast_max(traffic.backlog);
+    }
+
+    #[inline]
+    pub fn add_blame(&mut self, step: &StepBlame) {
+        let sums = self.blame.get_or_insert_default();
+        sums.client_offered += step.client_offered;
+        sums.client_failed += step.client_failed;
+        sums.caused += step.caused;
+        sums.bottleneck_seconds += step.bottleneck_seconds;
     }
 
     /// Whether [`Accumulator::add_step_details`] has anything left to do.
@@ -158,6 +179,7 @@ impl Accumulator {
         self.seconds_at_max += if previous.desired >= self.max_replicas { seconds } else { 0.0 };
         self.pause_seconds += if previous.paused { seconds } else { 0.0 };
         self.degraded_seconds += if previous.degraded { seconds } else { 0.0 };
+        self.unconnected_seconds.iter_mut().for_each(|sum| *sum += f64::from(previous.unconnected) * seconds);
         self.nodes_and_resizes.iter_mut().for_each(|stats| stats.add(now, seconds, previous));
         self.min_ready = self.min_ready.min(previous.ready);
         self.peak_ready = self.peak_ready.max(previous.ready);
@@ -177,7 +199,7 @@ impl Accumulator {
 
     /// Computes the measures. `pending` is the traffic model's own count of unfinished work, and is not derived from
     /// the totals, so that a leak would show.
-    pub fn finish(mut self, end: Time, pending: f64, totals: Totals, churn: Churn) -> Measures {
+    pub fn finish(mut self, end: Time, pending: f64, totals: Totals, churn: Churn) -> ServiceOutcome {
         self.set_status(end, self.status);
         let pending = (pending - self.warmup_in_flight).max(0.0);
         let share = |part: f64| if self.offered > 0.0 { (part / self.offered).min(1.0) } else { 0.0 };
@@ -214,11 +236,15 @@ impl Accumulator {
             measures[measure] = Some(value);
         }
         measures[Measure::Period] = self.oscillation.period();
-        measures[Measure::LatencyMean] = totals.latency.map(|latency| latency.mean);
-        measures[Measure::LatencyP50] = totals.latency.map(|latency| latency.p50);
-        measures[Measure::LatencyP99] = totals.latency.map(|latency| latency.p99);
-        measures[Measure::ClientLatencyP99] = totals.latency.map(|latency| latency.client_p99);
+        measures[Measure::LatencyMean] = totals.latency.as_ref().map(|latency| latency.mean);
+        measures[Measure::LatencyP50] = totals.latency.as_ref().map(|latency| latency.p50);
+        measures[Measure::LatencyP99] = totals.latency.as_ref().map(|latency| latency.p99);
+        measures[Measure::ClientLatencyP99] = totals.latency.as_ref().map(|latency| latency.client_p99);
         measures[Measure::RecoverySeconds] = self.recovery;
+        measures[Measure::FailedCaused] = self.blame.map(|blame| blame.caused);
+        measures[Measure::BottleneckSeconds] = self.blame.map(|blame| blame.bottleneck_seconds);
+        measures[Measure::UnconnectedSeconds] = self.unconnected_seconds;
+        measures[Measure::UnsolvedSeconds] = totals.unsolved_seconds;
         churn.finish(&mut measures);
         self.nodes_and_resizes.into_iter().for_each(|stats| stats.finish(&mut measures));
         let undone = self.lag.as_ref().and_then(|lag| lag.undone((end - self.from).seconds()));
@@ -226,6 +252,6 @@ impl Accumulator {
         self.lag.into_iter().for_each(|lag| lag.finish(&mut measures));
         self.windows.finish(end, self.outcomes, undone_seconds, &mut measures);
         Outcomes { failed: self.outcomes.failed + undone, ..self.outcomes }.finish(&self.slo, &mut measures);
-        measures
+        ServiceOutcome { measures, latency: totals.latency, blame: self.blame }
     }
 }

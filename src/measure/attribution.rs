@@ -77,7 +77,8 @@ impl<'a> Attribution<'a> {
 
     pub fn finish(&self, measures: &mut Measures) {
         // The sums by cause include work from before measuring began and `Measure::Failed` does not, so rescale them.
-        let measured_share = measures.or_zero(Measure::Failed) / self.failed.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        let caused = measures[Measure::FailedCaused].unwrap_or(measures.or_zero(Measure::Failed));
+        let measured_share = caused / self.failed.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         CAUSES.into_iter().zip(self.failed).for_each(|(cause, failed)| measures[cause] = Some(failed * measured_share));
         USES.into_iter()
             .zip(self.machine_seconds)
@@ -133,7 +134,7 @@ impl Observer for Attribution<'_> {
             short,
         ];
         let cause = applies.iter().position(|&applies| applies).unwrap_or(applies.len());
-        self.failed[cause] += traffic.failed;
+        self.failed[cause] += traffic.caused;
         let workload = &self.scenario.primary().workload;
         if can_get_no_more || status.node_pool_full {
             let most = workload.effective_workers(if status.node_pool_full { status.ready } else { status.desired });

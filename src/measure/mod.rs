@@ -15,6 +15,7 @@ pub(crate) mod requirement;
 pub(crate) mod rescale_log;
 mod service_level;
 pub(crate) mod timeline;
+pub(crate) mod total;
 pub(crate) mod verdict;
 mod windows;
 
@@ -22,6 +23,7 @@ use std::ops::{Index, IndexMut};
 
 use serde::{Serialize, Serializer};
 
+use crate::scenario::service_id::ServiceId;
 use verdict::Verdict;
 
 /// A measure's unit, which decides how it is shown.
@@ -270,6 +272,15 @@ measures! {
     GibHours, "gib_hours", Hours, Total, Run;
     /// [`Measure::Cost`], scaled to a month of 730 hours.
     MonthlyCost, "monthly_cost", Plain, Level, Run;
+    /// In a scenario of several services, the failures that a service caused: its own clients' requests, those of its
+    /// callers' clients, and queued items.
+    FailedCaused, "failed_caused", Count, Total, Run;
+    /// The time for which a service that calls join to others was the cause of failures, slow answers or a backlog.
+    BottleneckSeconds, "bottleneck_seconds", Seconds, Total, Run;
+    /// The time that starting replicas waited for connections to a service that they call, added up.
+    UnconnectedSeconds, "unconnected_seconds", Seconds, Total, Run;
+    /// The time for which the `flow` engine found no rates that agree with the response times.
+    UnsolvedSeconds, "unsolved_seconds", Seconds, Total, Run;
 }
 
 impl Measure {
@@ -286,10 +297,28 @@ pub struct Measures {
     pub(crate) verdict: Option<Verdict>,
     /// Which draw of the scenario's uncertain figures the run had.
     pub(crate) draw: Option<usize>,
+    /// The name and the measures of each service. Empty unless the scenario names its services.
+    pub(crate) services: Vec<(String, Self)>,
 }
 
 impl Measures {
-    pub(crate) const EMPTY: Self = Self { values: [None; Measure::ALL.len()], verdict: None, draw: None };
+    pub(crate) const EMPTY: Self =
+        Self { values: [None; Measure::ALL.len()], verdict: None, draw: None, services: Vec::new() };
+
+    /// The measures of one service of a scenario that has `[service.NAME]` tables. The run's own measures are then of
+    /// requests as the clients see them, and of the hours and the cost of all services.
+    pub fn service(&self, name: &str) -> Option<&Self> {
+        self.services.iter().find(|(known, _)| known == name).map(|(_, measures)| measures)
+    }
+
+    /// The measures of one service, which are the run's own unless the scenario names its services.
+    pub(crate) fn of_service(&self, id: ServiceId) -> &Self {
+        self.services.get(id.0).map_or(self, |(_, measures)| measures)
+    }
+
+    pub(crate) fn with_draw(self, draw: Option<usize>) -> Self {
+        Self { draw, ..self }
+    }
 
     /// The measure's value, or zero if it has none.
     pub(crate) fn or_zero(&self, measure: Measure) -> f64 {

@@ -1,17 +1,47 @@
 //! The result of one run.
 
-use super::Measures;
+use super::record::{Latency, StepBlame};
+use super::{Measure, Measures, cost, total};
+use crate::scenario::Scenario;
 
 /// What a finished simulation measured.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Outcome {
-    /// The measures of each measured service, in the scenario's order. The first service is always measured.
-    pub(crate) services: Vec<Measures>,
+pub struct Outcome(Measures);
+
+/// What was measured of one service.
+pub(crate) struct ServiceOutcome {
+    pub measures: Measures,
+    pub latency: Option<Latency>,
+    /// The sums of the steps' blame. `None` for a service with no calls.
+    pub blame: Option<StepBlame>,
 }
 
 impl Outcome {
-    /// The measures of the scenario's first service.
-    pub fn into_measures(mut self) -> Measures {
-        self.services.swap_remove(0)
+    /// `services` has the outcome of each measured service, in the scenario's order.
+    pub(crate) fn new(scenario: &Scenario, mut services: Vec<ServiceOutcome>) -> Self {
+        for (service, spec) in services.iter_mut().zip(&scenario.services) {
+            cost::add(scenario, spec, &mut service.measures);
+        }
+        if !scenario.names_services {
+            return Self(services.swap_remove(0).measures);
+        }
+        for ServiceOutcome { measures, .. } in &mut services {
+            measures[Measure::FailedCaused] = measures[Measure::FailedCaused].or(measures[Measure::Failed]);
+        }
+        let mut all = Measures::EMPTY;
+        total::add_client_measures(
+            scenario,
+            &Vec::from_iter(services.iter().map(|it| (&it.measures, it.latency.as_ref(), it.blame))),
+            &mut all,
+        );
+        all.services =
+            scenario.services.iter().zip(services).map(|(spec, it)| (spec.name.clone(), it.measures)).collect();
+        total::add_fleet_measures(&mut all);
+        Self(all)
+    }
+
+    /// The measures of the run. [`Measures::service`] has those of each named service.
+    pub fn into_measures(self) -> Measures {
+        self.0
     }
 }

@@ -6,6 +6,7 @@ use crate::policy::actions::Decision;
 use crate::policy::fleet_view::ReplicaId;
 use crate::policy::guard::RemovalSource;
 use crate::scenario::nodes::Resources;
+use crate::scenario::service_id::ServiceId;
 use crate::units::{Span, Time};
 
 /// What became of the traffic over one step.
@@ -30,6 +31,20 @@ pub(crate) struct StepTraffic {
     pub demand: f64,
     /// The replica-seconds that were spent serving.
     pub busy: f64,
+    /// The failures that this service caused, here or at its callers. See [`StepBlame::caused`].
+    pub caused: f64,
+}
+
+/// The part that one of several services played in a step.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct StepBlame {
+    /// The requests that came from clients, and not from other services.
+    pub client_offered: f64,
+    pub client_failed: f64,
+    /// The failures of clients' requests and of queued items, at any service, that this service caused.
+    pub caused: f64,
+    /// The time for which this service was the cause of failures, slow answers or a backlog.
+    pub bottleneck_seconds: f64,
 }
 
 /// The state of the fleet, which is constant throughout a step.
@@ -42,6 +57,8 @@ pub(crate) struct FleetStatus {
     pub pending: u32,
     /// Whether pods are pending in a node pool that will get no more nodes.
     pub node_pool_full: bool,
+    /// Starting replicas whose connections a service that they call has refused.
+    pub unconnected: u32,
     pub ready: u32,
     /// Ready replicas that are still warming up.
     pub warming: u32,
@@ -102,7 +119,7 @@ impl RemovalCause {
 }
 
 /// Totals over a run that the traffic model keeps itself, and does not report step by step.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Totals {
     pub latency: Option<Latency>,
     /// Items that were interrupted by the termination of their replica.
@@ -112,16 +129,20 @@ pub(crate) struct Totals {
     pub retries: f64,
     /// The longest wait, which may have ended within a step.
     pub max_lag: Span,
+    /// The time in steps for which the `flow` engine found no consistent rates. `None` if it had none to find.
+    pub unsolved_seconds: Option<f64>,
 }
 
 /// The latency of served work, in seconds.
-#[derive(Clone, Copy, Debug)]
 pub(crate) struct Latency {
     pub mean: f64,
     pub p50: f64,
     pub p99: f64,
     /// The 99th percentile counted from each request's first attempt. The other figures are of the last attempt.
     pub client_p99: f64,
+    /// The share of the requests that took longer than a time: in their last attempt, and from their first. Percentiles
+    /// of several services can be merged only through this.
+    pub slower_than: Box<dyn Fn(f64) -> [f64; 2] + Send>,
 }
 
 /// Receives the steps, decisions and removals of a run. Observing a run never changes it.
@@ -142,9 +163,30 @@ pub(crate) trait Observer {
     fn removal(&mut self, _removal: &Removal) {}
 }
 
-/// The observer that ignores everything.
-impl Observer for () {
-    fn step(&mut self, _: Time, _: Time, _: FleetStatus, _: &StepTraffic) {}
+/// The observers of a run, by service.
+pub(crate) trait Observers {
+    fn of(&mut self, service: ServiceId) -> Option<&mut dyn Observer>;
+}
+
+/// No service is observed.
+impl Observers for () {
+    fn of(&mut self, _: ServiceId) -> Option<&mut dyn Observer> {
+        None
+    }
+}
+
+/// One service is observed.
+impl Observers for (ServiceId, &mut dyn Observer) {
+    fn of(&mut self, service: ServiceId) -> Option<&mut dyn Observer> {
+        if service == self.0 { Some(self.1) } else { None }
+    }
+}
+
+/// Each service has the observers at its index.
+impl Observers for Vec<Vec<&mut dyn Observer>> {
+    fn of(&mut self, service: ServiceId) -> Option<&mut dyn Observer> {
+        self.get_mut(service.0).filter(|observers| !observers.is_empty()).map(|observers| observers as _)
+    }
 }
 
 /// Forwards each event to several observers, in order.

@@ -5,6 +5,7 @@ use super::fleet_view::{NodeId, ReplicaId};
 use super::guard::{PerSource, RemovalSource};
 use crate::error::Error;
 use crate::scenario::nodes::Resources;
+use crate::units::Time;
 
 /// Collects what a controller asks for in one call of `wake`.
 pub struct Actions {
@@ -14,6 +15,9 @@ pub struct Actions {
     pub(crate) explanation: Option<String>,
     pub(crate) operations: Vec<FleetOperation>,
     pub(crate) interrupt: Option<Interrupt>,
+    /// A change to a stream job's vertex that is not worth a pause of its own. It is made if another vertex is rescaled
+    /// at this time.
+    pub(crate) if_job_rescales: Option<(Time, Decision)>,
     /// The removal sources that the guard is blocking.
     pub(crate) blocked: PerSource<bool>,
     /// While the guard blocks scale-in, the lowest count that would destroy no replica.
@@ -76,6 +80,7 @@ impl Actions {
             explanation: None,
             operations: Vec::new(),
             interrupt: None,
+            if_job_rescales: None,
             blocked: PerSource::default(),
             floor: 0,
             may_evict: true,

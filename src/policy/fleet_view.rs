@@ -59,6 +59,16 @@ pub(crate) struct StreamJobStatus {
     pub effective_parallelism: f64,
     /// When the job last started running. `None` while it is stopped.
     pub running_since: Option<Time>,
+    /// For a vertex that is not a source, its part of what the sources get.
+    pub input: Option<JobInput>,
+}
+
+/// The records that are on their way to a vertex: the sources' readings, times the output ratios between them and it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct JobInput {
+    /// Records per second.
+    pub rate: f64,
+    pub backlog: f64,
 }
 
 impl ReplicaInfo {

@@ -30,24 +30,28 @@ use std::sync::Arc;
 use crate::scenario::Scenario;
 use crate::scenario::metrics::Signal;
 use crate::scenario::service::ServiceSpec;
+use crate::scenario::service_id::ServiceId;
 use crate::units::Span;
 use bounds::Bounds;
 use controller::Controller;
 use external::External;
 use nodes::NodePolicy;
-use service::ServicePolicy;
+use service::{Selector, ServicePolicy};
 
 /// How to scale, replace and guard the replicas of a scenario. Read one with [`Policy::load`].
 #[derive(Clone)]
 pub struct Policy {
     pub(crate) name: String,
-    /// One policy for each of the scenario's services, in the same order. Never empty.
+    /// Never empty. In a [`crate::Setup`] there is one for each of the scenario's services, in the same order.
     pub(crate) services: Vec<ServicePolicy>,
+    /// The scenario's service in focus.
+    pub(crate) focus: ServiceId,
     pub(crate) nodes: NodePolicy,
 }
 
 impl Policy {
-    /// A policy of your own. Each run gets a clone of `controller`, whose decisions are held to `replicas`.
+    /// A policy of your own. Each run gets a clone of `controller`, whose decisions are held to `replicas`. In a
+    /// scenario of several services it scales the first, and the others keep their counts.
     ///
     /// # Panics
     /// If the range is empty.
@@ -58,8 +62,9 @@ impl Policy {
     ) -> Self {
         assert!(!replicas.is_empty(), "a policy's minimum is above its maximum");
         let bounds = Bounds { min: *replicas.start(), max: *replicas.end() };
-        let service = ServicePolicy { controllers: vec![Arc::new(controller)], ..ServicePolicy::within(bounds) };
-        Self { name: name.into(), services: vec![service], nodes: NodePolicy::DEFAULT }
+        let controllers = vec![Arc::new(controller) as _];
+        let service = ServicePolicy { applies_to: Selector::First, controllers, ..ServicePolicy::within(bounds) };
+        Self { name: name.into(), services: vec![service], focus: ServiceId::FIRST, nodes: NodePolicy::DEFAULT }
     }
 
     /// A policy whose decisions come from the caller of a [`crate::Simulation`], which pauses for one every `interval`.
@@ -79,25 +84,34 @@ impl Policy {
         &self.name
     }
 
-    /// The policy of the service that results describe.
+    /// The policy of the service in focus.
     pub(crate) fn primary(&self) -> &ServicePolicy {
-        &self.services[0]
+        &self.services[self.focus.0]
     }
 
-    /// A policy with this one's node autoscaler and disruption budget, and no other controller.
-    pub(crate) fn with_only_nodes(&self, name: &str, bounds: Bounds) -> Self {
-        let mut service = ServicePolicy::within(bounds);
-        service.removal.disruption_budget = self.primary().removal.disruption_budget;
-        Self { name: name.into(), services: vec![service], nodes: self.nodes.clone() }
+    /// Leaves the service in focus with `bounds`, its disruption budget and no controller.
+    pub(crate) fn remove_controllers(&mut self, bounds: Bounds) {
+        let service = &mut self.services[self.focus.0];
+        let (applies_to, disruption_budget) = (service.applies_to.clone(), service.removal.disruption_budget);
+        *service = ServicePolicy { applies_to, ..ServicePolicy::within(bounds) };
+        service.removal.disruption_budget = disruption_budget;
     }
 
-    /// The signals that any controller reads. Every service samples them all, since a rule may read a peer's.
+    /// The signals that the service in focus samples.
     pub(crate) fn signals(&self, scenario: &Scenario) -> Vec<Signal> {
+        self.signals_of(scenario, self.focus)
+    }
+
+    /// The signals that a service's controllers read. A service and its `[neighbour]` each sample those of both, since a
+    /// rule may read the other's.
+    pub(crate) fn signals_of(&self, scenario: &Scenario, id: ServiceId) -> Vec<Signal> {
         let of_service = |(service, spec): (&ServicePolicy, &Arc<ServiceSpec>)| {
             let named = service.needs.metrics.iter().filter_map(|metric| metric.mapping(&spec.metrics));
             Vec::from_iter(service.direct_signals().chain(named.map(|mapping| mapping.signal)))
         };
-        let read: Vec<_> = self.services.iter().zip(&scenario.services).flat_map(of_service).collect();
+        let (skipped, readers) = if scenario.has_neighbour() { (0, 2) } else { (id.0, 1) };
+        let readers = self.services.iter().zip(&scenario.services).skip(skipped).take(readers);
+        let read: Vec<_> = readers.flat_map(of_service).collect();
         Signal::NAMED.iter().map(|&(_, signal)| signal).filter(|signal| read.contains(signal)).collect()
     }
 }

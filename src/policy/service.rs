@@ -13,6 +13,7 @@ use crate::units::Span;
 
 #[derive(Clone)]
 pub(crate) struct ServicePolicy {
+    pub applies_to: Selector,
     pub bounds: Bounds,
     /// The controllers, which are woken in this order when several are due at once.
     pub controllers: Vec<Arc<dyn ControllerFactory>>,
@@ -22,6 +23,16 @@ pub(crate) struct ServicePolicy {
     pub removal: RemovalRules,
     pub needs: Needs,
     pub summary: PolicySummary,
+}
+
+/// Which service of a scenario a [`ServicePolicy`] is for.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) enum Selector {
+    /// The file does not say, so the scenario must leave no doubt.
+    #[default]
+    Implied,
+    First,
+    Named(String),
 }
 
 /// What the control plane must respect when it removes a replica.
@@ -97,8 +108,13 @@ pub(crate) enum UsageTarget {
 impl ServicePolicy {
     /// A policy with no controller: the service keeps the count that it starts with.
     pub fn within(bounds: Bounds) -> Self {
-        let (controllers, scaler, removal, needs, summary) = Default::default();
-        Self { bounds, controllers, scaler, removal, needs, summary }
+        let (applies_to, controllers, scaler, removal, needs, summary) = Default::default();
+        Self { applies_to, bounds, controllers, scaler, removal, needs, summary }
+    }
+
+    /// The policy of a service that the user has given none.
+    pub fn unscaled() -> Self {
+        Self { summary: PolicySummary { scales: false, ..PolicySummary::default() }, ..Self::within(Bounds::WIDEST) }
     }
 
     /// A policy with one controller that sets the count.

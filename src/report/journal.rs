@@ -122,6 +122,9 @@ struct Line {
     #[serde(skip_serializing_if = "Option::is_none")]
     draw: Option<usize>,
     measures: Vec<Option<f64>>,
+    /// The name, the verdict and the measures of each named service.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    services: Vec<(String, Option<String>, Vec<Option<f64>>)>,
 }
 
 /// A case number, a run index, and the byte offset of that run's line.
@@ -284,9 +287,17 @@ impl Journal {
     }
 
     fn measures(&self, line: &Line) -> Measures {
+        let mut measures = self.parse_measures(line.verdict.as_deref(), &line.measures).with_draw(line.draw);
+        for (name, verdict, values) in &line.services {
+            measures.services.push((name.clone(), self.parse_measures(verdict.as_deref(), values)));
+        }
+        measures
+    }
+
+    fn parse_measures(&self, verdict: Option<&str>, values: &[Option<f64>]) -> Measures {
         let mut measures = Measures::EMPTY;
-        (measures.verdict, measures.draw) = (line.verdict.as_deref().and_then(Verdict::named), line.draw);
-        for (position, (name, &value)) in self.header.measures.iter().zip(&line.measures).enumerate() {
+        measures.verdict = verdict.and_then(Verdict::named);
+        for (position, (name, &value)) in self.header.measures.iter().zip(values).enumerate() {
             let at_position = Measure::ALL.get(position).copied().filter(|measure| measure.name() == name);
             at_position.or_else(|| Measure::named(name)).into_iter().for_each(|measure| measures[measure] = value);
         }
@@ -388,16 +399,17 @@ impl Sink for Journal {
     }
 
     fn finished(&self, case: u32, run: u32, run_count: u32, measures: &Measures) -> io::Result<()> {
-        let (verdict, values) =
-            (measures.verdict.map(|it| it.name().into()), Measure::ALL.iter().map(|&it| measures[it]));
+        let verdict = |measures: &Measures| measures.verdict.map(|it| it.name().into());
+        let values = |measures: &Measures| Measure::ALL.iter().map(|&it| measures[it]).collect();
         self.append(&Line {
             case,
             run,
             of: run_count,
             skipped: None,
-            verdict,
+            verdict: verdict(measures),
             draw: measures.draw,
-            measures: values.collect(),
+            measures: values(measures),
+            services: measures.services.iter().map(|(name, it)| (name.clone(), verdict(it), values(it))).collect(),
         })
     }
 
@@ -410,6 +422,7 @@ impl Sink for Journal {
             verdict: None,
             draw: None,
             measures: Vec::new(),
+            services: Vec::new(),
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Writes `runs.csv`, `summary.csv` and `differences.csv`, one case at a time.
+//! Writes `runs.csv`, `summary.csv`, `differences.csv` and `services.csv`, one case at a time.
 
 use std::io::{self, BufWriter, Write};
 
@@ -9,18 +9,21 @@ use crate::measure::Measure;
 use crate::study::estimate::Estimate;
 use crate::study::runs::Runs;
 
-pub(super) struct Results {
+pub(super) struct Results<'a> {
+    folder: &'a Folder,
     runs: CsvWriter<AtomicFile>,
     summary: CsvWriter<AtomicFile>,
     differences: CsvWriter<AtomicFile>,
     summary_columns: Vec<String>,
+    /// `services.csv`, which is begun by the first scenario that names its services.
+    services: Option<CsvWriter<AtomicFile>>,
     /// `summary.json`, if it is wanted, with whether it has a row yet.
     json: Option<(BufWriter<AtomicFile>, bool)>,
 }
 
-impl Results {
+impl<'a> Results<'a> {
     /// Starts the files. `keys` are the keys that a sweep varies, each of which gets a column.
-    pub fn create(folder: &Folder, keys: &[String], json: bool) -> io::Result<Self> {
+    pub fn create(folder: &'a Folder, keys: &[String], json: bool) -> io::Result<Self> {
         let columns = |last_label: &str, values: Vec<String>| -> Vec<String> {
             let labels = ["scenario", "policy"].into_iter().chain(keys.iter().map(String::as_str)).chain([last_label]);
             labels.map(Into::into).chain(values).collect()
@@ -30,6 +33,8 @@ impl Results {
         let summary_columns = columns("seeds", summary_values.collect());
         let writer = |name, columns: &[String]| CsvWriter::new(folder.draft(&[name], "csv")?, columns);
         Ok(Self {
+            folder,
+            services: None,
             runs: writer(
                 "runs",
                 &columns("seed", in_column_order(|it| [it.name().into()], "verdict".into()).collect()),
@@ -66,10 +71,17 @@ impl Results {
             let values = PAIRED.iter().flat_map(|&(_, measure)| cells(runs.difference(first, measure)));
             self.differences.row(&row(name.into(), values.collect()))?;
         }
-        let verdict = runs.verdict().map(|(verdict, _)| verdict.name()).into();
-        let values = in_column_order(|measure| cells(runs.estimate(measure)), verdict);
-        let summary =
-            row(Cell::Integer(runs.0.len() as u64), values.chain([u32::from(is_recommended).into()]).collect());
+        let summary_of = |runs: &Runs| {
+            let verdict = runs.verdict().map(|(verdict, _)| verdict.name()).into();
+            let values = in_column_order(|measure| cells(runs.estimate(measure)), verdict);
+            row(Cell::Integer(runs.0.len() as u64), values.chain([u32::from(is_recommended).into()]).collect())
+        };
+        for (name, runs) in runs.services() {
+            let mut cells = summary_of(&runs);
+            cells.insert(labels.len(), name.into());
+            self.services(labels.len())?.row(&cells)?;
+        }
+        let summary = summary_of(runs);
         self.summary.row(&summary)?;
         let Some((json, has_rows)) = &mut self.json else { return Ok(()) };
         write!(
@@ -80,12 +92,28 @@ impl Results {
         )
     }
 
+    /// The writer of `services.csv`, which has the columns of `summary.csv` and `service` after the first `labels`.
+    fn services(&mut self, labels: usize) -> io::Result<&mut CsvWriter<AtomicFile>> {
+        let writer = match self.services.take() {
+            Some(writer) => writer,
+            None => {
+                let mut columns = self.summary_columns.clone();
+                columns.insert(labels, "service".into());
+                CsvWriter::new(self.folder.draft(&["services"], "csv")?, &columns)?
+            }
+        };
+        Ok(self.services.insert(writer))
+    }
+
     pub fn finish(self) -> io::Result<()> {
         if let Some((mut json, has_rows)) = self.json {
             json.write_all(if has_rows { b"\n]\n" } else { b"[]\n" })?;
             json.into_inner()?.publish()?;
         }
-        [self.runs, self.differences, self.summary].into_iter().try_for_each(|writer| writer.finish()?.publish())
+        [self.runs, self.differences, self.summary]
+            .into_iter()
+            .chain(self.services)
+            .try_for_each(|writer| writer.finish()?.publish())
     }
 }
 

@@ -14,6 +14,9 @@ pub(crate) struct ColdStart {
 }
 
 impl ColdStart {
+    /// A replica is ready as soon as it is created.
+    pub const NONE: Self = Self { stages: Vec::new(), warmup: None };
+
     pub fn is_random(&self) -> bool {
         self.stages.iter().any(|stage| stage.log_sd > 0.0)
     }

@@ -12,6 +12,8 @@ pub(crate) struct LoadComponent {
     pub shape: Shape,
     pub noise: Option<Noise>,
     pub log: Option<Arc<Log>>,
+    /// If set, the shape counts users. Each waits for its answer, and then for this long on average.
+    pub think: Option<Span>,
 }
 
 /// The sorted arrival times of a request log, or the reason why they cannot be read. Loaded on first use.
@@ -19,6 +21,10 @@ pub(crate) type Log = LazyLock<LogTimes, Box<dyn FnOnce() -> LogTimes + Send>>;
 type LogTimes = Result<Arc<Vec<Time>>, String>;
 
 impl LoadComponent {
+    pub fn of_points(points: Points, think: Option<Span>) -> Self {
+        Self { shape: Shape::Points(Arc::new(points)), noise: None, log: None, think }
+    }
+
     pub fn is_random(&self) -> bool {
         self.noise.is_some() || matches!(self.shape, Shape::Bursts(_))
     }

@@ -21,6 +21,8 @@ pub(crate) struct LoadCursor {
     calendar: Calendar,
     dips: Vec<Dip>,
     dip_effect: DipEffect,
+    /// Other loads that add to this one, each with a factor.
+    derived_from: Vec<(f64, Self)>,
     /// The summed rate of the components that are constant until `until`, which is usually all of them.
     flat_rate: f64,
     sloped: bool,
@@ -28,9 +30,25 @@ pub(crate) struct LoadCursor {
 }
 
 impl LoadCursor {
-    /// A cursor at t = 0. `seed` is the run's seed, not the service's.
+    /// The requests per second that a service gets from its clients and its callers, if no service is busy or fails.
+    /// `seed` is the run's seed, not the service's.
     pub fn new(scenario: &Scenario, service: ServiceId, seed: u64) -> Self {
-        let without_dips = || Self::without_dips(scenario, service, seed);
+        let mut derived_from = Vec::new();
+        for (id, reaching) in scenario.service_ids().zip(scenario.graph.requests_reaching(service)) {
+            let spec = scenario.service(id);
+            for think in
+                spec.think_times().into_iter().filter(|&think| reaching > 0.0 && (id, think) != (service, None))
+            {
+                let rate_per_unit = think.map_or(1.0, |think| 1.0 / (think.seconds() + spec.idle_seconds()));
+                derived_from.push((reaching * rate_per_unit, Self::of_clients(scenario, id, think, seed)));
+            }
+        }
+        Self { derived_from, ..Self::of_clients(scenario, service, None, seed) }
+    }
+
+    /// The number of a service's users that have one `think` time or, for `None`, the rate of its other clients.
+    pub fn of_clients(scenario: &Scenario, service: ServiceId, think: Option<Span>, seed: u64) -> Self {
+        let without_dips = || Self::without_dips(scenario, service, think, seed);
         let dips = scenario.faults_affecting(service).filter_map(|fault| {
             let (share, herd, over) = match fault.kind {
                 FaultKind::LoadDip { share, herd, over } => (share, herd, over),
@@ -56,28 +74,31 @@ impl LoadCursor {
             calendar,
             dips: Vec::new(),
             dip_effect,
+            derived_from: Vec::new(),
             flat_rate: rate,
             sloped: false,
             until: Time::NEVER,
         }
     }
 
-    /// The load without the components whose requests are replayed from a log.
+    /// The rate of the clients that do not wait, without those whose requests are replayed from a log.
     pub fn without_logs(scenario: &Scenario, service: ServiceId, seed: u64) -> Self {
-        let (mut cursor, mut components) = (Self::new(scenario, service, seed), scenario.service(service).load.iter());
+        let mut cursor = Self::of_clients(scenario, service, None, seed);
+        let mut components = scenario.service(service).load.iter().filter(|component| component.think.is_none());
         cursor
             .components
             .retain(|_| components.next().is_some_and(|it| scenario.replayable_log(service, it).is_none()));
         cursor
     }
 
-    fn without_dips(scenario: &Scenario, service: ServiceId, seed: u64) -> Self {
+    fn without_dips(scenario: &Scenario, service: ServiceId, think: Option<Span>, seed: u64) -> Self {
         let service = scenario.service(service);
-        let (components, seed) = (service.load.iter().enumerate(), service.seed(seed));
+        let (components, seed) =
+            (service.load.iter().enumerate().filter(|(_, it)| it.think == think), service.seed(seed));
         let components = components.map(|(index, component)| ComponentCursor::new(component, index, seed)).collect();
         let (calendar, dip_effect) =
             (scenario.timing.calendar, DipEffect { kept_share: 1.0, herd_rate: 0.0, until: Time::ZERO });
-        Self { components, calendar, dips: Vec::new(), dip_effect, flat_rate: 0.0, sloped: false, until: Time::ZERO }
+        Self { components, calendar, dip_effect, until: Time::ZERO, ..Self::constant(0.0) }
     }
 
     /// The number of requests from `from` to `until`. Advances the cursor, which must not be past `from`.
@@ -133,13 +154,14 @@ impl LoadCursor {
             .sum::<f64>()
             * self.dip_effect.kept_share
             + self.dip_effect.herd_rate
+            + self.derived_from.iter().map(|(factor, load)| factor * load.mean(from, until)).sum::<f64>()
     }
 
     #[inline(always)]
     fn move_to(&mut self, now: Time) {
         // Fast path for a lone trace, which reaches a new point every few steps and has nothing to be combined with.
-        if let ([ComponentCursor { shape: Shape::Points(points), noise: None, points_passed, .. }], []) =
-            (&mut self.components[..], &self.dips[..])
+        if let ([ComponentCursor { shape: Shape::Points(points), noise: None, points_passed, .. }], [], []) =
+            (&mut self.components[..], &self.dips[..], &self.derived_from[..])
             && points.between == Interpolation::Hold
         {
             Line { value: self.flat_rate, until: self.until, .. } = points.line_at(now, points_passed);
@@ -163,6 +185,10 @@ impl LoadCursor {
         }
         self.flat_rate = self.flat_rate * self.dip_effect.kept_share + self.dip_effect.herd_rate;
         self.until = self.until.min(self.dip_effect.until);
+        for (factor, load) in &mut self.derived_from {
+            self.until = self.until.min(load.next_breakpoint(now));
+            (self.flat_rate, self.sloped) = (self.flat_rate + *factor * load.flat_rate, self.sloped || load.sloped);
+        }
     }
 }
 

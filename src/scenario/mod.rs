@@ -1,6 +1,8 @@
 //! A scenario as validated data: the load, workloads, nodes and faults that a policy is run against. This module knows
 //! nothing of policies or file formats.
 
+pub(crate) mod call;
+pub(crate) mod call_graph;
 pub(crate) mod cold_start;
 mod dip;
 pub(crate) mod fault;
@@ -10,6 +12,7 @@ pub(crate) mod metrics;
 pub(crate) mod nodes;
 pub(crate) mod points;
 pub(crate) mod prices;
+pub(crate) mod scalability;
 pub(crate) mod service;
 pub(crate) mod service_id;
 pub(crate) mod slo;
@@ -19,6 +22,8 @@ pub(crate) mod workload;
 
 use std::sync::Arc;
 
+use call::Call;
+use call_graph::CallGraph;
 use fault::{Fault, FaultKind, FaultTarget};
 use load::{LoadComponent, Log};
 use nodes::NodePool;
@@ -37,6 +42,13 @@ pub struct Scenario {
     pub(crate) timing: Timing,
     /// The services, indexed by [`ServiceId`]. There is always one, and a `[neighbour]` is the second.
     pub(crate) services: Vec<Arc<ServiceSpec>>,
+    pub(crate) graph: CallGraph,
+    /// Whether the file has `[service.NAME]` tables, so that results are also given for each service.
+    pub(crate) names_services: bool,
+    /// Whether the top-level keys describe the first service, which then gets any policy or fault that names none.
+    pub(crate) has_top_level_service: bool,
+    /// The service that a study of one service is about. At first it is the first service that has clients.
+    pub(crate) focus: ServiceId,
     pub(crate) nodes: Option<NodePool>,
     pub(crate) faults: Vec<Fault>,
     pub(crate) prices: Prices,
@@ -62,15 +74,45 @@ impl Scenario {
         (0..self.services.len()).map(ServiceId)
     }
 
-    /// The service that results describe.
+    pub(crate) fn service_named(&self, name: &str) -> Option<ServiceId> {
+        self.services.iter().position(|service| service.name == name).map(ServiceId)
+    }
+
+    /// The service in focus.
     pub(crate) fn primary(&self) -> &ServiceSpec {
-        self.service(ServiceId::PRIMARY)
+        self.service(self.focus)
+    }
+
+    /// What the keys of a service start with in the scenario's file: `service.NAME.`, or nothing.
+    pub(crate) fn key_prefix(&self, service: &ServiceSpec) -> String {
+        let is_top_level =
+            !self.names_services || (self.has_top_level_service && service.name == self.services[0].name);
+        if is_top_level { String::new() } else { format!("service.{}.", service.name) }
+    }
+
+    pub(crate) fn has_neighbour(&self) -> bool {
+        self.services.len() > 1 && !self.names_services
+    }
+
+    /// Sets the calls, and works out how long each service waits for its own.
+    pub(crate) fn set_graph(&mut self, graph: CallGraph) {
+        for &id in graph.callers_first().iter().rev() {
+            let calls = Vec::from_iter(graph.calls_from(id).filter(|call| call.waits()));
+            let seconds = |call: &&Call| {
+                let in_turn = if call.is_parallel { call.per_request.min(1.0) } else { call.per_request };
+                in_turn * self.service(call.to).idle_seconds()
+            };
+            let stages = calls.chunk_by(|call, next| call.is_made_with(next));
+            let seconds = stages.map(|stage| stage.iter().map(seconds).fold(0.0, f64::max)).fold(0.0, |a, b| a + b);
+            self.service_mut(id).idle_call_seconds = seconds;
+        }
+        self.graph = graph;
     }
 
     /// Makes `price` that of a replica that requests `cores`, unless the scenario has already said what it is for.
-    pub(crate) fn price_replicas_of(&mut self, cores: f64) {
-        self.prices.priced_cores.get_or_insert(cores);
-        self.draws.iter_mut().for_each(|draw| draw.price_replicas_of(cores));
+    pub(crate) fn price_replicas_of(&mut self, id: ServiceId, cores: f64) {
+        self.service_mut(id).priced_cores.get_or_insert(cores);
+        self.draws.iter_mut().for_each(|draw| draw.price_replicas_of(id, cores));
     }
 
     /// The faults of a service, and those of the nodes that it runs on.
@@ -91,6 +133,7 @@ impl Scenario {
     /// Whether two seeds can give different runs. `every_request` is true for an engine that simulates each request.
     pub(crate) fn is_random(&self, every_request: bool) -> bool {
         self.services.iter().any(|service| service.is_random(every_request))
+            || (every_request && self.graph.calls().iter().any(Call::is_random))
             || self.faults.iter().any(Fault::is_random)
             || self.nodes.as_ref().is_some_and(|nodes| nodes.boot.is_random())
     }

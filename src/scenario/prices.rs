@@ -6,9 +6,6 @@ use super::nodes::Resources;
 pub(crate) struct Prices {
     /// The price of a machine-hour.
     pub machine: Option<f64>,
-    /// The CPU request, in cores, of the replica that `machine` is the price of. Without nodes, a replica with another
-    /// request costs in proportion. A [`crate::Setup`] fills this in if the scenario states no request.
-    pub priced_cores: Option<f64>,
     pub resources: Option<ResourcePrices>,
     pub currency: Option<String>,
 }

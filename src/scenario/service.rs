@@ -1,19 +1,21 @@
 //! One service of a scenario: its load, its replicas and its metrics.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use super::cold_start::ColdStart;
 use super::fault::Backoff;
-use super::load::{LoadComponent, Shape};
+use super::load::LoadComponent;
 use super::metrics::Metrics;
 use super::points::Points;
+use super::scalability::Contenders;
 use super::slo::Slo;
 use super::workload::{ServiceWorkload, Workload};
 use crate::units::Span;
 
 #[derive(Clone, Debug)]
 pub(crate) struct ServiceSpec {
-    /// The components of the load, whose rates are summed.
+    pub name: String,
+    /// The components of the load that clients send, whose rates are summed. Empty if the service is only called.
     pub load: Vec<LoadComponent>,
     /// The longest step of any trace in the load.
     pub trace_step: Option<Span>,
@@ -21,6 +23,11 @@ pub(crate) struct ServiceSpec {
     pub cold_start: ColdStart,
     pub metrics: Metrics,
     pub slo: Slo,
+    /// The mean time that a request spends on the calls that it waits for, when no service is busy.
+    pub idle_call_seconds: f64,
+    /// The CPU request, in cores, of the replica that the scenario's `price` is for. Without nodes, a replica with
+    /// another request costs in proportion. A [`crate::Setup`] fills this in if the scenario states no request.
+    pub priced_cores: Option<f64>,
     /// How the platform retries a create that failed.
     pub create_retry: Backoff,
     /// Whether the replicas are pods on the scenario's nodes.
@@ -34,7 +41,51 @@ pub(crate) struct ServiceSpec {
 impl ServiceSpec {
     /// Replaces the load with a constant rate or with steps.
     pub fn set_load(&mut self, rates: Points) {
-        self.load = vec![LoadComponent { shape: Shape::Points(Arc::new(rates)), noise: None, log: None }];
+        self.load = vec![LoadComponent::of_points(rates, None)];
+    }
+
+    /// The think time of each population of clients. `None` stands for the clients that do not wait for an answer.
+    pub fn think_times(&self) -> Vec<Option<Span>> {
+        Vec::from_iter(BTreeSet::from_iter(self.load.iter().map(|component| component.think)))
+    }
+
+    pub fn has_clients(&self) -> bool {
+        !self.load.is_empty()
+    }
+
+    /// Whether the rate of requests, or the time that each takes, depends on how many the service already has.
+    pub fn has_feedback(&self) -> bool {
+        self.load.iter().any(|component| component.think.is_some()) || self.workload.request_contention().is_some()
+    }
+
+    /// The mean time of a request, with its calls, when no service is busy.
+    pub fn idle_seconds(&self) -> f64 {
+        self.workload.service_seconds() + self.idle_call_seconds
+    }
+
+    /// The requests that a replica can have in progress. Threads beyond its slots are of use only while requests wait
+    /// for calls.
+    pub fn threads(&self) -> u32 {
+        if self.idle_call_seconds > 0.0 { self.workload.threads } else { self.workload.concurrency }
+    }
+
+    /// The most requests per second that one warm replica serves while the services that it calls are idle.
+    pub fn capacity_with_calls(&self) -> f64 {
+        let Workload { capacity, concurrency, .. } = self.workload;
+        let slots = f64::from(concurrency);
+        let own =
+            self.workload.request_contention().map_or(capacity, |law| capacity * law.peak_throughput(slots) / slots);
+        if self.idle_call_seconds > 0.0 { own.min(f64::from(self.threads()) / self.idle_seconds()) } else { own }
+    }
+
+    /// Makes the service stand alone, with requests that take as long as they would with their calls to idle services.
+    pub fn count_calls_as_own_time(&mut self) {
+        if self.idle_call_seconds > 0.0 {
+            let slots = (self.workload.capacity * self.idle_seconds()).round().clamp(1.0, self.threads().into());
+            (self.workload.capacity, self.workload.concurrency) = (self.capacity_with_calls(), slots as u32);
+            (self.idle_call_seconds, self.workload.scalability) =
+                (0.0, self.workload.scalability.filter(|law| law.across == Contenders::Replicas));
+        }
     }
 
     /// The seconds within which a traffic model must answer a request to meet the SLO's latency. Traffic models let the

@@ -5,6 +5,6 @@
 pub(crate) struct ServiceId(pub usize);
 
 impl ServiceId {
-    /// The service that the top-level keys of a file describe, and that results are about.
-    pub const PRIMARY: Self = Self(0);
+    /// The service that the top-level keys of a file describe, if they describe one.
+    pub const FIRST: Self = Self(0);
 }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::workload::Workload;
 use crate::units::Span;
 
 /// The availability that is assumed of an SLO that says nothing of failed requests.
@@ -31,6 +32,13 @@ pub(crate) struct LatencyObjective {
 impl Slo {
     pub const NONE: Self =
         Self { availability: None, latency: None, lag: None, window: Span::of_seconds(300), is_explicit: false };
+
+    /// The part of a whole scenario's SLO that applies to one service: the lag to a backlog, and the rest to clients.
+    pub fn for_service(self, workload: &Workload, has_clients: bool) -> Self {
+        let of_clients = if has_clients { self } else { Self { window: self.window, ..Self::NONE } };
+        let slo = Self { lag: self.lag.filter(|_| workload.as_queue().is_some()), ..of_clients };
+        Self { is_explicit: slo.has_objective(), ..slo }
+    }
 
     /// Whether the objectives would let a policy fail any number of requests.
     pub fn ignores_failures(&self) -> bool {

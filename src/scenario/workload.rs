@@ -3,6 +3,7 @@
 use super::fault::Backoff;
 use super::nodes::Resources;
 use super::points::Points;
+use super::scalability::{Contenders, Scalability};
 use super::state::{Runtime, State};
 use crate::units::{Span, round_up};
 
@@ -20,6 +21,11 @@ pub(crate) struct Workload {
     pub capacity: f64,
     /// Requests that one replica serves at once.
     pub concurrency: u32,
+    /// Requests that one replica can hold while they wait for calls. Never less than `concurrency`.
+    pub threads: u32,
+    pub scalability: Option<Scalability>,
+    /// The connections that one replica accepts from the pools of its callers.
+    pub max_connections: Option<u32>,
     pub arrivals: Arrivals,
     /// The coefficient of variation (standard deviation over mean) of the service time, which is gamma distributed.
     pub service_cv: f64,
@@ -60,6 +66,16 @@ impl Workload {
         } else {
             f64::from(relative_limit < 1.0)
         }
+    }
+
+    /// The law by which the requests on one replica slow each other down, if they do.
+    pub fn request_contention(&self) -> Option<Scalability> {
+        self.scalability.filter(|law| law.across == Contenders::Requests)
+    }
+
+    /// How many times as long a request takes because `ready` replicas contend with each other.
+    pub fn slowdown_with(&self, ready: u32) -> f64 {
+        self.scalability.filter(|law| law.across == Contenders::Replicas).map_or(1.0, |law| law.slowdown(ready.into()))
     }
 
     pub fn is_random(&self) -> bool {
@@ -150,6 +166,8 @@ pub(crate) struct ServiceWorkload {
     /// A request that is unanswered after this long has failed, though the replica still works on it.
     pub timeout: Span,
     pub balancer: Balancer,
+    /// If set, a client stays with one replica until its connection is this old, and then picks one at random.
+    pub max_connection_age: Option<Span>,
     pub retries: Option<Retries>,
     pub buffer: Option<Buffer>,
 }

@@ -4,11 +4,10 @@
 
 use std::sync::Arc;
 
+use super::binding;
 use crate::error::{Diagnostic, Error, Result, listed};
 use crate::policy::Policy;
-use crate::policy::bounds::Bounds;
 use crate::policy::needs::{Needs, WorkloadRequirement};
-use crate::policy::service::ServicePolicy;
 use crate::policy::vertical::LimitMode;
 use crate::scenario::Scenario;
 use crate::scenario::metrics::{PartialSampling, Sampling, Signal};
@@ -19,55 +18,46 @@ use crate::scenario::workload::{Kind, Workload};
 
 /// Fits the scenario to the policy, and gives each service that the policy omits a policy that keeps its replica count.
 pub(super) fn apply_policy(scenario: &mut Scenario, policy: &mut Policy, notes: &mut Vec<Diagnostic>) -> Result<()> {
+    (policy.services, policy.focus) = (binding::bind(scenario, policy)?, scenario.focus);
     for (service, service_policy) in scenario.services.iter().zip(&policy.services) {
-        check_metric_names(service, &service_policy.needs, [&policy.name, &scenario.name])?;
+        check_metric_names(service, &service_policy.needs, &policy.name, scenario)?;
     }
-    check_tables(scenario, policy)?;
-    policy.services.resize(scenario.services.len(), ServicePolicy::within(Bounds::WIDEST));
+    if policy.nodes.is_explicit() && scenario.nodes.is_none() {
+        let cause = format!("{} has a node autoscaler, and {} has no `[nodes]`", policy.name, scenario.name);
+        return Err(Error::new(cause).remedy("add a `[nodes]` table to the scenario"));
+    }
     for (service, service_policy) in scenario.services.iter_mut().zip(&policy.services) {
+        let for_service = if scenario.names_services { format!(" for {}", service.name) } else { String::new() };
         let mut fitting = ServiceFitting {
             service: Arc::make_mut(service),
             needs: &service_policy.needs,
-            policy: &policy.name,
+            policy: &format!("{}{for_service}", policy.name),
             scenario: &scenario.name,
             notes,
         };
         fitting.apply_resources(scenario.nodes.as_ref())?;
         fitting.apply_sampling()?;
         fitting.apply_workload()?;
+        fitting.service.priced_cores.get_or_insert(fitting.service.workload.cpu.request);
     }
-    scenario.price_replicas_of(scenario.primary().workload.cpu.request);
     limit_node_pool(scenario, policy)
 }
 
 /// Refuses a policy that reads a custom metric which the scenario does not map to a signal.
-fn check_metric_names(service: &ServiceSpec, needs: &Needs, [policy, scenario]: [&str; 2]) -> Result<()> {
+fn check_metric_names(service: &ServiceSpec, needs: &Needs, policy: &str, scenario: &Scenario) -> Result<()> {
     let unknown = needs.metrics.iter().filter(|metric| metric.mapping(&service.metrics).is_none());
     let unknown: Vec<_> = unknown.map(|metric| metric.name()).collect();
     if unknown.is_empty() {
         return Ok(());
     }
     let lines: Vec<_> = unknown.iter().map(|name| format!("{} = \"rate\"", toml::Value::from(*name))).collect();
-    let cause = format!("{policy} scales on {}, and {scenario} does not say what that means", listed(&unknown));
+    let cause = format!("{policy} scales on {}, and {} does not say what that means", listed(&unknown), scenario.name);
+    let prefix = scenario.key_prefix(service);
     Err(Error::new(cause).remedy(format!(
-        "add this to the scenario, with the right one of {} for each:\n[metrics.names]\n{}",
+        "add this to the scenario, with the right one of {} for each:\n[{prefix}metrics.names]\n{}",
         listed(&Signal::NAMED.map(|(name, _)| name)),
         lines.join("\n")
     )))
-}
-
-/// Refuses a policy that configures nodes or a neighbour service when the scenario has no such table.
-fn check_tables(scenario: &Scenario, policy: &Policy) -> Result<()> {
-    for (is_missing, what, table) in [
-        (policy.nodes.is_explicit() && scenario.nodes.is_none(), "a node autoscaler", "nodes"),
-        (policy.services.len() > scenario.services.len(), "a policy for a second service", "neighbour"),
-    ] {
-        if is_missing {
-            let cause = format!("{} has {what}, and {} has no `[{table}]`", policy.name, scenario.name);
-            return Err(Error::new(cause).remedy(format!("add a `[{table}]` table to the scenario")));
-        }
-    }
-    Ok(())
 }
 
 /// Caps the scenario's node pool at the policy's NodePool limits.
@@ -163,7 +153,7 @@ impl ServiceFitting<'_> {
                     return wrong_kind("queue");
                 }
                 workload.capacity /= f64::from(workload.concurrency);
-                (workload.concurrency, workload.replicas) = (1, Some(0));
+                (workload.concurrency, workload.threads, workload.replicas) = (1, 1, Some(0));
                 self.notes.push(Diagnostic::Fact(format!(
                     "{names}: each job starts cold, takes one item and ends, and the run starts with no job"
                 )));
@@ -176,7 +166,7 @@ impl ServiceFitting<'_> {
                 // Admitted requests with no slot wait in the pod, and the proxy queues 10 × `max_concurrency` more.
                 service.queue = max_concurrency - slots + 10 * max_concurrency;
                 workload.capacity *= f64::from(slots) / f64::from(workload.concurrency);
-                workload.concurrency = slots;
+                (workload.concurrency, workload.threads) = (slots, workload.threads.min(max_concurrency));
                 self.notes.push(Diagnostic::Fact(format!(
                     "{names}: a pod serves {slots} at once and queues {}, by `containerConcurrency`",
                     service.queue

@@ -26,7 +26,7 @@ pub(super) fn check_length(scenario: &Scenario, policy: &Policy) -> Result<()> {
 }
 
 fn check_service_length(scenario: &Scenario, policy: &Policy, id: ServiceId) -> Result<()> {
-    let (signals, workload) = (policy.signals(scenario), &scenario.service(id).workload);
+    let (signals, workload) = (policy.signals_of(scenario, id), &scenario.service(id).workload);
     let runtime = match workload.state().map(|state| state.runtime) {
         Some(Runtime::MicroBatch { batch: period } | Runtime::Restart { checkpoint: Some(period) }) => Some(period),
         _ => None,
@@ -54,8 +54,10 @@ fn count_service_requests(scenario: &Scenario, policy: &Policy, id: ServiceId, s
     let (requests, workload) =
         (LoadCursor::new(scenario, id, seed).total(Time::ZERO, scenario.timing.end), &scenario.service(id).workload);
     let per_replica = workload.concurrency + workload.as_service().map_or(0, |service| service.queue);
-    let max_in_system =
-        f64::from(per_replica) * f64::from(policy.services[id.0].bounds.max.max(workload.replicas.unwrap_or(0)));
+    let service_policy = &policy.services[id.0];
+    let keeps_count = service_policy.controllers.is_empty() && workload.replicas.is_some();
+    let most_replicas = if keeps_count { 0 } else { service_policy.bounds.max }.max(workload.replicas.unwrap_or(0));
+    let max_in_system = f64::from(per_replica) * f64::from(most_replicas);
     for (count, limit, when) in
         [(requests, MAX_IN_A_RUN, "in a run"), (requests.min(max_in_system), MAX_AT_ONCE, "at once")]
     {
@@ -79,7 +81,7 @@ pub(crate) const FEW_REQUESTS: f64 = 1e5;
 pub(super) fn has_few_requests(scenario: &Scenario, policy: &Policy) -> bool {
     const PARTS: i64 = 64;
     let is_noisy = scenario.services.iter().any(|service| service.metrics.noise && service.workload.is_random());
-    if !is_noisy || policy.signals(scenario).is_empty() {
+    if !is_noisy || scenario.service_ids().all(|id| policy.signals_of(scenario, id).is_empty()) {
         return false;
     }
     // Most runs pass the limit in their first part, which saves going through the rest of their load.

@@ -1,5 +1,6 @@
 //! Combines a scenario and a policy: fits each service to its policy, and reports problems with the combination.
 
+pub(crate) mod binding;
 mod fitting;
 pub(crate) mod limits;
 mod warnings;
@@ -8,7 +9,9 @@ use std::sync::Arc;
 
 use crate::error::{Diagnostic, Result};
 use crate::policy::Policy;
+use crate::policy::service::ServicePolicy;
 use crate::scenario::Scenario;
+use crate::scenario::service_id::ServiceId;
 use crate::sim::engine::Engine;
 use crate::sim::simulation::Simulation;
 
@@ -89,7 +92,23 @@ impl Setup {
     /// handful of requests, and following each of so few is quick, so `flow` leaves such a run to `request`. It
     /// does the same where each item gets a replica of its own.
     pub(crate) fn engine_for(&self, wanted: Engine) -> Engine {
-        if self.has_few_requests || self.policy.primary().runs_jobs() { Engine::Request } else { wanted }
+        if self.has_few_requests || self.runs_jobs() { Engine::Request } else { wanted }
+    }
+
+    /// Whether some service starts a replica for each item.
+    pub(crate) fn runs_jobs(&self) -> bool {
+        self.policy.services.iter().any(ServicePolicy::runs_jobs)
+    }
+
+    /// The same setup, with another service as the one that `primary` gives.
+    pub(crate) fn focused_on(&self, focus: ServiceId) -> Self {
+        let refocus = |scenario: &Arc<Scenario>| Arc::new(Scenario { focus, ..Scenario::clone(scenario) });
+        Self {
+            scenario: refocus(&self.scenario),
+            policy: Arc::new(Policy { focus, ..self.policy().clone() }),
+            has_few_requests: self.has_few_requests,
+            draws: self.draws.iter().map(refocus).collect(),
+        }
     }
 
     /// A copy with `change` applied, checked and fitted again. The original policy's changes to the scenario remain, so

@@ -3,9 +3,12 @@
 //! The simulator opens no file, reads no clock, and knows nothing of any platform. Start reading at `world.rs`.
 
 mod bins;
+mod bottleneck;
 mod call_group;
 mod cloud_api;
 mod cluster;
+mod connection_pools;
+mod couplings;
 pub(crate) mod engine;
 mod flow;
 mod noise;
@@ -13,5 +16,7 @@ mod request;
 mod service;
 pub(crate) mod settling;
 pub(crate) mod simulation;
+mod stream_job;
+mod topology;
 mod traffic;
 mod world;

@@ -21,9 +21,11 @@ use crate::policy::controller::{Controller, ControllerFactory};
 use crate::policy::observation::Observation;
 use crate::policy::service::PolicySummary;
 use crate::scenario::Scenario;
+use crate::scenario::call_graph::CallGraph;
 use crate::scenario::load_cursor::LoadCursor;
 use crate::scenario::metrics::Signal;
 use crate::scenario::points::Points;
+use crate::scenario::service::ServiceSpec;
 use crate::scenario::service_id::ServiceId;
 use crate::units::{Span, Time, round_up};
 
@@ -34,32 +36,54 @@ const DEFAULT_UTILISATION: f64 = 0.7;
 pub(super) fn first_counts(scenario: &Scenario, policy: &Policy, seed: u64) -> Vec<u32> {
     let rates = Vec::from_iter(scenario.service_ids().map(|id| LoadCursor::new(scenario, id, seed).first_rate()));
     let at_default_utilisation = |id: ServiceId| {
-        let workload = &scenario.service(id).workload;
-        let for_load = round_up(rates[id.0] / (DEFAULT_UTILISATION * workload.capacity));
-        workload.replicas.unwrap_or(policy.services[id.0].bounds.clamp(for_load))
+        let service = scenario.service(id);
+        let for_load = round_up(rates[id.0] / (DEFAULT_UTILISATION * service.capacity_with_calls()));
+        // A service that no policy scales would otherwise have no replica when its load comes.
+        let at_least = u32::from(scenario.names_services && !policy.services[id.0].summary.scales);
+        service.workload.replicas.unwrap_or(policy.services[id.0].bounds.clamp(for_load.max(at_least)))
     };
     let mut counts = Vec::from_iter(scenario.service_ids().map(at_default_utilisation));
     for id in scenario.service_ids().filter(|&id| scenario.service(id).workload.replicas.is_none()) {
-        if let Some(scaler) = &policy.services[id.0].scaler {
-            let world = Arc::new(frozen(scenario, &rates, &policy.services[id.0].summary));
-            counts[id.0] = Trial { scenario: world, policy, id, scaler, counts: &counts }.settled_count(rates[id.0]);
-        }
+        let Some(scaler) = &policy.services[id.0].scaler else { continue };
+        // A rule may read the neighbour's signals. No other service is needed to see what the policy would do.
+        let needed = if scenario.has_neighbour() { 0..2 } else { id.0..id.0 + 1 };
+        let (services, summary) = (&scenario.services[needed.clone()], &policy.services[id.0].summary);
+        let trial = Trial {
+            scenario: Arc::new(frozen(scenario, services, &rates[needed.clone()], summary)),
+            policy: Policy {
+                services: policy.services[needed.clone()].into(),
+                focus: ServiceId::FIRST,
+                ..policy.clone()
+            },
+            id: ServiceId(id.0 - needed.start),
+            scaler,
+            counts: &counts[needed],
+        };
+        counts[id.0] = trial.settled_count(rates[id.0]);
     }
     counts
 }
 
-/// The scenario as it is at t = 0, with nothing random in it, for long enough that a policy makes up its mind.
-fn frozen(scenario: &Scenario, rates: &[f64], summary: &PolicySummary) -> Scenario {
-    let mut frozen = Scenario { faults: Vec::new(), nodes: None, ..scenario.clone() };
+/// Some services as they are at t = 0, with nothing random in them, for long enough that a policy makes up its mind.
+fn frozen(scenario: &Scenario, services: &[Arc<ServiceSpec>], rates: &[f64], summary: &PolicySummary) -> Scenario {
+    let mut frozen = Scenario {
+        services: services.into(),
+        graph: CallGraph::without_calls(services.len()),
+        focus: ServiceId::FIRST,
+        faults: Vec::new(),
+        nodes: None,
+        ..scenario.clone()
+    };
     let length = (summary.interval * 40).max(summary.scale_up_delay * 4).min(Span::of_seconds(7 * 86_400));
     (frozen.timing.measure_from, frozen.timing.end) = (Time::ZERO, Time::ZERO + length);
     frozen.timing.calendar.is_stopped = true;
-    for id in scenario.service_ids() {
+    for id in frozen.service_ids() {
         let service = frozen.service_mut(id);
+        service.count_calls_as_own_time();
         service.set_load(Points::constant(rates[id.0]));
         (service.metrics.noise, service.runs_on_nodes) = (false, false);
         let workload = &mut service.workload;
-        workload.work_factor = Points::constant(LoadFactors::initial(workload).work_factor);
+        workload.work_factor = Points::constant(LoadFactors::initial(workload, 1).work_factor);
         (workload.readiness, workload.memory.limit, workload.age) = (None, None, None);
         workload.memory.growth = 0.0;
     }
@@ -69,7 +93,7 @@ fn frozen(scenario: &Scenario, rates: &[f64], summary: &PolicySummary) -> Scenar
 /// Asks one service's scaler what it would do at one count after another.
 struct Trial<'a> {
     scenario: Arc<Scenario>,
-    policy: &'a Policy,
+    policy: Policy,
     id: ServiceId,
     scaler: &'a Arc<dyn ControllerFactory>,
     /// The count of each service so far.
@@ -110,8 +134,8 @@ impl Trial<'_> {
         policy.services[self.id.0].controllers.push(Arc::new(dry_run));
         let mut counts = self.counts.to_vec();
         counts[self.id.0] = count;
-        World::new(Arc::clone(&self.scenario), Arc::new(policy), Engine::Flow, 0, &counts)
-            .run_until(Time::NEVER, &mut ());
+        let worlds = World::all(&self.scenario, &Arc::new(policy), Engine::Flow, 0, &counts);
+        worlds.into_iter().for_each(|mut world| world.run_until(Time::NEVER, &mut ()));
         wanted.load(Relaxed)
     }
 }

@@ -8,7 +8,7 @@ use super::settling::first_counts;
 use super::world::World;
 use crate::error::{Error, Result};
 use crate::measure::outcome::Outcome;
-use crate::measure::record::Observer;
+use crate::measure::record::Observers;
 use crate::policy::Policy;
 use crate::policy::actions::{Actions, Decision, Interrupt};
 use crate::policy::observation::Observation;
@@ -34,7 +34,9 @@ use crate::units::Time;
 /// # Ok::<(), scalesim::Error>(())
 /// ```
 pub struct Simulation {
-    world: World,
+    scenario: Arc<Scenario>,
+    /// Services that do not affect each other run apart. An external policy scales a service of the first world.
+    worlds: Vec<World>,
     engine: Engine,
 }
 
@@ -73,12 +75,12 @@ impl Simulation {
     /// checked the scenario against the policy.
     pub(crate) fn start(scenario: Arc<Scenario>, policy: Arc<Policy>, engine: Engine, seed: u64) -> Self {
         let counts = first_counts(&scenario, &policy, seed);
-        Self { world: World::new(scenario, policy, engine, seed, &counts), engine }
+        Self { worlds: World::all(&scenario, &policy, engine, seed, &counts), scenario, engine }
     }
 
     /// The simulated time.
     pub fn now(&self) -> Time {
-        self.world.now
+        self.worlds[0].now
     }
 
     /// Runs until the next decision of an external policy, or to the end.
@@ -106,42 +108,43 @@ impl Simulation {
     /// # Errors
     /// If a script of the policy fails, or an external policy still has a decision to make.
     pub fn finish(self) -> Result<Outcome> {
-        self.run(None, &|_| {})
+        self.run(&mut (), &|_| {})
     }
 
-    /// Runs to the end. An observer follows the first service, and must be given before the first instant. `progress`
-    /// is called after each part of the run, with that part's fraction of the whole.
-    pub(crate) fn run(mut self, observer: Option<&mut dyn Observer>, progress: &dyn Fn(f64)) -> Result<Outcome> {
-        let no_observer = &mut ();
-        let observer = observer.map_or(no_observer as &mut dyn Observer, |observer| {
-            self.world.start_observing(observer);
-            observer
-        });
+    /// Runs to the end. Observers must be given before the first instant. `progress` is called after each part of the
+    /// run, with that part's fraction of the whole.
+    pub(crate) fn run(mut self, observers: &mut dyn Observers, progress: &dyn Fn(f64)) -> Result<Outcome> {
+        self.worlds.iter_mut().for_each(|world| world.start_observing(observers));
         // A run of the flow engine is over before a progress bar could move.
         let parts = if self.engine == Engine::Flow { 1 } else { 1000 };
-        let length = self.world.end().since_start();
+        let length = self.scenario.timing.end.since_start();
         for parts_left in (0..parts).rev() {
             if let Pause::Decision(_) =
-                self.run_observed_until(Time::ZERO + length - length / parts * parts_left, observer)?
+                self.run_observed_until(Time::ZERO + length - length / parts * parts_left, observers)?
             {
                 return Err(Error::new("an external policy has a decision to make")
                     .remedy("call `Simulation::resume`, and decide at each pause until the run is finished"));
             }
             progress(1.0 / parts as f64);
         }
-        Ok(self.world.into_outcome())
+        let mut services = Vec::from_iter(self.worlds.into_iter().flat_map(World::into_outcomes));
+        services.sort_by_key(|(id, _)| id.0);
+        Ok(Outcome::new(&self.scenario, services.into_iter().map(|(_, outcome)| outcome).collect()))
     }
 
-    /// Runs to the end for an observer alone, which saves working out the measures.
-    pub(crate) fn observe(mut self, observer: &mut dyn Observer) -> Result<()> {
-        self.world.start_observing(observer);
-        self.run_observed_until(Time::NEVER, observer).map(drop)
+    /// Runs to the end for the observers alone, which saves working out the measures.
+    pub(crate) fn observe(mut self, observers: &mut dyn Observers) -> Result<()> {
+        self.worlds.iter_mut().for_each(|world| world.start_observing(observers));
+        self.run_observed_until(Time::NEVER, observers).map(drop)
     }
 
-    fn run_observed_until(&mut self, time: Time, observer: &mut dyn Observer) -> Result<Pause<'_>> {
-        self.world.run_until(time, observer);
-        let is_finished = self.world.now >= self.world.end();
-        match self.world.interrupted() {
+    fn run_observed_until(&mut self, time: Time, observers: &mut dyn Observers) -> Result<Pause<'_>> {
+        let interrupted = self.worlds.iter_mut().position(|world| {
+            world.run_until(time, observers);
+            world.is_interrupted()
+        });
+        let is_finished = self.worlds.iter().all(|world| world.now >= world.end());
+        match interrupted.and_then(|index| self.worlds[index].interrupted()) {
             Some((_, Actions { interrupt: Some(Interrupt::Failed(error)), .. })) => Err(error.clone()),
             Some((view, actions)) => Ok(Pause::Decision(DecisionPoint { view, actions })),
             None if is_finished => Ok(Pause::Finished),

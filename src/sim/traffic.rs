@@ -8,27 +8,45 @@ use crate::scenario::service::ServiceSpec;
 use crate::scenario::workload::{OnTermination, Workload};
 use crate::units::{Span, Time};
 
-/// The clients of a call group and the requests that they send, in one engine.
+/// The clients of a call group and the requests that they send, in one engine. `member` is a service's index in the
+/// group, and each slice has an entry for every member.
 pub(super) trait Traffic: Send {
-    /// The traffic model's state for the group's service.
-    fn service(&self) -> &dyn ServiceTraffic;
+    fn service(&self, member: usize) -> &dyn ServiceTraffic;
 
-    fn service_mut(&mut self) -> &mut dyn ServiceTraffic;
+    fn service_mut(&mut self, member: usize) -> &mut dyn ServiceTraffic;
 
-    /// Puts the service in the steady state of its initial load, and returns one second of that load.
-    fn init_steady_state(&mut self, factors: LoadFactors) -> Step;
+    /// Puts the services in the steady state of their initial load, and sets `steps` to one second of that load.
+    fn init_steady_state(&mut self, factors: &[LoadFactors], steps: &mut [Step]);
 
-    /// Replaces `step`, which holds the step before, with one from `from`. The new step ends before `until` if the
+    /// Replaces `steps`, which hold the step before, with one from `from`. The new step ends before `until` if the
     /// load jumps or a backlog clears.
-    fn advance(&mut self, from: Time, until: Time, factors: LoadFactors, step: &mut Step);
+    fn advance(&mut self, from: Time, until: Time, factors: &[LoadFactors], steps: &mut [Step]) -> Repeat;
 
-    /// A time before which no client sends a request. `now` only if one does at once.
-    fn quiet_until(&self, now: Time) -> Time {
+    /// Runs for twice `span` up to t = 0, and sets `steps` to the mean second of the later half.
+    fn warm_up(&mut self, span: Span, factors: &[LoadFactors], steps: &mut [Step]) {
+        self.advance(Time::ZERO - span * 2, Time::ZERO - span, factors, steps);
+        self.advance(Time::ZERO - span, Time::ZERO, factors, steps);
+        steps.iter_mut().for_each(|step| *step = step.per_second());
+    }
+
+    /// What became of each of the group's calls in the last step.
+    fn calls(&self) -> &[CallStep] {
+        &[]
+    }
+
+    /// A time before which a service gets no request, as far as the engine knows. `now` only if it gets one at once.
+    fn quiet_until(&self, _member: usize, now: Time) -> Time {
         now
     }
 
-    /// Accounts for `seconds` in which the event loop repeated the last step by itself, as [`Step::repeat`] allows.
+    /// Accounts for `seconds` in which the event loop repeated the last step by itself, as a [`Repeat`] allows.
     fn add_repeats(&mut self, _seconds: f64) {}
+
+    /// Requests to a service that have been neither served nor failed.
+    fn pending(&self, member: usize) -> f64;
+
+    /// Takes the totals that a service has accumulated since the last call.
+    fn take_totals(&mut self, member: usize) -> Totals;
 }
 
 /// An engine's requests at one service. The fleet reports replica changes to it, and probes and metrics query it.
@@ -38,9 +56,6 @@ pub(super) trait ServiceTraffic {
 
     /// Takes a replica out of service. Returns how long it must stay to finish the items that it took from a queue.
     fn leave(&mut self, now: Time, id: ReplicaId, class: ReplicaClass, termination: Termination) -> Span;
-
-    /// Requests that have been neither served nor failed.
-    fn pending(&self) -> f64;
 
     /// The requests on one replica, in service or waiting.
     fn in_flight(&self, id: ReplicaId, class: ReplicaClass) -> f64;
@@ -66,9 +81,6 @@ pub(super) trait ServiceTraffic {
     fn noise_params(&self, _: Signal) -> Option<NoiseParams> {
         None
     }
-
-    /// Takes the totals accumulated since the last call.
-    fn take_totals(&mut self) -> Totals;
 }
 
 /// How a replica leaves service, and what happens to its in-flight work.
@@ -100,9 +112,19 @@ pub(super) struct ReplicaClass {
     pub broken: bool,
     /// The replica's CPU request, or zero for the workload's own.
     pub millicores: u32,
+    /// With long-lived connections, by how much the replica's [`Self::weight`] is above that of an even share.
+    pub extra_weight: i32,
 }
 
 impl ReplicaClass {
+    /// The [`Self::weight`] of a replica that gets an even share of the load.
+    pub const EVEN_WEIGHT: u32 = 64;
+
+    /// The replica's share of the load, relative to the weights of the others.
+    pub fn weight(self) -> u32 {
+        Self::EVEN_WEIGHT.saturating_add_signed(self.extra_weight)
+    }
+
     /// How fast a replica of this class serves, as a share of the scenario's `capacity`.
     pub fn speed(self, spec: &ServiceSpec, factors: LoadFactors) -> f64 {
         let workload = &spec.workload;
@@ -120,17 +142,18 @@ impl ReplicaClass {
 pub(super) struct LoadFactors {
     /// The multiplier on a request's service time and CPU, from the workload's `cost`.
     pub work_factor: f64,
-    /// The multiplier on a request's service time from slow dependencies, which add no CPU work.
+    /// The multiplier on a request's service time from slow dependencies and from contention among replicas,
+    /// which add no CPU work.
     pub latency_factor: f64,
     /// The most replicas that take work: a stream job's width, and none while it pauses.
     pub width: u32,
 }
 
 impl LoadFactors {
-    /// The factors at t = 0.
-    pub fn initial(workload: &Workload) -> Self {
+    /// The factors at t = 0, with `ready` replicas.
+    pub fn initial(workload: &Workload, ready: u32) -> Self {
         let work_factor = workload.work_factor.line_at(Time::ZERO, &mut 0).mean(Time::ZERO, Time::ZERO);
-        Self { work_factor, latency_factor: 1.0, width: u32::MAX }
+        Self { work_factor, latency_factor: workload.slowdown_with(ready), width: u32::MAX }
     }
 }
 
@@ -145,7 +168,17 @@ pub(super) struct Step {
     pub in_system: f64,
     /// Whether every [`ServiceTraffic::noise_params`] is known to be what it was after the step before.
     pub noise_unchanged: bool,
-    pub repeat: Repeat,
+}
+
+/// What became of one call over a step.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct CallStep {
+    /// The calls that were made. A retry is not a new call.
+    pub made: f64,
+    /// The calls that have failed, and have no retry left.
+    pub failed: f64,
+    /// The time that callers waited, summed over the calls.
+    pub seconds: f64,
 }
 
 /// An engine's guarantee that further steps of `length` equal the last, while replicas and load factors are unchanged.
@@ -163,13 +196,24 @@ impl Repeat {
 impl Step {
     /// The step scaled to one second, with each sum divided by the step's length.
     pub fn per_second(mut self) -> Self {
+        let seconds = std::mem::replace(&mut self.seconds, 1.0);
+        self.sums().into_iter().for_each(|sum| *sum /= seconds);
+        self
+    }
+
+    /// Extends the step by the one that follows it.
+    pub fn append(&mut self, mut next: Self) {
+        for (sum, earlier) in next.sums().into_iter().zip(self.sums()) {
+            *sum += *earlier;
+        }
+        next.traffic.backlogged_seconds += self.traffic.backlogged_seconds;
+        *self = Self { seconds: self.seconds + next.seconds, ..next };
+    }
+
+    fn sums(&mut self) -> [&mut f64; 12] {
         let Usage { attempts, work, busy, in_system, waiting, lag, .. } = &mut self.usage;
         let StepTraffic { offered, served, failed, slow, responses, latency_sum, .. } = &mut self.traffic;
-        let usage = [attempts, work, busy, in_system, waiting, lag];
-        for sum in usage.into_iter().chain([offered, served, failed, slow, responses, latency_sum]) {
-            *sum /= self.seconds;
-        }
-        Self { seconds: 1.0, ..self }
+        [attempts, work, busy, in_system, waiting, lag, offered, served, failed, slow, responses, latency_sum]
     }
 }
 
@@ -218,6 +262,11 @@ impl ClassCounts {
         self.0.iter().filter(|(class, _)| chosen(*class)).map(|(_, count)| count).sum()
     }
 
+    /// The sum of the weights of all the replicas.
+    pub fn total_weight(&self) -> f64 {
+        self.0.iter().map(|(class, count)| f64::from(class.weight()) * f64::from(*count)).sum()
+    }
+
     /// The mean speed of the replicas in the chosen classes, or 1 if there are none.
     pub fn mean_speed(&self, spec: &ServiceSpec, factors: LoadFactors, chosen: impl Fn(ReplicaClass) -> bool) -> f64 {
         let (mut replicas, mut sum) = (0.0, 0.0);
@@ -227,4 +276,9 @@ impl ClassCounts {
         }
         if replicas > 0.0 { sum / replicas } else { 1.0 }
     }
+}
+
+/// How many records can wait for an inner vertex of a stream job that works on `slots` at once.
+pub(super) fn stream_buffer(slots: f64) -> f64 {
+    (8.0 * slots).max(32.0)
 }

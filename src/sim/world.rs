@@ -1,6 +1,6 @@
 //! The event loop: a clock, the services, their traffic and the cluster.
 //!
-//! An instant has six phases. Each runs for all services, in the scenario's order, before the next begins.
+//! An instant has six phases. Each runs for all services, callers first, before the next begins.
 //!
 //! 1. Faults start and end.
 //! 2. Replicas and nodes change phase, control planes reconcile, and pending pods are placed.
@@ -13,32 +13,38 @@ use std::sync::Arc;
 
 use super::call_group::CallGroup;
 use super::cluster::Cluster;
+use super::connection_pools::ConnectionLimits;
+use super::couplings::Couplings;
 use super::engine::Engine;
 use super::service::initial::InitialState;
 use super::service::view::View;
-use super::service::{Context, Service};
+use super::service::{Context, Service, Starting};
+use super::stream_job::StreamJob;
+use super::topology::Topology;
+use super::traffic::Step;
 use super::{flow, request};
-use crate::measure::cost;
-use crate::measure::outcome::Outcome;
-use crate::measure::record::Observer;
+use crate::measure::outcome::ServiceOutcome;
+use crate::measure::record::Observers;
 use crate::policy::Policy;
 use crate::policy::actions::Actions;
 use crate::scenario::Scenario;
-use crate::scenario::load_cursor::LoadCursor;
 use crate::scenario::service_id::ServiceId;
 use crate::units::{Span, Time};
 
 /// No step is longer, so that a policy with a long interval does not coarsen the traffic model.
 const MAX_STEP: Span = Span::of_seconds(30);
 
+/// Services that affect each other, and so share a clock: one call group, or a service and its `[neighbour]`.
 pub(super) struct World {
     scenario: Arc<Scenario>,
     policy: Arc<Policy>,
     seed: u64,
     pub now: Time,
     services: Vec<Service>,
-    /// The group of each service, at the same index.
+    /// One group of all the services if `couplings` is present, and otherwise a group for each.
     groups: Vec<CallGroup>,
+    couplings: Option<Couplings>,
+    stream_jobs: Vec<StreamJob>,
     cluster: Option<Cluster>,
     is_measuring: bool,
     /// Where to resume. Present only while a controller has interrupted the run in phase 4.
@@ -55,34 +61,61 @@ struct ResumePoint {
 }
 
 impl World {
-    /// A world at t = 0. `policy` must have a part for every service, and `counts` a replica count.
-    pub fn new(scenario: Arc<Scenario>, policy: Arc<Policy>, engine: Engine, seed: u64, counts: &[u32]) -> Self {
-        let initial = |id: ServiceId| InitialState::of(&scenario, id, counts[id.0], seed);
-        let initial = Vec::from_iter(scenario.service_ids().map(initial));
-        let ready = Vec::from_iter(initial.iter().map(|initial| initial.ready));
-        let mut cluster = Cluster::new(&scenario, &policy.nodes, seed, &ready);
-        let start = |(id, initial)| {
-            let mut group = CallGroup::new(match engine {
-                Engine::Flow => flow::traffic(&scenario, id, seed),
-                Engine::Request => {
-                    let service = &policy.services[id.0];
-                    request::traffic(&scenario, id, seed, service.runs_jobs().then_some(service.summary.interval))
-                }
-            });
-            let nodes = cluster.as_mut().filter(|cluster| cluster.tenant == id).map(|cluster| &mut cluster.nodes);
-            (Service::new((&scenario, &policy), id, seed, initial, &mut group, nodes), group)
+    /// The worlds of a scenario at t = 0, that of its first service first. `policy` must have a part for every service,
+    /// and `counts` a replica count.
+    pub fn all(scenario: &Arc<Scenario>, policy: &Arc<Policy>, engine: Engine, seed: u64, counts: &[u32]) -> Vec<Self> {
+        let groups = scenario.graph.groups();
+        let start = |groups: &[Vec<ServiceId>]| {
+            let mut world = Self {
+                scenario: Arc::clone(scenario),
+                policy: Arc::clone(policy),
+                seed,
+                now: Time::ZERO,
+                services: Vec::new(),
+                groups: Vec::new(),
+                couplings: None,
+                stream_jobs: Vec::new(),
+                cluster: None,
+                is_measuring: false,
+                resume_at: None,
+            };
+            groups.iter().for_each(|ids| world.add_group(ids, engine, counts));
+            world
         };
-        let (services, groups) = scenario.service_ids().zip(initial).map(start).unzip();
-        Self {
-            scenario,
-            policy,
-            seed,
-            now: Time::ZERO,
-            services,
-            groups,
-            cluster,
-            is_measuring: false,
-            resume_at: None,
+        groups.chunks(if scenario.has_neighbour() { 2 } else { 1 }).map(start).collect()
+    }
+
+    /// Adds the services of one call group, in the steady state of their initial load.
+    fn add_group(&mut self, ids: &[ServiceId], engine: Engine, counts: &[u32]) {
+        let Self { scenario, policy, seed, cluster, .. } = self;
+        let topology = Arc::new(Topology::new(scenario, ids));
+        let connection_limits = ConnectionLimits::of(&topology);
+        let initial = InitialState::of_group(scenario, ids, counts, *seed, &connection_limits);
+        if let Some((&id, initial)) = ids.iter().zip(&initial).find(|(id, _)| scenario.service(**id).runs_on_nodes) {
+            *cluster = Cluster::new(scenario, &policy.nodes, *seed, id, initial.ready);
+        }
+        let mut traffic = match engine {
+            Engine::Flow => flow::traffic(scenario, &topology, *seed),
+            Engine::Request => request::traffic(scenario, policy, &topology, *seed),
+        };
+        let starting = Vec::from_iter(ids.iter().zip(initial).enumerate().map(|(member, (&id, initial))| {
+            let nodes = cluster.as_mut().filter(|cluster| cluster.tenant == id).map(|cluster| &mut cluster.nodes);
+            Starting::new(scenario, id, *seed, initial, traffic.service_mut(member), nodes)
+        }));
+        let mut steps = vec![Step::default(); ids.len()];
+        traffic.init_steady_state(&Vec::from_iter(starting.iter().map(|service| service.factors)), &mut steps);
+        let group = self.groups.push_mut(CallGroup::new(topology, traffic));
+        for (member, (starting, step)) in starting.into_iter().zip(steps).enumerate() {
+            let nodes = cluster.as_ref().filter(|cluster| cluster.tenant == ids[member]).map(|cluster| &cluster.nodes);
+            self.services.push(Service::new((scenario, policy), starting, step, (group, member), nodes));
+        }
+        if ids.len() > 1 {
+            self.stream_jobs = StreamJob::all(scenario, &self.services);
+            self.stream_jobs
+                .iter()
+                .flat_map(|job| &job.vertices)
+                .for_each(|&vertex| self.services[vertex].is_vertex = true);
+            self.couplings = Some(Couplings::new(connection_limits, ids.len()));
         }
     }
 
@@ -90,19 +123,16 @@ impl World {
         self.scenario.timing.end
     }
 
-    /// Starts reporting the first service to the observer that each later call passes. Call before the first instant.
-    pub fn start_observing(&mut self, observer: &mut dyn Observer) {
-        let true_load = LoadCursor::new(&self.scenario, ServiceId::PRIMARY, self.seed);
-        let mut phases = self.phases(observer);
-        let (service, context) = phases.split(ServiceId::PRIMARY.0);
-        service.start_observing(true_load, context);
+    /// Starts reporting to the observers that each later call passes. Call before the first instant.
+    pub fn start_observing(&mut self, observers: &mut dyn Observers) {
+        self.services.iter_mut().for_each(|service| service.start_observing(&self.scenario, self.seed, observers));
     }
 
     /// Runs up to the first instant at or after `stop`, or to the end, unless a controller interrupts. Stopping never
     /// cuts a step short, because the results of the flow engine depend on where steps end.
-    pub fn run_until(&mut self, stop: Time, observer: &mut dyn Observer) {
+    pub fn run_until(&mut self, stop: Time, observers: &mut dyn Observers) {
         if let Some(resume_at) = self.resume_at {
-            self.resume_at = self.phases(observer).resume(resume_at).err();
+            self.resume_at = self.phases(observers).resume(resume_at).err();
         }
         while self.resume_at.is_none() && self.now < stop.min(self.end()) {
             let measure_from = self.scenario.timing.measure_from;
@@ -111,49 +141,67 @@ impl World {
             }
             let horizon = if self.is_measuring { self.end() } else { measure_from };
             self.resume_at = match self.services.len() {
-                1 => self.run_one_service(stop.min(horizon), horizon, observer).err(),
-                _ => self.phases(observer).run(stop.min(horizon), horizon).err(),
+                1 => self.run_one_service(stop.min(horizon), horizon, observers).err(),
+                _ => self.phases(observers).run(stop.min(horizon), horizon).err(),
             };
         }
     }
 
     /// [`Phases::run`] specialised for one service. Slices of length 1 let the compiler drop the loops over services.
     #[inline(never)]
-    fn run_one_service(&mut self, stop: Time, horizon: Time, observer: &mut dyn Observer) -> Result<(), ResumePoint> {
-        let phases = self.phases(observer);
-        Phases { services: &mut phases.services[..1], groups: &mut phases.groups[..1], ..phases }.run(stop, horizon)
+    fn run_one_service(&mut self, stop: Time, horizon: Time, observers: &mut dyn Observers) -> Result<(), ResumePoint> {
+        let phases = self.phases(observers);
+        Phases {
+            services: &mut phases.services[..1],
+            groups: &mut phases.groups[..1],
+            couplings: None,
+            stream_jobs: &[],
+            ..phases
+        }
+        .run(stop, horizon)
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.resume_at.is_some()
     }
 
     /// The view and the actions of the service whose controller has interrupted the run, if any.
     pub fn interrupted(&mut self) -> Option<(View<'_>, &mut Actions)> {
         let index = self.resume_at?.service;
-        Some(self.services[index].view_and_actions(self.now, &self.groups[index]))
+        Some(self.services[index].view_and_actions(self.now, &self.groups[group_of(index, &self.groups)]))
     }
 
-    pub fn into_outcome(mut self) -> Outcome {
-        let services = self.services.into_iter().zip(&mut self.groups).zip(&self.scenario.services);
-        let measured = services.filter(|(_, spec)| spec.is_measured).map(|((service, group), _)| {
-            let mut measures = service.into_measures(self.now, group);
-            cost::add(&self.scenario, &mut measures);
-            measures
-        });
-        Outcome { services: measured.collect() }
+    /// The outcome of each service that is measured.
+    pub fn into_outcomes(mut self) -> Vec<(ServiceId, ServiceOutcome)> {
+        let measured = self.services.into_iter().enumerate().filter(|(_, it)| self.scenario.service(it.id).is_measured);
+        let outcome = |(index, service): (usize, Service)| {
+            let group = group_of(index, &self.groups);
+            (service.id, service.into_outcome(self.now, &mut self.groups[group]))
+        };
+        measured.map(outcome).collect()
     }
 
     fn start_measuring(&mut self) {
         self.is_measuring = true;
-        for ((service, group), spec) in self.services.iter_mut().zip(&mut self.groups).zip(&self.scenario.services) {
-            if spec.is_measured {
-                service.start_measuring((&self.scenario, &self.policy), self.now, group);
+        for (index, service) in self.services.iter_mut().enumerate() {
+            let group = group_of(index, &self.groups);
+            if self.scenario.service(service.id).is_measured {
+                service.start_measuring((&self.scenario, &self.policy), self.now, &mut self.groups[group]);
             }
         }
     }
 
     #[inline(always)]
-    fn phases<'a>(&'a mut self, observer: &'a mut dyn Observer) -> Phases<'a> {
-        let Self { now, services, groups, cluster, .. } = self;
-        Phases { now, services, groups, cluster, observer }
+    fn phases<'a>(&'a mut self, observers: &'a mut dyn Observers) -> Phases<'a> {
+        let Self { now, services, groups, couplings, stream_jobs, cluster, .. } = self;
+        Phases { now, services, groups, couplings: couplings.as_mut(), stream_jobs, cluster, observers }
     }
+}
+
+/// The index of the group that the service at `index` is in.
+#[inline(always)]
+fn group_of(index: usize, groups: &[CallGroup]) -> usize {
+    index.min(groups.len() - 1)
 }
 
 /// The parts of a world that the phases of an instant work on. An `Err` is where a controller interrupted them.
@@ -161,8 +209,10 @@ struct Phases<'a> {
     now: &'a mut Time,
     services: &'a mut [Service],
     groups: &'a mut [CallGroup],
+    couplings: Option<&'a mut Couplings>,
+    stream_jobs: &'a [StreamJob],
     cluster: &'a mut Option<Cluster>,
-    observer: &'a mut dyn Observer,
+    observers: &'a mut dyn Observers,
 }
 
 impl Phases<'_> {
@@ -188,6 +238,7 @@ impl Phases<'_> {
     #[inline(always)]
     fn finish_instant(&mut self, until: Time) -> Result<(), ResumePoint> {
         let until = self.wake_controllers(until)?;
+        self.rescale_stream_jobs();
         let until = self.wake_node_autoscaler(until);
         self.advance_traffic(self.services.iter().fold(until, |until, service| until.min(service.next_event)));
         Ok(())
@@ -207,11 +258,12 @@ impl Phases<'_> {
     /// Phase 3: samples metrics. Returns `until`, or when a metric is next due if that is sooner.
     #[inline(always)]
     fn sample_metrics(&mut self, mut until: Time) -> Time {
-        for (service, group) in self.services.iter_mut().zip(&*self.groups) {
-            until = service.sample_metrics(*self.now, group, until);
+        for (index, service) in self.services.iter_mut().enumerate() {
+            until = service.sample_metrics(*self.now, &self.groups[group_of(index, self.groups)], until);
         }
-        if let [first, second] = self.services {
-            first.exchange_readings(second);
+        self.stream_jobs.iter().for_each(|job| job.share_input(self.services));
+        if let (None, [first, neighbour]) = (&self.couplings, &mut *self.services) {
+            first.exchange_readings(neighbour);
         }
         until
     }
@@ -222,7 +274,7 @@ impl Phases<'_> {
         for service in 0..self.services.len() {
             for controller in 0..self.services[service].controllers.len() {
                 if self.services[service].controllers[controller].due <= *self.now {
-                    self.services[service].wake(controller, *self.now, &self.groups[service]);
+                    self.services[service].wake(controller, *self.now, &self.groups[group_of(service, self.groups)]);
                     if !self.services[service].actions.is_empty() {
                         self.apply_actions(ResumePoint { service, until })?;
                     }
@@ -245,12 +297,36 @@ impl Phases<'_> {
         Ok(())
     }
 
+    /// The end of phase 4: in each stream job, changes the vertices that wait for another to be rescaled, and starts the
+    /// pause if it is due.
+    #[inline(always)]
+    fn rescale_stream_jobs(&mut self) {
+        let now = *self.now;
+        for job in self.stream_jobs {
+            let was_rescaled = job.was_rescaled(self.services, now);
+            for &vertex in job.vertices.iter().filter(|_| was_rescaled) {
+                let (service, mut context) = self.split(vertex);
+                if let Some((_, decision)) = service.actions.if_job_rescales.take_if(|(at, _)| *at == now) {
+                    service.actions.scale(decision);
+                    service.actions.explain(|| "within the band, and rescaled with another vertex".into());
+                    service.apply_actions(&mut context);
+                }
+            }
+            let is_paused = job.pause_if_due(self.services, now);
+            for &vertex in job.vertices.iter().filter(|_| is_paused) {
+                let (service, mut context) = self.split(vertex);
+                service.process_due_events(&mut context);
+            }
+        }
+    }
+
     /// Phase 5: wakes the node autoscaler if due. Returns `until`, or when the autoscaler is next due if sooner.
     #[inline(always)]
     fn wake_node_autoscaler(&mut self, until: Time) -> Time {
         let Some(cluster) = self.cluster else { return until };
-        if cluster.due <= *self.now {
-            let tenant = cluster.tenant.0;
+        if cluster.due <= *self.now
+            && let Some(tenant) = self.services.iter().position(|service| service.id == cluster.tenant)
+        {
             self.services[tenant].wake_node_autoscaler(*self.now, cluster);
             let (service, mut context) = self.split(tenant);
             if !service.actions.is_empty() {
@@ -268,12 +344,14 @@ impl Phases<'_> {
             return;
         }
         if let ([service], [group]) = (&mut *self.services, &mut *self.groups) {
-            return *self.now = service.step(*self.now, until, group, self.observer);
+            return *self.now = service.step_alone(*self.now, until, group, self.observers);
+        } else if let Some(couplings) = &mut self.couplings {
+            return *self.now = couplings.step(*self.now, until, self.services, &mut self.groups[0], self.observers);
         }
         for (service, group) in self.services.iter_mut().zip(&mut *self.groups) {
             let mut now = *self.now;
             while now < until {
-                now = service.step(now, until, group, self.observer);
+                now = service.step_alone(now, until, group, self.observers);
             }
         }
         *self.now = until;
@@ -282,8 +360,13 @@ impl Phases<'_> {
     /// Borrows the service at `index` together with its [`Context`].
     #[inline(always)]
     fn split(&mut self, index: usize) -> (&mut Service, Context<'_>) {
-        let cluster = self.cluster.as_mut().filter(|cluster| cluster.tenant.0 == index);
-        let context = Context { now: *self.now, group: &mut self.groups[index], cluster, observer: self.observer };
-        (&mut self.services[index], context)
+        if let Some(room) =
+            self.couplings.as_ref().and_then(|couplings| couplings.connection_room(self.services, index))
+        {
+            self.services[index].set_connection_room(room.replicas);
+        }
+        let (service, group) = (&mut self.services[index], group_of(index, self.groups));
+        let cluster = self.cluster.as_mut().filter(|cluster| cluster.tenant == service.id);
+        (service, Context { now: *self.now, group: &mut self.groups[group], cluster, observers: self.observers })
     }
 }

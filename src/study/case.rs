@@ -37,7 +37,7 @@ pub(crate) struct RunOptions {
 
 impl RunOptions {
     pub fn case(self, WithNotes { value: setup, mut notes }: WithNotes<Setup>) -> Case {
-        if setup.engine_for(self.engine) != self.engine && !setup.policy().primary().runs_jobs() {
+        if setup.engine_for(self.engine) != self.engine && !setup.runs_jobs() {
             let (name, few) = (setup.scenario().name(), grouped(FEW_REQUESTS));
             notes.push(Diagnostic::Fact(format!("{name} has under {few} requests, so under a policy that reads a signal, each is followed as in `--engine request`")));
         }
@@ -126,7 +126,9 @@ impl Case {
         let mut attribution = self.references.diagnosis.then(attribution);
         let mut observers: Vec<&mut dyn Observer> =
             observer.map(|it| it as _).into_iter().chain(attribution.as_mut().map(|it| it as _)).collect();
-        let observer = (!observers.is_empty()).then_some(&mut observers as _);
+        let mut by_service = Vec::from_iter(scenario.service_ids().map(|_| Vec::new()));
+        by_service[scenario.focus.0].append(&mut observers);
+        let observer = &mut by_service;
         let mut measures = Simulation::new(&setup, self.engine, seed)?.run(observer, progress)?.into_measures();
         measures.draw = self.setup.draw_of(seed);
         if self.references.fixed_width {
@@ -147,7 +149,7 @@ impl Case {
     /// Runs a seed for the observer, with no reference runs.
     pub(super) fn observe(&self, seed: u64, observer: &mut dyn Observer) -> Result<Measures> {
         let simulation = Simulation::new(&self.setup_for(seed)?, self.engine, seed)?;
-        Ok(simulation.run(Some(observer), &|_| {})?.into_measures())
+        Ok(simulation.run(&mut (self.scenario().focus, observer), &|_| {})?.into_measures())
     }
 
     fn setup_for(&self, seed: u64) -> Result<Setup> {

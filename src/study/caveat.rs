@@ -8,7 +8,6 @@ use crate::measure::Measure;
 use crate::scenario::fault;
 use crate::scenario::load_cursor::LoadCursor;
 use crate::scenario::metrics::{Sampling, Signal};
-use crate::scenario::service_id::ServiceId;
 use crate::sim::engine::Engine;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -130,8 +129,7 @@ impl CaseResult {
     /// Whether the load is above zero but below six requests a minute for more than 5% of the run.
     fn has_rare_requests(&self) -> bool {
         let (scenario, step) = (self.case.scenario(), self.case.scenario().timing.end.since_start() / 500);
-        let rates =
-            LoadCursor::new(scenario, ServiceId::PRIMARY, self.case.seeds.start).means(step, scenario.timing.end);
+        let rates = LoadCursor::new(scenario, scenario.focus, self.case.seeds.start).means(step, scenario.timing.end);
         20 * rates.iter().filter(|&&rate| rate > 0.0 && rate < 0.1).count() > rates.len()
     }
 

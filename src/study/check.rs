@@ -110,7 +110,7 @@ fn compares_hours_of_other_pods(
 ) -> bool {
     let scenario = case.scenario();
     let has_own_price = scenario.prices.resources.is_none()
-        && scenario.prices.priced_cores == Some(scenario.primary().workload.cpu.request);
+        && scenario.primary().priced_cores == Some(scenario.primary().workload.cpu.request);
     let counts_replicas = |requirement: &Requirement| match requirement.measure() {
         Some(Measure::Cost | Measure::MonthlyCost) => has_own_price,
         measure => matches!(measure, Some(Measure::MachineHours | Measure::ReplicaHours)),

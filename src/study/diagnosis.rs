@@ -10,7 +10,6 @@ use crate::scenario::Scenario;
 use crate::scenario::load_cursor::LoadCursor;
 use crate::scenario::metrics::Signal;
 use crate::scenario::points::{Interpolation, Points};
-use crate::scenario::service_id::ServiceId;
 use crate::scenario::timing::Timing;
 use crate::setup::Setup;
 use crate::sim::engine::Engine;
@@ -89,7 +88,7 @@ impl Diagnoser<'_> {
         let share = (most_served / self.mean_rate()).min(1.0) / 30.0;
         let light = self.experiment(|scenario| {
             self.flatten_loads(scenario, &[(Time::ZERO, share)]);
-            let service = scenario.service_mut(ServiceId::PRIMARY);
+            let service = scenario.service_mut(scenario.focus);
             (service.workload.replicas, service.metrics.noise) = (None, false);
         })?;
         Some(is_pinned(&light))
@@ -113,7 +112,7 @@ impl Diagnoser<'_> {
         if self.setup.scenario().primary().workload.skew.is_none() {
             return Some(false);
         }
-        let even = self.experiment(|scenario| scenario.service_mut(ServiceId::PRIMARY).workload.skew = None)?;
+        let even = self.experiment(|scenario| scenario.service_mut(scenario.focus).workload.skew = None)?;
         self.measures[Measure::UnservedEven] = even[Measure::UnservedRate];
         let is_fixed = |measure, threshold: f64| {
             self.value(measure) >= threshold && even.or_zero(measure) < self.value(measure) / 4.0
@@ -167,7 +166,7 @@ impl Diagnoser<'_> {
             let totals = (0..500).map(|nth| load.total(from + slice * nth, from + slice * (nth + 1)));
             totals.fold((f64::INFINITY, 0.0_f64), |(low, high), total| (low.min(total), high.max(total)))
         };
-        let others = scenario.service_ids().filter(|&id| id != ServiceId::PRIMARY).map(load_range);
+        let others = scenario.service_ids().filter(|&id| id != scenario.focus).map(load_range);
         others.fold(self.attribution.demand, |a, b| if b.1 * a.0 > a.1 * b.0 { b } else { a })
     }
 

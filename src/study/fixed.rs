@@ -6,7 +6,6 @@ use crate::error::Result;
 use crate::measure::{Measure, Measures};
 use crate::policy::Policy;
 use crate::policy::bounds::Bounds;
-use crate::scenario::service_id::ServiceId;
 use crate::scenario::{MAX_REPLICAS, Scenario};
 use crate::setup::Setup;
 use crate::sim::engine::Engine;
@@ -14,13 +13,14 @@ use crate::sim::simulation::Simulation;
 
 /// Replaces the policy with a fixed count of `replicas` from the start.
 pub(super) fn make_fixed(scenario: &mut Scenario, policy: &mut Policy, replicas: u32) {
-    *policy = policy.with_only_nodes(&format!("fixed at {replicas}"), Bounds::exactly(replicas));
+    policy.name = format!("fixed at {replicas}");
+    policy.remove_controllers(Bounds::exactly(replicas));
     start_with(scenario, replicas);
 }
 
 /// Has the primary service start with `replicas`, on nodes that have room for them.
 pub(super) fn start_with(scenario: &mut Scenario, replicas: u32) {
-    scenario.service_mut(ServiceId::PRIMARY).workload.replicas = Some(replicas);
+    scenario.service_mut(scenario.focus).workload.replicas = Some(replicas);
     let pod = scenario.primary().workload.requests();
     if let Some(pool) = &mut scenario.nodes {
         let needed = pool.nodes_for(replicas, pod).min(pool.max);

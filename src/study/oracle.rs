@@ -9,7 +9,6 @@ use crate::policy::controller::Controller;
 use crate::policy::observation::Observation;
 use crate::scenario::load_cursor::LoadCursor;
 use crate::scenario::metrics::Signal;
-use crate::scenario::service_id::ServiceId;
 use crate::setup::Setup;
 use crate::units::{Span, Time, round_up};
 
@@ -32,7 +31,7 @@ impl Oracle {
         let samples_per_slot = (slot_length.nanos() / sample_step.nanos()).max(1);
         let (slot_length, mut cursor) = (sample_step * samples_per_slot, 0);
         let required = (0..)
-            .zip(LoadCursor::new(scenario, ServiceId::PRIMARY, seed).means(sample_step, scenario.timing.end))
+            .zip(LoadCursor::new(scenario, scenario.focus, seed).means(sample_step, scenario.timing.end))
             .map(|(index, rate)| {
                 let at = Time::ZERO + sample_step * index;
                 let work_factor = workload.work_factor.line_at(at, &mut cursor).mean(at, at);
@@ -54,7 +53,7 @@ impl Oracle {
         let schedule = Schedule { counts: counts.collect(), slot_length, lead_time };
         setup.changed(|scenario, policy| {
             start_with(scenario, schedule.counts.first().copied().unwrap_or(0));
-            policy.services[0].controllers = vec![Arc::new(schedule.clone())];
+            policy.services[policy.focus.0].controllers = vec![Arc::new(schedule.clone())];
         })
     }
 }

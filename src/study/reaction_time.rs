@@ -4,7 +4,6 @@ use serde::Serialize;
 
 use crate::scenario::Scenario;
 use crate::scenario::load_cursor::LoadCursor;
-use crate::scenario::service_id::ServiceId;
 use crate::setup::Setup;
 use crate::units::{Span, Time};
 
@@ -66,7 +65,7 @@ impl ReactionTime {
     pub fn headroom(self, scenario: &Scenario, seed: u64) -> f64 {
         let step = (self.total() / 10).max(scenario.timing.end.since_start() / 100_000);
         let lookahead_steps = (self.total().nanos() / step.nanos()).max(1) as usize;
-        let rates = LoadCursor::new(scenario, ServiceId::PRIMARY, seed).means(step, scenario.timing.end);
+        let rates = LoadCursor::new(scenario, scenario.focus, seed).means(step, scenario.timing.end);
         let rise = |(index, before): (usize, &f64)| {
             rates[index..].iter().take(lookahead_steps + 1).fold(0.0, |peak, &rate| rate.max(peak))
                 / before.max(scenario.primary().workload.capacity)

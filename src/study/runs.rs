@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::estimate::Estimate;
 use crate::measure::verdict::Verdict;
 use crate::measure::{Measure, Measures};
+use crate::scenario::service_id::ServiceId;
 use crate::statistics::central_range;
 
 /// The measures of each seed of a case, in seed order. Never empty.
@@ -68,7 +69,22 @@ impl Runs {
     pub fn means(&self) -> Measures {
         let mut means = Measures::EMPTY;
         Measure::ALL.iter().for_each(|&measure| means[measure] = self.mean(measure));
+        means.services = self.services().map(|(name, runs)| (name.into(), runs.means())).collect();
         means
+    }
+
+    /// The runs of one service. Those of a scenario that does not name its services are the runs themselves.
+    pub fn of_service(&self, id: ServiceId) -> Self {
+        Self(self.0.iter().map(|run| run.of_service(id).clone().with_draw(run.draw)).collect())
+    }
+
+    /// The name and the runs of each named service.
+    pub fn services(&self) -> impl Iterator<Item = (&str, Self)> {
+        self.0[0]
+            .services
+            .iter()
+            .enumerate()
+            .map(|(index, (name, _))| (name.as_str(), self.of_service(ServiceId(index))))
     }
 
     /// The paired difference `self - other`, for runs on the same seeds. Pairing cancels the variance that they share.

@@ -8,7 +8,6 @@ use super::case::Case;
 use crate::scenario::Scenario;
 use crate::scenario::fault::{Fault, FaultKind, FaultTarget};
 use crate::scenario::load_cursor::LoadCursor;
-use crate::scenario::service_id::ServiceId;
 use crate::units::{Span, Time};
 
 /// How long a surge lasts, in a run that is long enough.
@@ -34,7 +33,7 @@ impl Surge {
         let length = LENGTH.min((end - scenario.timing.measure_from) / 2);
         // A run starts with the replicas for its first load, so a surge must come later than that.
         let (earliest, stride) = (scenario.timing.measure_from + length / 3, length / 3);
-        let means = LoadCursor::new(scenario, ServiceId::PRIMARY, seed).means(stride.max(Span::TICK), end);
+        let means = LoadCursor::new(scenario, scenario.focus, seed).means(stride.max(Span::TICK), end);
         let stretches =
             (0..).zip(means.windows(3)).map(|(index, means)| (Time::ZERO + stride * index, means.iter().sum()));
         let mut stretches: Vec<(Time, f64)> =
@@ -51,7 +50,7 @@ impl Surge {
         let seeds = case.seeds.start..case.seeds.end.min(case.seeds.start + SEEDS);
         Case { seeds, ..case.clone() }.changed(|scenario, _| {
             let (kind, target) =
-                (FaultKind::LoadSurge { factor: 1.0 + self.rise }, FaultTarget::Service(ServiceId::PRIMARY));
+                (FaultKind::LoadSurge { factor: 1.0 + self.rise }, FaultTarget::Service(scenario.focus));
             // A fault that never ends spares the run from watching for its recovery.
             scenario.faults.push(Fault { from, until: Time::NEVER, kind, target });
             (scenario.timing.measure_from, scenario.timing.end) = (from, until);

@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use super::doc::keys::{KeyRecord, PATHS};
 use super::doc::names::{FileArg, path_within};
-use super::doc::node::{ConfigNode, Data};
+use super::doc::node::{ConfigNode, Data, Entry};
 use super::doc::overrides::{Override, Target};
 use super::doc::read::{read_with, record_keys};
 use super::doc::table::Table;
@@ -32,18 +32,20 @@ use crate::policy::Policy;
 use crate::policy::bounds::Bounds;
 use crate::policy::hpa::spec::Spec;
 use crate::policy::needs::Needs;
+use crate::policy::nodes::NodePolicy;
 use crate::policy::rule::Rule;
 use crate::policy::scaler::Scaler;
-use crate::policy::service::{PolicySummary, ServicePolicy};
+use crate::policy::service::{PolicySummary, Selector, ServicePolicy};
 use crate::policy::vertical::Vertical;
 use crate::scenario::MAX_REPLICAS;
+use crate::scenario::service_id::ServiceId;
 
 /// A parsed policy file, which can be read many times with different overrides.
 #[derive(Clone)]
 pub(crate) struct PolicyFile {
     pub name: String,
-    /// The file, as `-p` would name it.
-    pub argument: String,
+    /// The files, each as `-p` would name it. Manifests for different services make one policy together.
+    pub arguments: Vec<String>,
     folder: PathBuf,
     root: ConfigNode,
 }
@@ -60,10 +62,19 @@ impl PolicyFile {
         };
         Ok(Self {
             name,
-            argument: named.to_string(),
+            arguments: vec![named.to_string()],
             folder: named.path.parent().unwrap_or(&named.path).to_owned(),
             root,
         })
+    }
+
+    /// A policy that gives each named service the tree of its manifest. Any other service keeps its count.
+    pub(super) fn of_services(name: String, arguments: Vec<String>, trees: Vec<(String, ConfigNode)>) -> Self {
+        let place = SourceSpan::whole(&name, 1, String::new());
+        let mut root = ConfigNode::table(&place);
+        root.put(&["service"], ConfigNode::table(&place));
+        trees.into_iter().for_each(|(service, tree)| root.put(&["service", &service], tree));
+        Self { name, arguments, folder: PathBuf::new(), root }
     }
 
     pub fn read(&self, overrides: &[Override]) -> Result<WithNotes<Policy>> {
@@ -105,9 +116,27 @@ impl PolicyFile {
     /// same path whether the manifest is given directly or through `manifest`.
     pub(super) fn tree(&self, overrides: &[Override]) -> Result<ConfigNode> {
         let overrides = overrides.iter().filter(|setting| setting.target == Target::Policy);
+        let (of_services, others): (Vec<_>, Vec<_>) =
+            overrides.partition(|setting| setting.has_prefix(&["service"]) && setting.path.len() > 2);
+        let mut root = self.expand(self.root.clone(), others)?;
+        for setting in &of_services {
+            let path = ["service", &setting.path[1]];
+            if root.at(&path).is_none() {
+                root.put(&path, ConfigNode::table(&root.place.setting(setting.to_string())));
+            }
+        }
+        for Entry { key: name, value, .. } in root.get("service").map_or(Vec::new(), |named| named.entries().to_vec()) {
+            let own = of_services.iter().filter(|setting| setting.path[1] == name);
+            let own = Vec::from_iter(own.map(|&it| Override { path: it.path[2..].into(), ..it.clone() }));
+            root.put(&["service", &name], self.expand(value, own.iter().collect())?);
+        }
+        Ok(root)
+    }
+
+    /// The tree of one service's policy, as [`Self::tree`] describes. The paths of `overrides` start at `root`.
+    fn expand(&self, mut root: ConfigNode, overrides: Vec<&Override>) -> Result<ConfigNode> {
         let (manifest_overrides, other_overrides): (Vec<_>, Vec<_>) =
-            overrides.partition(|setting| setting.has_prefix(&["manifest"]));
-        let mut root = self.root.clone();
+            overrides.into_iter().partition(|setting| setting.has_prefix(&["manifest"]));
         manifest_overrides.iter().try_for_each(|setting| setting.apply(&mut root))?;
         let manifests = match root.take("manifest") {
             Some(ConfigNode { data: Data::List(paths), .. }) => paths,
@@ -174,8 +203,7 @@ fn platform_tree(file: &SourceSpan, name: Option<&str>) -> Result<ConfigNode> {
 /// it.
 fn unscaled_policy(deployment: Option<&Deployment<'_>>) -> Result<ServicePolicy> {
     let replicas = deployment.map(Deployment::replicas).transpose()?.flatten();
-    let summary = PolicySummary { scales: false, ..PolicySummary::default() };
-    Ok(ServicePolicy { summary, ..ServicePolicy::within(replicas.map_or(Bounds::WIDEST, Bounds::exactly)) })
+    Ok(ServicePolicy { bounds: replicas.map_or(Bounds::WIDEST, Bounds::exactly), ..ServicePolicy::unscaled() })
 }
 
 /// Whether a file is a Kubernetes or AWS file rather than scalesim's TOML. A pipe or a file without a known extension
@@ -218,6 +246,35 @@ fn native_policy(file: &Table<'_>) -> Result<ServicePolicy> {
 /// Reads a policy from a tree in which its manifests and scripts are already embedded.
 pub(super) fn read(file: &Table<'_>, name: &str) -> Result<Policy> {
     file.notes.add(Diagnostic::input(file.place));
+    let named = file.get(("service", "A whole policy for each named service of the scenario."));
+    let (mut services, mut nodes) = (Vec::new(), NodePolicy::DEFAULT);
+    if named.is_none() || file.entries.iter().any(|entry| entry.key != "service" && entry.key != "description") {
+        let policy;
+        (policy, nodes) = service_policy(file)?;
+        services.push(policy);
+        let neighbour = ("neighbour", "The policy of the scenario's second service.");
+        services.extend(file.optional(neighbour, |value| value.table(native_policy))?);
+    }
+    file.allow(&["description"]);
+    file.section("service", |named| {
+        for (name, value) in named.all() {
+            file.notes.add(Diagnostic::input(&value.node.place));
+            let (policy, own_nodes) = value.table(service_policy)?;
+            services.push(ServicePolicy { applies_to: Selector::Named(name.into()), ..policy });
+            if own_nodes.is_explicit() {
+                nodes = own_nodes;
+            }
+        }
+        Ok(())
+    })?;
+    if services.is_empty() {
+        services.push(ServicePolicy { applies_to: Selector::First, ..ServicePolicy::unscaled() });
+    }
+    Ok(Policy { name: name.into(), services, focus: ServiceId::FIRST, nodes })
+}
+
+/// Reads the policy of one service, and that of the nodes which it runs on.
+fn service_policy(file: &Table<'_>) -> Result<(ServicePolicy, NodePolicy)> {
     file.optional(("description", "A note for people, which changes no result."), |value| value.text())?;
     // `manifest` has already been removed from the tree. Allowing the key lets the error for a misspelling suggest it.
     file.allow(&["manifest"]);
@@ -262,7 +319,5 @@ pub(super) fn read(file: &Table<'_>, name: &str) -> Result<Policy> {
         policy.controllers.push(Arc::new(Vertical::new(rules)));
         (policy.needs.vpa_limit_mode, policy.needs.per_replica_samples) = (Some(rules.limits), true);
     }
-    let neighbour = file
-        .optional(("neighbour", "The policy of the scenario's second service."), |value| value.table(native_policy))?;
-    Ok(Policy { name: name.into(), services: [policy].into_iter().chain(neighbour).collect(), nodes })
+    Ok((policy, nodes))
 }

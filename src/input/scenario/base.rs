@@ -1,38 +1,127 @@
-//! Merges a scenario with the scenario that its `base` key names.
+//! Merges a scenario, and each of its services, with the scenario that its `base` key names.
 
 use std::path::Path;
 
 use crate::error::{Result, SourceSpan};
 use crate::input::doc::file;
 use crate::input::doc::names::path_within;
-use crate::input::doc::node::{ConfigNode, Data};
+use crate::input::doc::node::{ConfigNode, Data, Entry};
 
-/// Returns the scenario's tree merged over that of its base, and the base's file if there is one. Loads and faults are
-/// appended to those of the base.
-pub(super) fn merge_base(mut root: ConfigNode, folder: &Path) -> Result<(ConfigNode, Option<SourceSpan>)> {
-    let Some(key) = root.take("base") else { return Ok((root, None)) };
-    let not_a_path = || key.place.error("`base` must be a path").remedy("write it like \"scenario.toml\"");
-    let path = Path::new(key.text_at(&[]).ok_or_else(not_a_path)?);
-    let file = file::read(&path_within(folder, path)).map_err(|error| error.or_at(&key.place))?;
-    let mut base = ConfigNode::from_toml(&file)?;
+/// The keys that a scenario takes from the base of one of its services, unless it has them itself.
+const DEFAULTS_FOR_THE_RUN: [&str; 6] = ["duration", "start", "measure_from", "price", "prices", "currency"];
+
+/// Returns the scenario's tree merged over those of its bases, and the bases' files. Loads and faults are appended to
+/// those of a base.
+pub(super) fn merge_bases(root: ConfigNode, folder: &Path) -> Result<(ConfigNode, Vec<SourceSpan>)> {
+    let mut files = Vec::new();
+    let mut root = merge_base(root, folder, &mut files)?;
+    let mut based = Vec::new();
+    for Entry { key: name, value: mut table, .. } in root.get("service").map_or(Vec::new(), |it| it.entries().to_vec())
+    {
+        let Some(base) = open_base(&mut table, folder, &mut files)? else { continue };
+        let mut base = merge_base(base, folder, &mut files)?;
+        move_to_top_level(&mut base, &name, &mut root)?;
+        based.push((name, table, base));
+    }
+    let tables = root.get("service").into_iter().flat_map(ConfigNode::entries).map(|entry| &entry.value);
+    let calls = tables.chain([&root]).chain(based.iter().map(|(.., base)| base)).filter_map(|table| table.get("calls"));
+    let called = Vec::from_iter(calls.flat_map(items).filter_map(|call| Some(call.text_at(&["to"])?.to_owned())));
+    for (name, table, mut base) in based {
+        if called.contains(&name) {
+            base.take("load");
+        }
+        overlay_service(&mut base, table);
+        root.put(&["service", &name], base);
+    }
+    Ok((root, files))
+}
+
+fn merge_base(mut root: ConfigNode, folder: &Path, files: &mut Vec<SourceSpan>) -> Result<ConfigNode> {
+    let Some(mut base) = open_base(&mut root, folder, files)? else { return Ok(root) };
     if let Some(nested_base) = base.get("base") {
         return Err(nested_base
             .place
             .error("a base cannot have a base of its own")
             .remedy("set `base` to a scenario that has no `base` key"));
     }
-    rebase(&mut base, path.parent().unwrap_or(path), false);
-    for list in ["load", "fault"] {
-        if let (
-            Some(ConfigNode { data: Data::List(inherited), .. }),
-            Some(ConfigNode { data: Data::List(added), place }),
-        ) = (base.get(list), root.get(list))
-        {
-            root.put(&[list], ConfigNode { data: Data::List([&inherited[..], added].concat()), place: place.clone() });
-        }
+    inherit_list(&base, &mut root, &["fault"]);
+    for service in base.get("service").into_iter().flat_map(ConfigNode::entries) {
+        inherit_list(&base, &mut root, &["service", &service.key, "load"]);
     }
-    overlay(&mut base, root);
-    Ok((base, Some(file)))
+    overlay_service(&mut base, root);
+    Ok(base)
+}
+
+/// Takes the `base` key out of a table, and returns the tree of the file that it names.
+fn open_base(table: &mut ConfigNode, folder: &Path, files: &mut Vec<SourceSpan>) -> Result<Option<ConfigNode>> {
+    let Some(key) = table.take("base") else { return Ok(None) };
+    let not_a_path = || key.place.error("`base` must be a path").remedy("write it like \"scenario.toml\"");
+    let path = Path::new(key.text_at(&[]).ok_or_else(not_a_path)?);
+    let file = files.push_mut(file::read(&path_within(folder, path)).map_err(|error| error.or_at(&key.place))?);
+    let mut base = ConfigNode::from_toml(file)?;
+    rebase(&mut base, path.parent().unwrap_or(path), false);
+    Ok(Some(base))
+}
+
+/// Leaves in `base` only what describes the service `name`. Its faults, its uncertain keys and the services that it
+/// calls move to `root`, where those services are called `name-OTHER`.
+fn move_to_top_level(base: &mut ConfigNode, name: &str, root: &mut ConfigNode) -> Result<()> {
+    if let Some(table) = base.get("nodes").or(base.get("neighbour")) {
+        let cause = format!("the base of `{name}` has a table that a named service cannot have");
+        return Err(table.place.error(cause).remedy("use a base without it"));
+    }
+    let own_name = base.take("name").and_then(|node| Some(node.text_at(&[])?.to_owned())).unwrap_or("main".into());
+    let renamed = |other: &str| if other == own_name { name.to_owned() } else { format!("{name}-{other}") };
+    let rename_in = |table: &mut ConfigNode, list: &str, key: &str| {
+        for mut item in table.take(list).iter().flat_map(items).cloned() {
+            let target = ConfigNode::text(&renamed(item.text_at(&[key]).unwrap_or(&own_name)), &item.place);
+            item.put(&[key], target);
+            push(table, list, item);
+        }
+    };
+    rename_in(base, "calls", "to");
+    rename_in(base, "fault", "service");
+    base.take("fault").iter().flat_map(items).for_each(|fault| push(root, "fault", fault.clone()));
+    for Entry { key, value, .. } in base.take("service").iter().flat_map(ConfigNode::entries) {
+        let (mut service, path) = (value.clone(), ["service", &renamed(key)]);
+        rename_in(&mut service, "calls", "to");
+        root.at(&path).into_iter().for_each(|changes| overlay_service(&mut service, changes.clone()));
+        root.put(&path, service);
+    }
+    for Entry { key, value, .. } in base.take("uncertainty").iter().flat_map(ConfigNode::entries) {
+        let (service, rest) =
+            key.strip_prefix("service.").and_then(|it| it.split_once('.')).unwrap_or((&own_name, key));
+        root.put(&["uncertainty", &format!("service.{}.{rest}", renamed(service))], value.clone());
+    }
+    for key in DEFAULTS_FOR_THE_RUN {
+        base.take(key).filter(|_| root.get(key).is_none()).into_iter().for_each(|value| root.put(&[key], value));
+    }
+    ["description", "policies"].into_iter().for_each(|key| drop(base.take(key)));
+    Ok(())
+}
+
+/// The items of a list. A single value is a list of one.
+fn items(node: &ConfigNode) -> &[ConfigNode] {
+    if let Data::List(items) = &node.data { items } else { std::slice::from_ref(node) }
+}
+
+fn push(table: &mut ConfigNode, list: &str, item: ConfigNode) {
+    let earlier = table.get(list).map_or(&[][..], items).to_vec();
+    table.put(&[list], ConfigNode { place: item.place.clone(), data: Data::List([earlier, vec![item]].concat()) });
+}
+
+/// Puts the items of the base's list at `path` before those of the same list in `over`.
+fn inherit_list(base: &ConfigNode, over: &mut ConfigNode, path: &[&str]) {
+    if let (Some(ConfigNode { data: Data::List(inherited), .. }), Some(ConfigNode { data: Data::List(added), place })) =
+        (base.at(path), over.at(path))
+    {
+        over.put(path, ConfigNode { data: Data::List([&inherited[..], added].concat()), place: place.clone() });
+    }
+}
+
+fn overlay_service(under: &mut ConfigNode, mut over: ConfigNode) {
+    inherit_list(under, &mut over, &["load"]);
+    overlay(under, over);
 }
 
 /// Rewrites the paths in the base so that they are relative to the scenario that names the base.
@@ -42,7 +131,7 @@ fn rebase(node: &mut ConfigNode, folder: &Path, is_path: bool) {
         Data::List(items) => items.iter_mut().for_each(|item| rebase(item, folder, is_path)),
         Data::Table(entries) => {
             for entry in entries.iter_mut().filter(|entry| entry.key != "metrics") {
-                rebase(&mut entry.value, folder, entry.key == "file" || entry.key == "policies");
+                rebase(&mut entry.value, folder, ["file", "policies", "base"].contains(&entry.key.as_str()));
             }
         }
         _ => {}

@@ -2,13 +2,15 @@
 
 use jiff::tz::TimeZone;
 
-use crate::error::Result;
+use super::calls::service_named;
+use crate::error::{Result, listed};
 use crate::input::doc::table::Table;
 use crate::input::doc::value::Value;
+use crate::scenario::Scenario;
 use crate::scenario::fault::{Backoff, CreateMode, Fault, FaultKind, FaultTarget};
 use crate::scenario::metrics::Signal;
 use crate::scenario::service_id::ServiceId;
-use crate::scenario::timing::Calendar;
+use crate::scenario::timing::{Calendar, Timing};
 use crate::setup::limits::check_tick_limit;
 use crate::units::{Span, Time};
 
@@ -34,7 +36,9 @@ const KINDS: [(&str, KindReader); 11] = [
     ("crash", crash),
 ];
 
-pub(super) fn read(table: &Table<'_>, calendar: Calendar, end: Time) -> Result<Fault> {
+/// Reads a fault, and returns it once for each of its targets.
+pub(super) fn read(table: &Table<'_>, scenario: &Scenario) -> Result<Vec<Fault>> {
+    let Timing { calendar, end, .. } = scenario.timing;
     let kind = table.required(("kind", "What goes wrong."), "\"create-failure\"")?.choice(&KINDS)?(table)?;
     let from = table.with_default(
         ("from", "When the fault begins: a time since t = 0, or a calendar time."),
@@ -64,18 +68,36 @@ pub(super) fn read(table: &Table<'_>, calendar: Calendar, end: Time) -> Result<F
     }
     let affects_creates =
         matches!(kind, FaultKind::CreateFailure { .. } | FaultKind::CreateThrottle { .. } | FaultKind::Quota { .. });
-    let service = FaultTarget::Service(ServiceId::PRIMARY);
-    let targets = [("replicas", service), ("nodes", FaultTarget::Nodes)];
-    let target = if affects_creates {
-        table.with_default(
-            ("of", "For a fault of creates: whether creates of replicas or of nodes fail."),
-            "replicas",
-            |value| value.choice(&targets),
-        )?
-    } else {
-        service
-    };
-    Ok(Fault { from, until, kind, target })
+    let of = ("of", "For a fault of creates: whether creates of replicas or of nodes fail.");
+    if affects_creates
+        && table.with_default(of, "replicas", |value| value.choice(&[("replicas", false), ("nodes", true)]))?
+    {
+        return Ok(vec![Fault { from, until, kind, target: FaultTarget::Nodes }]);
+    }
+    let alters_load = matches!(kind, FaultKind::LoadDip { .. } | FaultKind::LoadSurge { .. });
+    let services = services(table, scenario, alters_load)?.into_iter();
+    Ok(services.map(|id| Fault { from, until, kind: kind.clone(), target: FaultTarget::Service(id) }).collect())
+}
+
+/// The services that a fault strikes.
+fn services(table: &Table<'_>, scenario: &Scenario, alters_load: bool) -> Result<Vec<ServiceId>> {
+    let has_clients = |id: &ServiceId| scenario.service(*id).has_clients();
+    let named = table.optional(
+        ("service", "The service that the fault strikes. A change of load strikes all clients by default."),
+        |value| service_named(scenario, value.text()?, &value.node.place),
+    )?;
+    match named {
+        Some(id) if alters_load && !has_clients(&id) => Err(table
+            .error("service", "has no `load` of its own for the fault to change")
+            .remedy("name the service that its clients call, or remove `service` to change the load of all")),
+        Some(id) => Ok(vec![id]),
+        None if alters_load => Ok(scenario.service_ids().filter(has_clients).collect()),
+        None if scenario.has_top_level_service || scenario.services.len() == 1 => Ok(vec![ServiceId::FIRST]),
+        None => {
+            let names = Vec::from_iter(scenario.services.iter().map(|service| &service.name));
+            Err(table.missing("service", format!("say which service the fault strikes, of {}", listed(&names))))
+        }
+    }
 }
 
 fn share(table: &Table<'_>) -> Result<f64> {

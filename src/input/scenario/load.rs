@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::error::Result;
+use crate::error::{Error, Result, SourceSpan};
 use crate::input::doc::notes::Diagnostics;
 use crate::input::doc::table::Table;
 use crate::input::doc::value::{MAX_RATE, Value};
@@ -21,6 +21,8 @@ use crate::units::{Span, Time};
 pub(super) struct Load {
     pub components: Vec<LoadComponent>,
     pub traces: Vec<Arc<Trace>>,
+    /// Where each component is written, and whether it has an `at`.
+    written: Vec<(SourceSpan, bool)>,
 }
 
 /// Gives the run's calendar. That may depend on a trace, so it is worked out only for a load that has a calendar time.
@@ -55,34 +57,44 @@ pub(super) fn read(file: &Table<'_>, folder: &Path, trace_cache: &Traces, calend
                     (Shape::Points(Arc::clone(&trace.rates)), trace.log.clone())
                 }
             };
+            let think = component.optional(
+                ("think", "With this the values count users, who wait for their answer and then for this mean time."),
+                |value| value.span_at_least(Span::of_millis(1)),
+            )?;
             Ok(LoadComponent {
                 shape,
-                log,
+                log: log.filter(|_| think.is_none()),
+                think,
                 noise: component.optional(("noise", "A random factor on the rate, with a mean of 1."), |value| {
                     value.table(noise)
                 })?,
             })
         })?;
-    if components.is_empty() {
-        return Err(file.missing("load", "add a `[[load]]` table, such as `shape = \"constant\"` with `rate = 470`"));
-    }
-    let mut starts = traces.iter().filter_map(|trace| trace.start);
-    if starts.next().is_some_and(|first| starts.any(|start| start != first)) {
-        file.notes.warn("the traces begin at different times, and each is played from t = 0; `from` can align them");
-    }
-    Ok(Load { components, traces })
+    let describe = |part: Value<'_>| (part.node.place.clone(), part.node.get("at").is_some());
+    let written = file.get("load").iter().flat_map(Value::items).map(describe).collect();
+    Ok(Load { components, traces, written })
+}
+
+/// The error for a service that has neither load nor a caller.
+pub(super) fn missing(table: &Table<'_>) -> Error {
+    table.missing("load", "add a `[[load]]` table, such as `shape = \"constant\"` with `rate = 470`")
 }
 
 /// The calendar time at which the first trace with dates begins.
 pub(super) fn start_of_traces(file: &Table<'_>, folder: &Path, trace_cache: &Traces) -> Result<Option<Timestamp>> {
     // The traces' notes are kept when the load itself is read.
-    let (notes, parts) = (Diagnostics::default(), file.get("load").map_or(Vec::new(), |load| load.items()));
+    let notes = Diagnostics::default();
+    let named = file.get("service").map_or(&[][..], |services| services.node.entries());
+    let loads = named.iter().filter_map(|service| Some(Value::root(service.value.get("load")?, &notes)));
+    let parts = Vec::from_iter(file.get("load").into_iter().chain(loads).flat_map(|load| load.items()));
     let read = |part: &Value<'_>| {
-        Value::root(part.node, &notes)
-            .table(|table| table.get("shape").map(|_| trace_cache.read(table, folder)).transpose())
+        Value::root(part.node, &notes).table(|table| {
+            table.allow(&["shape", "noise", "think"]);
+            trace_cache.read(table, folder)
+        })
     };
     let traces = parts.iter().filter(|part| part.node.text_at(&["shape"]) == Some("trace")).map(read);
-    Ok(traces.collect::<Result<Vec<_>>>()?.into_iter().flatten().find_map(|trace| trace.start))
+    Ok(traces.collect::<Result<Vec<_>>>()?.into_iter().find_map(|trace| trace.start))
 }
 
 /// Reads a time since t = 0, or a calendar time that is not before it.
@@ -105,7 +117,7 @@ impl Load {
     /// Fails if a component changes so often that a run of `duration` would take too many steps, and warns of one
     /// that begins too late.
     pub fn check_against(&self, file: &Table<'_>, duration: Span) -> Result<()> {
-        for (component, written) in self.components.iter().zip(file.get("load").iter().flat_map(Value::items)) {
+        for (component, (place, has_start)) in self.components.iter().zip(&self.written) {
             let period = match &component.shape {
                 Shape::Sine(sine) => sine.period / 48,
                 Shape::Square(square) => square.period / 2,
@@ -113,13 +125,13 @@ impl Load {
                 Shape::Points(_) | Shape::Daily(_) => duration,
             };
             if let Shape::Points(points) = &component.shape
-                && written.node.get("at").is_some()
+                && *has_start
                 && points.points[0].0.since_start() >= duration
             {
                 file.notes.warn(format!("a load begins at {}, when the run of {duration} is over", points.points[0].0));
             }
             let period = component.noise.map_or(period, |noise| period.min(noise.time / 4));
-            check_tick_limit(duration, period).map_err(|error| error.or_at(&written.node.place))?;
+            check_tick_limit(duration, period).map_err(|error| error.or_at(place))?;
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Reads a scenario file.
 
 mod base;
+mod calls;
 mod cold_start;
 mod faults;
 mod health;
@@ -8,6 +9,7 @@ mod load;
 mod metrics;
 mod nodes;
 mod prices;
+mod service;
 mod slo;
 mod state;
 mod throughput;
@@ -32,15 +34,21 @@ use super::doc::value::Value;
 use super::doc::yaml::has_yaml_extension;
 use super::trace::Traces;
 use crate::error::{Diagnostic, Result, SourceSpan, WithNotes};
+use crate::random::fingerprint;
 use crate::scenario::Scenario;
+use crate::scenario::call_graph::CallGraph;
 use crate::scenario::fault::FaultTarget;
 use crate::scenario::service::ServiceSpec;
-use crate::scenario::slo::Slo;
+use crate::scenario::service_id::ServiceId;
 use crate::scenario::timing::{Calendar, Timing};
 use crate::units::{Span, Time};
+use calls::WrittenCall;
+use load::Load;
 
 /// The comment that marks an unmeasured figure in a scenario file. Every run warns until the comment is removed.
 pub(crate) const GUESS: &str = "# GUESS";
+
+const MAX_SERVICES: usize = 1000;
 
 /// A parsed scenario file, which can be read many times with different overrides.
 pub(crate) struct ScenarioFile {
@@ -49,7 +57,8 @@ pub(crate) struct ScenarioFile {
     pub argument: String,
     folder: PathBuf,
     root: ConfigNode,
-    base: Option<SourceSpan>,
+    /// The files that `base` keys name.
+    bases: Vec<SourceSpan>,
     traces: Traces,
 }
 
@@ -63,8 +72,8 @@ impl ScenarioFile {
                 .remedy("give a manifest as the policy, with `-p`; `scalesim init` writes a scenario for it"),
             false => error,
         })?;
-        let (root, base) = base::merge_base(tree, &folder)?;
-        Ok(Self { name, argument: path.display().to_string(), folder, root, base, traces: Traces::default() })
+        let (root, bases) = base::merge_bases(tree, &folder)?;
+        Ok(Self { name, argument: path.display().to_string(), folder, root, bases, traces: Traces::default() })
     }
 
     /// A scenario that is not on disk, and finds its traces in `folder`.
@@ -74,7 +83,7 @@ impl ScenarioFile {
             argument: String::new(),
             folder: folder.into(),
             root,
-            base: None,
+            bases: Vec::new(),
             traces: Traces::default(),
         }
     }
@@ -98,6 +107,11 @@ impl ScenarioFile {
         found.map_or_else(|| self.read(overrides).map(|_| Vec::new()), Ok)
     }
 
+    /// The names of the `[service.NAME]` tables.
+    pub fn service_names(&self) -> Vec<&str> {
+        self.root.get("service").iter().flat_map(|named| named.entries()).map(|entry| entry.key.as_str()).collect()
+    }
+
     /// The keys that the reader asks for when it reads the file with `overrides`.
     pub fn keys(&self, settings: &[Override]) -> Result<KeyRecord> {
         Ok(record_keys(&self.tree(settings)?, |file| self.scenario(file)))
@@ -109,7 +123,7 @@ impl ScenarioFile {
     }
 
     fn scenario(&self, file: &Table<'_>) -> Result<Scenario> {
-        for place in [file.place].into_iter().chain(&self.base) {
+        for place in [file.place].into_iter().chain(&self.bases) {
             file.notes.add(Diagnostic::input(place));
             let (name, guesses) = (&place.source.name, place.source.text.matches(GUESS).count());
             if guesses > 0 {
@@ -130,107 +144,163 @@ impl ScenarioFile {
             ("base", "A scenario file that this one changes. Loads and faults are added to those of the base."),
             &[ValueType::Text],
         );
-        let find_calendar = || calendar(file, load::start_of_traces(file, &self.folder, &self.traces)?);
-        let load = load::read(file, &self.folder, &self.traces, &find_calendar)?;
-        let duration = duration(file, load.traces.iter().map(|trace| trace.span).min())?;
-        load.check_against(file, duration)?;
-        let trace_start = load.traces.iter().find_map(|trace| trace.start);
-        let calendar = calendar(file, trace_start)?;
-        let measure_from = file.with_default(
-            ("measure_from", "Time before this is simulated but not measured: a time since t = 0, or a calendar time."),
-            "0s",
-            |value| load::time_in_run(value, &|| Ok(calendar)),
-        )?;
-        if measure_from.since_start() >= duration {
-            let cause = format!("leaves nothing to measure: the run ends at {duration}");
-            return Err(file.error("measure_from", cause).remedy("measure from earlier, or run for longer"));
-        }
-        let faults = file.each(("fault", "Things that go wrong during the run."), |fault| {
-            faults::read(fault, calendar, Time::ZERO + duration)
-        })?;
+        let named = file.get(("service", "Services by name, which can call each other."));
+        let has_top_level_service = named.is_none() || file.get("workload").or(file.get("load")).is_some();
+        let mut services = self.services(file, has_top_level_service)?;
+        let timing = timing(file, &services)?;
         let nodes =
             file.optional(("nodes", "The machines that replicas are placed on."), |value| value.table(nodes::read))?;
-        if nodes.is_none() && faults.iter().any(|fault| fault.target == FaultTarget::Nodes) {
+        if nodes.is_some() {
+            check_tenant(file, &services[0].spec, has_top_level_service)?;
+            services[0].spec.runs_on_nodes = true;
+        }
+        let (specs, calls): (Vec<_>, Vec<_>) = services.into_iter().map(|it| (Arc::new(it.spec), it.calls)).unzip();
+        let mut scenario = Scenario {
+            name: self.name.clone(),
+            description,
+            timing,
+            graph: CallGraph::without_calls(specs.len()),
+            names_services: named.is_some(),
+            has_top_level_service,
+            focus: ServiceId(specs.iter().position(|spec| spec.has_clients()).unwrap_or(0)),
+            services: specs,
+            prices: prices::read(file, nodes.is_some())?,
+            nodes,
+            faults: Vec::new(),
+            draws: Vec::new(),
+        };
+        let read_fault = |fault: &Table<'_>| faults::read(fault, &scenario);
+        scenario.faults = file.each(("fault", "Things that go wrong during the run."), read_fault)?.concat();
+        if scenario.nodes.is_none() && scenario.faults.iter().any(|fault| fault.target == FaultTarget::Nodes) {
             return Err(file.missing("nodes", "a fault is of nodes: add a `[nodes]` table"));
         }
-        let has_real_dates = trace_start.is_some() || file.get("start").is_some();
-        let timing = Timing { end: Time::ZERO + duration, measure_from, calendar, has_real_dates };
-        let (workload, lag_budget) =
-            required_table(file, ("workload", "What one replica can do."), "capacity = 100")?.table(workload::read)?;
-        let primary = ServiceSpec {
-            trace_step: load.longest_step(),
-            load: load.components,
-            slo: file
-                .section(("slo", "The service level objective: what the service promises its clients."), |table| {
-                    slo::read(table, &workload, lag_budget)
-                })?,
-            workload,
-            cold_start: required_table(
-                file,
-                ("cold_start", "What happens between asking for a replica and its serving at full capacity."),
-                "stages = [{ time = \"60s\" }]",
-            )?
-            .table(cold_start::read)?,
-            metrics: file.section(
-                ("metrics", "How the signals that a policy reads are sampled, and how late they arrive."),
-                metrics::read,
-            )?,
-            create_retry: file.section(("create_retry", "How a create that has failed is retried."), |table| {
-                faults::backoff(table, "first", "5s")
-            })?,
-            runs_on_nodes: nodes.is_some(),
-            is_measured: true,
-            seed_mask: 0,
-        };
-        let prices = prices::read(file, &primary)?;
-        let neighbour = file
-            .optional(("neighbour", "A second service, whose signals the policy may read."), |value| {
-                value.table(|table| self.neighbour(table, &primary, &timing))
-            })?;
-        if nodes.is_some() && primary.workload.per_machine > 1 {
-            return Err(file
-                .error("nodes", "and `workload.slots` both say what is billed")
-                .remedy("keep one of the two"));
-        }
-        let services = [primary].into_iter().chain(neighbour).map(Arc::new).collect();
+        scenario.services.extend(self.neighbour(file, &scenario)?.map(Arc::new));
+        scenario.set_graph(calls::graph(&scenario, &calls)?);
+        check_all_are_used(file, &scenario)?;
         let read_draw =
             |tree: &ConfigNode| Value::root(tree, &Diagnostics::default()).table(|file| self.scenario(file));
-        let draws = uncertainty::drawn_trees(file)?.iter().map(read_draw).collect::<Result<_>>()?;
-        Ok(Scenario { name: self.name.clone(), description, timing, services, nodes, faults, prices, draws })
+        scenario.draws = uncertainty::drawn_trees(file)?.iter().map(read_draw).collect::<Result<_>>()?;
+        Ok(scenario)
     }
 
-    /// Reads the neighbour service, which shares the primary's `[metrics]`. It has no faults and does not run on nodes.
-    fn neighbour(&self, table: &Table<'_>, primary: &ServiceSpec, timing: &Timing) -> Result<ServiceSpec> {
-        let duration = timing.end.since_start();
-        let load = load::read(table, &self.folder, &self.traces, &|| Ok(timing.calendar))?;
-        load.check_against(table, duration)?;
-        if load.traces.iter().any(|trace| trace.span < duration) {
-            return Err(table.error("load", "has a trace that is shorter than the run").remedy("shorten `duration`"));
+    /// Reads the top-level service, if there is one, and then the named ones. There is at least one.
+    fn services(&self, file: &Table<'_>, has_top_level_service: bool) -> Result<Vec<WrittenService>> {
+        let find_calendar = || calendar(file, load::start_of_traces(file, &self.folder, &self.traces)?);
+        let read_load = |table: &Table<'_>| load::read(table, &self.folder, &self.traces, &find_calendar);
+        let mut services = Vec::new();
+        if has_top_level_service {
+            let load = read_load(file)?;
+            if load.components.is_empty() && file.get("service").is_none() {
+                return Err(load::missing(file));
+            }
+            services.push(WrittenService { spec: service::top_level(file, &load)?, calls: calls::read(file)?, load });
         }
-        Ok(ServiceSpec {
-            trace_step: load.longest_step(),
-            load: load.components,
-            workload: required_table(
-                table,
-                ("workload", "What one replica of the neighbour can do."),
-                "capacity = 100",
-            )?
-            .table(workload::read)?
-            .0,
-            slo: Slo::NONE,
-            cold_start: table
-                .optional(
-                    ("cold_start", "The neighbour's cold start. The default is that of the first service."),
-                    |value| value.table(cold_start::read),
-                )?
-                .unwrap_or(primary.cold_start.clone()),
-            metrics: primary.metrics.clone(),
-            create_retry: primary.create_retry,
-            runs_on_nodes: false,
-            is_measured: false,
-            seed_mask: u64::MAX,
-        })
+        let read_named = |name: &str, table: &Table<'_>| {
+            table.declare(("base", "A scenario of one service, which this table changes."), &[ValueType::Text]);
+            let load = read_load(table)?;
+            Ok(WrittenService {
+                spec: service::read(name, table, Some(file), &load)?,
+                calls: calls::read(table)?,
+                load,
+            })
+        };
+        file.section("service", |named| {
+            if named.entries.len() > MAX_SERVICES {
+                return Err(file
+                    .error("service", format!("is over the limit of {MAX_SERVICES} services"))
+                    .remedy("split the scenario"));
+            }
+            for (name, value) in named.all() {
+                let mut service = value.table(|table| read_named(name, table))?;
+                if name.is_empty() || name.contains('.') || services.first().is_some_and(|it| it.spec.name == name) {
+                    let remedy = "choose a name that has no `.`, and that the top-level service does not have";
+                    return Err(value.error("cannot be the name of a service").remedy(remedy));
+                }
+                service.spec.seed_mask = if services.is_empty() { 0 } else { fingerprint(name.as_bytes()) };
+                services.push(service);
+            }
+            Ok(())
+        })?;
+        match services.is_empty() {
+            true => Err(file.error("service", "is empty").remedy("add a table such as `[service.web]`")),
+            false => Ok(services),
+        }
     }
+
+    fn neighbour(&self, file: &Table<'_>, scenario: &Scenario) -> Result<Option<ServiceSpec>> {
+        let read = |table: &Table<'_>| {
+            let (timing, duration) = (scenario.timing, scenario.timing.end.since_start());
+            let load = load::read(table, &self.folder, &self.traces, &|| Ok(timing.calendar))?;
+            load.check_against(table, duration)?;
+            if load.components.is_empty() {
+                return Err(load::missing(table));
+            } else if load.traces.iter().any(|trace| trace.span < duration) {
+                return Err(table
+                    .error("load", "has a trace that is shorter than the run")
+                    .remedy("shorten `duration`"));
+            }
+            service::neighbour(table, scenario.primary(), load)
+        };
+        let key = ("neighbour", "A second service, whose signals the policy may read.");
+        match file.optional(key, |value| value.table(read))? {
+            Some(_) if scenario.names_services => Err(file
+                .error("neighbour", "is for a scenario of one service, and this one has `[service.NAME]` tables")
+                .remedy("make the neighbour one more of those")),
+            neighbour => Ok(neighbour),
+        }
+    }
+}
+
+/// A service whose load has yet to be checked against the length of the run, and whose callees have yet to be looked up.
+struct WrittenService {
+    spec: ServiceSpec,
+    load: Load,
+    calls: Vec<WrittenCall>,
+}
+
+/// Reads when the run starts, when it is measured from and when it ends, whose defaults come from the services' traces.
+fn timing(file: &Table<'_>, services: &[WrittenService]) -> Result<Timing> {
+    let traces = || services.iter().flat_map(|service| &service.load.traces);
+    let trace_start = traces().find_map(|trace| trace.start);
+    if traces().any(|trace| trace.start.is_some() && trace.start != trace_start) {
+        file.notes.warn("the traces begin at different times, and each is played from t = 0; `from` can align them");
+    }
+    let duration = duration(file, traces().map(|trace| trace.span).min())?;
+    services.iter().try_for_each(|service| service.load.check_against(file, duration))?;
+    let calendar = calendar(file, trace_start)?;
+    let measure_from = file.with_default(
+        ("measure_from", "Time before this is simulated but not measured: a time since t = 0, or a calendar time."),
+        "0s",
+        |value| load::time_in_run(value, &|| Ok(calendar)),
+    )?;
+    if measure_from.since_start() >= duration {
+        let cause = format!("leaves nothing to measure: the run ends at {duration}");
+        return Err(file.error("measure_from", cause).remedy("measure from earlier, or run for longer"));
+    }
+    let has_real_dates = trace_start.is_some() || file.get("start").is_some();
+    Ok(Timing { end: Time::ZERO + duration, measure_from, calendar, has_real_dates })
+}
+
+/// Refuses `[nodes]` unless the first service can run on them.
+fn check_tenant(file: &Table<'_>, first: &ServiceSpec, is_top_level: bool) -> Result<()> {
+    if !is_top_level {
+        let remedy = "write the service that runs on the nodes with the top-level keys, or remove `[nodes]`";
+        return Err(file.error("nodes", "holds only the top-level service, and the file has none").remedy(remedy));
+    } else if first.workload.per_machine > 1 {
+        return Err(file.error("nodes", "and `workload.slots` both say what is billed").remedy("keep one of the two"));
+    }
+    Ok(())
+}
+
+/// Refuses a service that would get no request.
+fn check_all_are_used(file: &Table<'_>, scenario: &Scenario) -> Result<()> {
+    let is_unused =
+        |&id: &ServiceId| !scenario.service(id).has_clients() && scenario.graph.calls_to(id).next().is_none();
+    let Some(name) = scenario.service_ids().find(is_unused).map(|id| &scenario.service(id).name) else { return Ok(()) };
+    let table = file.get("service").and_then(|named| named.node.entries().iter().find(|entry| entry.key == *name));
+    let cause = format!("`{name}` has no `load`, and no service calls it");
+    let remedy = format!("give it a `load`, or add `calls = [{{ to = \"{name}\" }}]` to its caller");
+    Err(table.map_or(file.place, |entry| &entry.place).error(cause).remedy(remedy))
 }
 
 /// Reads `start`, whose default is the start of a trace.
@@ -246,12 +316,6 @@ fn calendar(file: &Table<'_>, trace_start: Option<Timestamp>) -> Result<Calendar
 /// Reads a scenario that has no file of its own, and so cannot refer to a trace.
 pub(super) fn read_without_file(file: &Table<'_>) -> Result<Scenario> {
     ScenarioFile::of_tree("", Path::new("(no folder)"), ConfigNode::table(file.place)).scenario(file)
-}
-
-/// Returns a required table. `line` is an example of its content, for the error message.
-fn required_table<'a>(file: &Table<'a>, key: (&'a str, &'static str), line: &str) -> Result<Value<'a>> {
-    let name = key.0;
-    file.get(key).ok_or_else(|| file.missing(name, format!("add a `[{name}]` table with a line such as `{line}`")))
 }
 
 /// Reads the length of the run, which defaults to `shortest_trace` and cannot exceed it.

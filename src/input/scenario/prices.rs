@@ -4,11 +4,10 @@ use crate::error::Result;
 use crate::input::doc::table::Table;
 use crate::input::doc::value::Value;
 use crate::scenario::prices::{Prices, ResourcePrices};
-use crate::scenario::service::ServiceSpec;
 
 const CURRENCY: (&str, &str) = ("currency", "The currency of the prices. The default is USD.");
 
-pub(super) fn read(file: &Table<'_>, service: &ServiceSpec) -> Result<Prices> {
+pub(super) fn read(file: &Table<'_>, has_nodes: bool) -> Result<Prices> {
     let machine = file.optional(("price", "The price of a machine-hour."), Value::positive)?;
     let mut currency = file.optional(CURRENCY, Value::text)?.map(String::from);
     let resources = file.optional(("prices", "The prices of the CPU and memory that replicas request."), |value| {
@@ -18,12 +17,11 @@ pub(super) fn read(file: &Table<'_>, service: &ServiceSpec) -> Result<Prices> {
         })
     })?;
     if machine.is_some() && resources.is_some() {
-        let (used, unused) = if service.runs_on_nodes { ("`price`", "`[prices]`") } else { ("`[prices]`", "`price`") };
+        let (used, unused) = if has_nodes { ("`price`", "`[prices]`") } else { ("`[prices]`", "`price`") };
         let name = &file.place.source.name;
         file.notes.warn(format!("{name} has two kinds of price: costs come from {used}, and {unused} has no effect"));
     }
-    let states_request = file.get("workload").is_some_and(|workload| workload.at(&["cpu", "request"]).is_some());
-    Ok(Prices { machine, priced_cores: states_request.then_some(service.workload.cpu.request), resources, currency })
+    Ok(Prices { machine, resources, currency })
 }
 
 fn resources(table: &Table<'_>) -> Result<ResourcePrices> {

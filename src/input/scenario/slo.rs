@@ -7,24 +7,29 @@ use crate::scenario::slo::{LatencyObjective, Slo};
 use crate::scenario::workload::Workload;
 use crate::units::{Span, significant};
 
-/// `lag_budget` is the workload's key of that name, which `slo.lag` overrides.
-pub(super) fn read(table: &Table<'_>, workload: &Workload, lag_budget: Option<Span>) -> Result<Slo> {
-    let availability =
-        table.optional(("availability", "The share of the requests that must be served."), objective_share)?;
-    let latency = latency(table)?;
-    let lag = table.optional(("lag", "For a `queue` or a `stream`: the most lag that is acceptable."), Value::span)?;
-    if lag.is_some() && workload.as_queue().is_none() {
+/// Reads the SLO of one service.
+pub(super) fn read_for(table: &Table<'_>, workload: &Workload) -> Result<Slo> {
+    let slo = read(table)?;
+    if slo.lag.is_some() && workload.as_queue().is_none() {
         return Err(table
             .error("lag", "is for a queue or a stream job, and this workload is a service")
             .remedy("write `latency` instead, or `kind = \"queue\"` under `[workload]`"));
     }
+    Ok(slo)
+}
+
+pub(super) fn read(table: &Table<'_>) -> Result<Slo> {
+    let availability =
+        table.optional(("availability", "The share of the requests that must be served."), objective_share)?;
+    let latency = latency(table)?;
+    let lag = table.optional(("lag", "For a `queue` or a `stream`: the most lag that is acceptable."), Value::span)?;
     let window = table.with_default(
         ("window", "The length of the windows for `worst_error_rate` and `breach_seconds`."),
         Slo::NONE.window,
         |value| value.span_at_least(Span::of_seconds(1)),
     )?;
     let is_explicit = availability.is_some() || latency.is_some() || lag.is_some();
-    Ok(Slo { availability, latency, lag: lag.or(lag_budget), window, is_explicit })
+    Ok(Slo { availability, latency, lag, window, is_explicit })
 }
 
 fn latency(table: &Table<'_>) -> Result<Option<LatencyObjective>> {

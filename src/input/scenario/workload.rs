@@ -7,6 +7,7 @@ use crate::input::doc::table::Table;
 use crate::input::doc::value::Value;
 use crate::scenario::MAX_REPLICAS;
 use crate::scenario::points::{Interpolation, Points};
+use crate::scenario::scalability::{Contenders, Scalability};
 use crate::scenario::workload::{
     Arrivals, Balancer, Cpu, CpuScaling, DEFAULT_CPU_REQUEST, Kind, Memory, OnTermination, QueueWorkload,
     ServiceWorkload, Skew, StartupCpu, Workload,
@@ -14,6 +15,7 @@ use crate::scenario::workload::{
 use crate::units::Span;
 
 const MAX_QUEUE_CAPACITY: u32 = 10_000_000;
+pub(super) const MAX_CONNECTIONS: u32 = 1_000_000;
 
 /// Reads the keys of one kind of workload, given its `concurrency`.
 type KindReader = fn(&Table<'_>, u32) -> Result<Kind>;
@@ -48,6 +50,15 @@ pub(super) fn read(table: &Table<'_>) -> Result<(Workload, Option<Span>)> {
         )?,
         capacity,
         concurrency,
+        threads: pool,
+        scalability: table.optional(
+            ("scalability", "How work slows down as more runs at once, by the universal scalability law."),
+            |value| value.table(scalability),
+        )?,
+        max_connections: table.optional(
+            ("max_connections", "The connections that one replica accepts from the `pool` of each caller's replicas."),
+            |value| value.whole(1..=MAX_CONNECTIONS),
+        )?,
         arrivals: table.with_default(
             ("arrivals", "How requests are spaced. With `even` and `service_cv = 0`, nothing is random."),
             "poisson",
@@ -85,6 +96,10 @@ pub(super) fn read(table: &Table<'_>) -> Result<(Workload, Option<Span>)> {
             })?,
     };
     throughput::warn_of_long_requests(table, &workload);
+    if workload.skew.is_some() && workload.as_service().is_some_and(|service| service.max_connection_age.is_some()) {
+        let cause = "and `max_connection_age` both say which replica gets a request";
+        return Err(table.error("skew", cause).remedy("keep one of the two"));
+    }
     let key = ("lag_budget", "For a `queue` or a `stream`: another way to write `slo.lag`.");
     let lag_budget = if workload.as_queue().is_some() { table.optional(key, Value::span)? } else { None };
     Ok((workload, lag_budget))
@@ -96,7 +111,46 @@ fn service_cv(value: &Value<'_>) -> Result<f64> {
     value.number_in(0.0..=10.0).map(|cv| if cv < 0.01 { 0.0 } else { cv })
 }
 
+fn scalability(table: &Table<'_>) -> Result<Scalability> {
+    Ok(Scalability {
+        contention: table.with_default(
+            ("contention", "The share of the work that only one can do at a time, which levels throughput off."),
+            0,
+            |value| value.share(),
+        )?,
+        coherency: table.with_default(
+            ("coherency", "The cost of keeping each pair in step, which makes throughput fall past a peak."),
+            0,
+            |value| value.share(),
+        )?,
+        across: table.with_default(
+            ("across", "What contends: the requests that a replica is working on, or the ready replicas."),
+            "requests",
+            |value| value.choice(&[("requests", Contenders::Requests), ("replicas", Contenders::Replicas)]),
+        )?,
+    })
+}
+
+fn connection_age(value: &Value<'_>) -> Result<Span> {
+    let infinite = value.choice(&[("infinite", Span::LONGEST)]);
+    infinite.or_else(|_| {
+        value.span_at_least(Span::of_seconds(1)).map_err(|error| error.remedy("write it like \"5m\", or \"infinite\""))
+    })
+}
+
 fn service(table: &Table<'_>, concurrency: u32) -> Result<Kind> {
+    let max_connection_age = table.optional(
+        (
+            "max_connection_age",
+            "For a `service`: clients keep a connection to one replica for this long, or \"infinite\".",
+        ),
+        connection_age,
+    )?;
+    let balancer = table.with_default(
+        ("balancer", "For a `service`: how the load balancer picks a replica."),
+        "round-robin",
+        |value| value.choice(&BALANCERS),
+    )?;
     Ok(Kind::Service(ServiceWorkload {
         queue: table.with_default(
             ("queue", "For a `service`: how many requests can wait at a replica. The default is 4 x `concurrency`."),
@@ -108,11 +162,9 @@ fn service(table: &Table<'_>, concurrency: u32) -> Result<Kind> {
             "30s",
             |value| value.positive_span(),
         )?,
-        balancer: table.with_default(
-            ("balancer", "For a `service`: how the load balancer picks a replica."),
-            "round-robin",
-            |value| value.choice(&BALANCERS),
-        )?,
+        // A request goes wherever its connection does, so no balancer sees it.
+        balancer: if max_connection_age.is_some() { Balancer::Random } else { balancer },
+        max_connection_age,
         retries: table
             .optional(("retries", "For a `service`: how clients retry a request that has failed."), |value| {
                 value.table(health::retries)

@@ -1,4 +1,4 @@
-//! The autoscaler of the Flink Kubernetes Operator 1.15, for a job of one vertex. A replica is a subtask.
+//! The autoscaler of the Flink Kubernetes Operator 1.15, for one vertex of a job. A replica is a subtask.
 
 pub(crate) mod alignment;
 pub(crate) mod task_managers;
@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use super::actions::{Actions, Decision, Reason};
 use super::bounds::Bounds;
 use super::controller::Controller;
+use super::fleet_view::JobInput;
 use super::observation::Observation;
 use crate::scenario::metrics::Signal;
 use crate::units::{Span, Time, round_for_log};
@@ -88,7 +89,7 @@ impl Controller for Flink {
         self.track_restarts(seen);
         if let Some((width, rates)) = self.collect(seen) {
             let (needed, proposed) = self.propose(width, rates, seen);
-            let decision = self.decide(seen.now, width, proposed, rates);
+            let decision = self.decide(seen.now, width, proposed, rates, actions);
             // Do not cancel a change that is still waiting for its workers.
             actions.scale(if decision.desired == width {
                 decision.held_to(seen.desired, decision.reason)
@@ -142,7 +143,8 @@ impl Flink {
             self.samples.clear();
         }
         let read = |signal| seen.reading(signal).filter(|it| it.reporting > 0.0).map(|it| it.value);
-        let (rate, lag, capacity) = (read(Signal::Rate)?, read(Signal::Backlog)?, read(Signal::Capacity));
+        let own_input = || Some(JobInput { rate: read(Signal::Rate)?, backlog: read(Signal::Backlog)? });
+        let (JobInput { rate, backlog: lag }, capacity) = (job.input.or_else(own_input)?, read(Signal::Capacity));
         let past = if now == Time::ZERO { spec.window.nanos().div_euclid(spec.interval.nanos()) + 1 } else { 0 };
         let times = (0..=past).rev().map(|ago| now - spec.interval * ago);
         self.samples.extend(times.map(|at| Sample { at, rate, lag, capacity }));
@@ -201,7 +203,7 @@ impl Flink {
         )
     }
 
-    fn decide(&mut self, now: Time, width: u32, proposed: u32, rates: Rates) -> Decision {
+    fn decide(&mut self, now: Time, width: u32, proposed: u32, rates: Rates, actions: &mut Actions) -> Decision {
         let (low, high) = if rates.is_behind { (0.0, 1.0) } else { self.spec.band };
         let outside = rates.capacity < self.required_capacity(rates, high, false)
             || rates.capacity > self.required_capacity(rates, low, true);
@@ -216,6 +218,7 @@ impl Flink {
         if decision.desired == width {
             return decision;
         } else if !outside {
+            actions.if_job_rescales = Some((now, decision.with_platform_reason("with-the-job")));
             return decision.held_to(width, Reason::Recommended).with_platform_reason("within-band");
         } else if proposed > width && self.was_ineffective(now, rates) {
             return decision.held_to(width, Reason::Cooldown).with_platform_reason("ineffective");

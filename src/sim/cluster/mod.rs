@@ -26,11 +26,10 @@ pub(super) struct Cluster {
 
 impl Cluster {
     /// The initial cluster, if the scenario has nodes. Unless the scenario gives their count, there are just enough for
-    /// the pods that start ready. `ready` has that pod count for each service.
-    pub fn new(scenario: &Scenario, policy: &NodePolicy, seed: u64, ready: &[u32]) -> Option<Self> {
+    /// the `ready` pods that the tenant starts with.
+    pub fn new(scenario: &Scenario, policy: &NodePolicy, seed: u64, tenant: ServiceId, ready: u32) -> Option<Self> {
         let pool = scenario.nodes.as_ref()?;
-        let tenant = scenario.service_ids().find(|&id| scenario.service(id).runs_on_nodes)?;
-        let needed = pool.nodes_for(ready[tenant.0], scenario.service(tenant).workload.requests());
+        let needed = pool.nodes_for(ready, scenario.service(tenant).workload.requests());
         let nodes =
             NodeSet::new(pool.clone(), pool.count.unwrap_or(needed), policy.drain_rules(), &scenario.faults, seed);
         let autoscaler = policy.start();

@@ -31,6 +31,11 @@ impl Fifo {
         self.runs.front().map_or(0.0, |oldest| (now.seconds() - oldest.from).max(0.0))
     }
 
+    /// The seconds from the arrival of the oldest item to that of the newest.
+    pub fn span_seconds(&self) -> f64 {
+        self.runs.front().zip(self.runs.back()).map_or(0.0, |(oldest, newest)| newest.until - oldest.from)
+    }
+
     pub fn push(&mut self, from: Time, until: Time, items: f64) {
         if items <= 0.0 {
             return;

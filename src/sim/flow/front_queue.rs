@@ -9,7 +9,8 @@ use crate::sim::traffic::Step;
 use crate::units::Span;
 
 pub(super) struct FrontQueue {
-    config: Buffer,
+    pub config: Buffer,
+    pub timeout: Span,
     pub waiting: Fifo,
 }
 
@@ -25,8 +26,8 @@ pub(super) struct ServingCapacity {
 }
 
 impl FrontQueue {
-    pub fn new(config: Buffer) -> Self {
-        Self { config, waiting: Fifo::default() }
+    pub fn new(config: Buffer, timeout: Span) -> Self {
+        Self { config, timeout, waiting: Fifo::default() }
     }
 
     /// Whether traffic at `rate` requests per second must go through the front queue.
@@ -43,8 +44,7 @@ impl FrontQueue {
         let room = (f64::from(self.config.capacity) + serving.capacity * seconds - before).max(0.0);
         self.waiting.push(from, until, arrivals.min(room));
         let done = self.waiting.take(serving.capacity * seconds);
-        step.traffic.failed +=
-            (arrivals - room).max(0.0) + self.waiting.expire(until - Span::nearest(state.timeout_seconds));
+        step.traffic.failed += (arrivals - room).max(0.0) + self.waiting.expire(until - self.timeout);
 
         let (after, last_wait) = (self.waiting.items(), self.waiting.lag(until));
         // The queue may empty before the step ends.

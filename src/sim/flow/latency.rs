@@ -94,11 +94,11 @@ impl LatencyAccumulator {
 }
 
 /// A weighted mixture of sojourn time distributions.
-struct Mixture(Vec<(Sojourn, f64)>);
+pub(super) struct Mixture(pub Vec<(Sojourn, f64)>);
 
 impl Mixture {
     /// `self` has every attempt. `retried` has the whole latency of the requests that were served on a later one.
-    fn summary(mut self, timeout: f64, mut retried: Self) -> Option<Latency> {
+    pub fn summary(mut self, timeout: f64, mut retried: Self) -> Option<Latency> {
         let served = self.sum(|sojourn| 1.0 - sojourn.survival(timeout));
         if served < 1e-9 {
             return None;
@@ -115,17 +115,19 @@ impl Mixture {
             steps.filter(|&step| step <= time * (1.0 + 1e-9)).reduce(f64::max).unwrap_or(time)
         };
         retried.0.retain(|&(_, weight)| weight > 1e-6 * served);
-        let (p99, retried_requests) = (exceeded_by(0.01), retried.sum(|_| 1.0));
+        let (p50, p99, retried_requests) = (exceeded_by(0.5), exceeded_by(0.01), retried.sum(|_| 1.0));
         let first_attempt_share = (1.0 - retried_requests / served).max(0.0);
-        let slower_for_clients = |time| {
-            first_attempt_share * slower(time).max(0.0)
-                + retried.sum(|sojourn| sojourn.survival(time)) / served.max(retried_requests)
-        };
+        let longest = longest.max(retried.upper_bound());
+        let slower_than = Box::new(move |time| {
+            let slower = ((self.sum(|sojourn| sojourn.survival(time)) - late) / served).max(0.0);
+            let retried = retried.sum(|sojourn| sojourn.survival(time)) / served.max(retried_requests);
+            [slower, first_attempt_share * slower + retried]
+        });
         let client_p99 = match first_attempt_share > 1.0 - 1e-5 {
             true => p99,
-            false => quantile(0.01, longest.max(retried.upper_bound()), slower_for_clients).max(p99),
+            false => quantile(0.01, longest, |time| slower_than(time)[1]).max(p99),
         };
-        Some(Latency { mean, p50: exceeded_by(0.5), p99, client_p99 })
+        Some(Latency { mean, p50, p99, client_p99, slower_than })
     }
 
     fn upper_bound(&self) -> f64 {

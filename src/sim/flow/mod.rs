@@ -4,8 +4,10 @@
 mod draining;
 mod fifo;
 mod front_queue;
+mod graph;
 mod latency;
 mod model;
+mod moments;
 mod queue;
 mod queue_model;
 mod queue_positions;
@@ -17,24 +19,30 @@ mod service;
 mod slow;
 mod sojourn;
 mod table;
+mod trial;
 
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use super::topology::Topology;
 use super::traffic::{LoadFactors, Repeat, ServiceTraffic, Step, Traffic};
+use crate::measure::record::Totals;
 use crate::scenario::Scenario;
 use crate::scenario::load_cursor::LoadCursor;
 use crate::scenario::service::ServiceSpec;
-use crate::scenario::service_id::ServiceId;
 use crate::scenario::workload::Kind;
 use crate::units::Time;
+use graph::FlowGraph;
 use model::FlowModel;
 use queue::QueueFlow;
 use service::ServiceFlow;
 
-/// The traffic of one service of a scenario. `seed` is the run's seed.
-pub(super) fn traffic(scenario: &Scenario, id: ServiceId, seed: u64) -> Box<dyn Traffic> {
-    open_loop(scenario.service(id), LoadCursor::new(scenario, id, seed))
+/// The traffic of one call group of a scenario. `seed` is the run's seed.
+pub(super) fn traffic(scenario: &Scenario, topology: &Arc<Topology>, seed: u64) -> Box<dyn Traffic> {
+    match topology.open_loop() {
+        Some(only) => open_loop(&only.spec, LoadCursor::new(scenario, only.id, seed)),
+        None => Box::new(FlowGraph::new(scenario, Arc::clone(topology), seed)),
+    }
 }
 
 /// The traffic of a service under `rate` requests per second, in place of its own load.
@@ -58,20 +66,20 @@ struct OpenLoop<Model> {
 }
 
 impl<Model: FlowModel> Traffic for OpenLoop<Model> {
-    fn service(&self) -> &dyn ServiceTraffic {
+    fn service(&self, _: usize) -> &dyn ServiceTraffic {
         &self.model
     }
 
-    fn service_mut(&mut self) -> &mut dyn ServiceTraffic {
+    fn service_mut(&mut self, _: usize) -> &mut dyn ServiceTraffic {
         &mut self.model
     }
 
-    fn init_steady_state(&mut self, factors: LoadFactors) -> Step {
-        self.model.init_steady_state(self.load.get_mut().first_rate(), factors)
+    fn init_steady_state(&mut self, factors: &[LoadFactors], steps: &mut [Step]) {
+        steps[0] = self.model.init_steady_state(self.load.get_mut().first_rate(), factors[0]);
     }
 
-    fn advance(&mut self, from: Time, until: Time, factors: LoadFactors, step: &mut Step) {
-        self.model.prepare(from, factors);
+    fn advance(&mut self, from: Time, until: Time, factors: &[LoadFactors], steps: &mut [Step]) -> Repeat {
+        self.model.prepare(from, factors[0]);
         let load = self.load.get_mut();
         let breakpoint = load.next_breakpoint(from);
         let mut until = until.min(breakpoint);
@@ -80,12 +88,13 @@ impl<Model: FlowModel> Traffic for OpenLoop<Model> {
             until = until.min(limit);
             rate = load.mean(from, until);
         }
-        if self.model.commit(from..until, rate, step) {
-            step.repeat = Repeat { length: until - from, until: if load.is_sloped() { until } else { breakpoint } };
+        match self.model.commit(from..until, rate, &mut steps[0]) {
+            true => Repeat { length: until - from, until: if load.is_sloped() { until } else { breakpoint } },
+            false => Repeat::NEVER,
         }
     }
 
-    fn quiet_until(&self, now: Time) -> Time {
+    fn quiet_until(&self, _: usize, now: Time) -> Time {
         let load = &mut *self.load.borrow_mut();
         let breakpoint = load.next_breakpoint(now);
         if load.mean(now, breakpoint) > 0.0 { now } else { breakpoint }
@@ -93,5 +102,13 @@ impl<Model: FlowModel> Traffic for OpenLoop<Model> {
 
     fn add_repeats(&mut self, seconds: f64) {
         self.model.add_repeats(seconds);
+    }
+
+    fn pending(&self, _: usize) -> f64 {
+        self.model.pending()
+    }
+
+    fn take_totals(&mut self, _: usize) -> Totals {
+        self.model.take_totals()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::measure::record::Totals;
 use crate::sim::traffic::{LoadFactors, ServiceTraffic, Step};
 use crate::units::Time;
 
@@ -23,4 +24,10 @@ pub(super) trait FlowModel: ServiceTraffic + Send {
 
     /// Accounts for `seconds` in which the caller repeated the last step without calling [`FlowModel::commit`].
     fn add_repeats(&mut self, _seconds: f64) {}
+
+    /// Requests that have been neither served nor failed.
+    fn pending(&self) -> f64;
+
+    /// Takes the totals accumulated since the last call.
+    fn take_totals(&mut self) -> Totals;
 }

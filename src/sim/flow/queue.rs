@@ -23,30 +23,36 @@ use crate::scenario::metrics::Signal;
 use crate::scenario::service::ServiceSpec;
 use crate::scenario::workload::{OnTermination, QueueWorkload};
 use crate::sim::noise::NoiseParams;
-use crate::sim::traffic::{ClassCounts, LoadFactors, ReplicaClass, ServiceTraffic, Step, Termination};
+use crate::sim::traffic::{ClassCounts, LoadFactors, ReplicaClass, ServiceTraffic, Step, Termination, stream_buffer};
 use crate::units::{Span, Time};
 
 pub(super) struct QueueFlow {
-    spec: Arc<ServiceSpec>,
+    pub spec: Arc<ServiceSpec>,
     queue: QueueWorkload,
     classes: ClassCounts,
     /// The load factors that `slots` and the service times were computed for. `None` once the fleet has changed.
-    configured_for: Option<LoadFactors>,
+    pub configured_for: Option<LoadFactors>,
     /// Items that can be worked on at once. Zero during a pause.
-    slots: f64,
+    pub slots: f64,
     /// The mean service time in seconds.
-    service_seconds: f64,
+    pub service_seconds: f64,
+    /// The part of `service_seconds` that is not spent on calls.
+    pub own_seconds: f64,
+    /// The squared coefficient of variation of the service time.
+    pub service_scv: f64,
+    /// Whether the items come from another vertex of a stream job, which stalls before a long queue can build.
+    pub is_inner_vertex: bool,
     /// The mean service time in seconds on a worker that has finished warming up.
     warm_service_seconds: f64,
     table: Arc<SteadyStateTable>,
-    waiting: Fifo,
-    in_service: f64,
+    pub waiting: Fifo,
+    pub in_service: f64,
     /// Items that lost their slot at the start of the present step, and count as served in it.
     displaced: f64,
     /// The mean number of items that wait only because arrivals and service times are random.
     stochastic_queue: f64,
     /// The share of arrivals that the stochastic queue delays.
-    delayed_share: f64,
+    pub delayed_share: f64,
     /// Arrivals per second.
     rate: f64,
     /// The lag at the end of the last step.
@@ -72,8 +78,11 @@ impl QueueFlow {
             configured_for: None,
             slots: 0.0,
             service_seconds: spec.workload.service_seconds(),
+            own_seconds: spec.workload.service_seconds(),
+            service_scv,
+            is_inner_vertex: false,
             warm_service_seconds: spec.workload.service_seconds(),
-            table: SteadyStateTable::of(queue_model(spec, 1)),
+            table: SteadyStateTable::of(queue_model(spec, service_scv, 1)),
             waiting: Fifo::default(),
             in_service: 0.0,
             stochastic_queue: 0.0,
@@ -91,15 +100,31 @@ impl QueueFlow {
 
     fn reconfigure(&mut self, factors: LoadFactors) {
         let workload = &self.spec.workload;
-        self.slots = workload.effective_workers(self.classes.count(is_working).min(factors.width))
-            * f64::from(workload.concurrency);
+        self.slots = workload.effective_workers(self.workers().min(factors.width)) * f64::from(workload.concurrency);
         self.service_seconds = workload.service_seconds() / self.classes.mean_speed(&self.spec, factors, is_working);
+        self.own_seconds = self.service_seconds;
         self.warm_service_seconds = workload.service_seconds() / ReplicaClass::default().speed(&self.spec, factors);
-        let queue_model = queue_model(&self.spec, (self.slots as u32).max(1));
+        let queue_model = queue_model(&self.spec, self.service_scv, (self.slots as u32).max(1));
         if self.table.model != queue_model {
             self.table = SteadyStateTable::of(queue_model);
         }
         self.configured_for = Some(factors);
+    }
+
+    /// Fills the slots as if `rate` had always arrived.
+    pub fn fill(&mut self, rate: f64) {
+        self.rate = rate;
+        self.in_service = (self.rate * self.service_seconds).min(self.slots);
+        // An overloaded workload starts with no backlog, so its past load is capped at its throughput.
+        self.rate = self.rate.min(self.throughput());
+        if self.rate < 0.95 * self.throughput() {
+            self.stochastic_queue = self.steady_stochastic_queue().0;
+        }
+    }
+
+    /// The workers that are in service and not broken.
+    pub fn workers(&self) -> u32 {
+        self.classes.count(is_working)
     }
 
     /// Items per second with every slot in use.
@@ -129,8 +154,13 @@ impl QueueFlow {
         // Long jobs fill the slots well after the rate has risen.
         let load = self.in_service / self.slots;
         let steady = self.table.at(Position::of(if self.rate * self.slots > 0.0 { load.min(1.0) } else { 0.0 }));
-        let max_waiting = self.queue.deadline.map_or(f64::INFINITY, |deadline| self.rate * deadline.seconds());
-        (steady.waiting.min(max_waiting), steady.delayed)
+        (steady.waiting.min(self.max_waiting()), steady.delayed)
+    }
+
+    /// The most items that can wait before they expire, or before the vertex upstream stalls.
+    fn max_waiting(&self) -> f64 {
+        let unexpired = self.queue.deadline.map_or(f64::INFINITY, |deadline| self.rate * deadline.seconds());
+        if self.is_inner_vertex { unexpired.min(stream_buffer(self.slots)) } else { unexpired }
     }
 
     /// The variance per second of arrivals minus completions, in items squared.
@@ -199,7 +229,7 @@ impl QueueFlow {
         if surplus >= 0.0 && self.slots > 0.0 && self.diffusion() > 0.0 {
             let grown =
                 ((fluid + self.stochastic_queue).powi(2) + FRAC_2_PI * self.diffusion() * seconds).sqrt() - fluid;
-            let expiring = self.queue.deadline.map_or(f64::INFINITY, |deadline| self.rate * deadline.seconds() - fluid);
+            let expiring = self.max_waiting() - fluid;
             self.stochastic_queue =
                 grown.min(self.diffusion() / (2.0 * surplus)).min(expiring).max(self.stochastic_queue);
         }
@@ -294,27 +324,21 @@ fn is_working(class: ReplicaClass) -> bool {
 }
 
 /// The model of a single unbounded queue in front of all the slots.
-fn queue_model(spec: &ServiceSpec, slots: u32) -> QueueModel {
+fn queue_model(spec: &ServiceSpec, service_scv: f64, slots: u32) -> QueueModel {
     let workload = &spec.workload;
     QueueModel {
         slots: if slots <= 32 { slots } else { quantise_count(slots) },
         queue_capacity: u32::MAX,
         pooled: 1,
         arrival_scv: workload.arrivals.scv(),
-        service_scv: workload.service_cv * workload.service_cv,
+        service_scv,
     }
 }
 
 impl FlowModel for QueueFlow {
     fn init_steady_state(&mut self, rate: f64, factors: LoadFactors) -> Step {
         self.reconfigure(factors);
-        self.rate = rate;
-        self.in_service = (self.rate * self.service_seconds).min(self.slots);
-        // An overloaded workload starts with no backlog, so its past load is capped at its throughput.
-        self.rate = self.rate.min(self.throughput());
-        if self.rate < 0.95 * self.throughput() {
-            self.stochastic_queue = self.steady_stochastic_queue().0;
-        }
+        self.fill(rate);
         let mut step = Step::default();
         self.simulate(Time::ZERO - Span::of_seconds(1), Time::ZERO, &mut step);
         step.usage.attempts = rate;
@@ -339,12 +363,38 @@ impl FlowModel for QueueFlow {
         self.rate = rate;
         self.simulate(during.start, during.end, step);
         let drained = self.draining.take_due(during.end);
-        step.traffic.served += self.displaced + drained.served;
+        step.traffic.served += std::mem::take(&mut self.displaced) + drained.served;
         step.traffic.failed += drained.failed;
         if drained.requeued > 0.0 {
             self.requeue(during.end, drained.requeued);
         }
         false
+    }
+
+    fn pending(&self) -> f64 {
+        self.in_service + self.waiting.items() + self.draining.items()
+    }
+
+    fn take_totals(&mut self) -> Totals {
+        // A delayed item's wait is exponential, and is discretised in slices of a quarter of its mean.
+        const SLICE: f64 = 0.25;
+        let slice_survival = libm::exp(-SLICE);
+        let mean_of_first = 1.0 - SLICE * slice_survival / (1.0 - slice_survival);
+        let latency = self.latency.take(
+            f64::INFINITY,
+            self.table.model.service_scv,
+            f64::INFINITY,
+            &mut self.retried,
+            |mean, weight, waits| {
+                for slice in 0..64 {
+                    waits.add(
+                        mean * (mean_of_first + SLICE * f64::from(slice)),
+                        weight * (1.0 - slice_survival) * slice_survival.powi(slice),
+                    );
+                }
+            },
+        );
+        Totals { latency, ..std::mem::take(&mut self.totals) }
     }
 }
 
@@ -355,7 +405,7 @@ impl ServiceTraffic for QueueFlow {
     }
 
     fn leave(&mut self, now: Time, _: ReplicaId, class: ReplicaClass, termination: Termination) -> Span {
-        let workers = f64::from(self.classes.count(is_working));
+        let workers = f64::from(self.workers());
         self.classes.move_replica(Some(class), None);
         self.configured_for = None;
         if self.queue.state.is_some() || class.broken {
@@ -373,12 +423,8 @@ impl ServiceTraffic for QueueFlow {
         self.draining.add(now, items, work, termination, &mut self.totals)
     }
 
-    fn pending(&self) -> f64 {
-        self.in_service + self.waiting.items() + self.draining.items()
-    }
-
     fn in_flight(&self, _: ReplicaId, class: ReplicaClass) -> f64 {
-        if class.broken { 0.0 } else { self.in_service / f64::from(self.classes.count(is_working)) }
+        if class.broken { 0.0 } else { self.in_service / f64::from(self.workers()) }
     }
 
     fn rejection_probability(&self, _: ReplicaId, _: ReplicaClass, timeout: Span) -> f64 {
@@ -427,27 +473,5 @@ impl ServiceTraffic for QueueFlow {
             }
         };
         Some(noise).filter(|noise| noise.intensity > 0.0 && noise.intensity.is_finite())
-    }
-
-    fn take_totals(&mut self) -> Totals {
-        // A delayed item's wait is exponential, and is discretised in slices of a quarter of its mean.
-        const SLICE: f64 = 0.25;
-        let slice_survival = libm::exp(-SLICE);
-        let mean_of_first = 1.0 - SLICE * slice_survival / (1.0 - slice_survival);
-        let latency = self.latency.take(
-            f64::INFINITY,
-            self.table.model.service_scv,
-            f64::INFINITY,
-            &mut self.retried,
-            |mean, weight, waits| {
-                for slice in 0..64 {
-                    waits.add(
-                        mean * (mean_of_first + SLICE * f64::from(slice)),
-                        weight * (1.0 - slice_survival) * slice_survival.powi(slice),
-                    );
-                }
-            },
-        );
-        Totals { latency, ..std::mem::take(&mut self.totals) }
     }
 }

@@ -72,6 +72,11 @@ impl QueueModel {
         self.arrival_scv + self.service_scv == 0.0
     }
 
+    /// How many times as long the queue is as with Poisson arrivals and exponential service. Never quite zero.
+    pub fn variability(&self) -> f64 {
+        self.arrival_scv.midpoint(self.service_scv).max(1e-3)
+    }
+
     /// The mean time left of a service in progress, in mean service times.
     pub fn residual(&self) -> f64 {
         if self.is_deterministic() { 1.0 } else { (1.0 + self.service_scv) / 2.0 }

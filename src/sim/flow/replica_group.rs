@@ -62,22 +62,24 @@ pub(super) struct ReplicaGroup {
     last_step_jobs_fall: f64,
     /// While nothing arrives or waits, the seconds until the last request in service finishes.
     seconds_to_idle: Option<f64>,
-    params: GroupParams,
+    pub params: GroupParams,
+    /// The part of `params.service_seconds` that is not spent on calls.
+    pub own_seconds: f64,
     /// The requests per second that the whole group can serve.
     pub capacity: f64,
     seconds_per_job: f64,
-    table: Arc<SteadyStateTable>,
+    pub table: Arc<SteadyStateTable>,
     /// The table position of the load whose steady state the last step resembled.
-    position: Position,
+    pub position: Position,
     /// The steady state at `position`.
     pub steady: SteadyState,
     /// The group's arrival rate, if `position` and `steady` are the steady state of that rate. Saves a table lookup,
     /// since the rate seldom changes between steps.
     steady_rate: Option<f64>,
     /// The variance that randomness has built up in the length of one replica's queue.
-    queue_variance: f64,
+    pub queue_variance: f64,
     /// Whether the queue is part-way to filling or emptying, and so is in no steady state.
-    is_transient: bool,
+    pub is_transient: bool,
     /// The share of requests that time out: first with no wait, then for each run of [`QueuePositions`]. Empty if no
     /// request can time out.
     timeout_shares: Vec<f64>,
@@ -94,6 +96,7 @@ impl ReplicaGroup {
             last_step_jobs_fall: 0.0,
             seconds_to_idle: None,
             params: GroupParams { model, share: 0.0, service_seconds: 0.0, work_factor: 1.0 },
+            own_seconds: 0.0,
             capacity: 0.0,
             seconds_per_job: 0.0,
             table: SteadyStateTable::of(model),
@@ -118,8 +121,8 @@ impl ReplicaGroup {
 
     pub fn reconfigure(&mut self, params: GroupParams, state: &SharedState) {
         let before = std::mem::replace(&mut self.params, params);
-        self.capacity = self.servers() / params.service_seconds;
-        (self.seconds_per_job, self.steady_rate) = (1.0 / self.capacity, None);
+        self.own_seconds = params.service_seconds;
+        self.hold_slots_for(params.service_seconds);
         if self.table.model != params.model {
             self.table = SteadyStateTable::of(params.model);
         }
@@ -128,6 +131,13 @@ impl ReplicaGroup {
             let waits = [0.0].into_iter().chain(state.positions.waits()).filter(|_| longest > state.timeout_seconds);
             self.timeout_shares = waits.map(|wait| self.sojourn(wait).survival(state.timeout_seconds)).collect();
         }
+    }
+
+    /// Sets the mean time for which a request holds its slot.
+    #[inline]
+    pub fn hold_slots_for(&mut self, seconds: f64) {
+        (self.params.service_seconds, self.capacity) = (seconds, self.servers() / seconds);
+        (self.seconds_per_job, self.steady_rate) = (1.0 / self.capacity, None);
     }
 
     /// Puts the group in the steady state for its share of `rate`.
@@ -157,11 +167,8 @@ impl ReplicaGroup {
         }
         self.jobs = self.jobs_at(&self.steady);
 
-        // Nearly always the queue is so close to its steady state, and has so much spare capacity, that it reaches that
-        // state within the step.
-        let slack = (self.capacity - rate) * seconds;
         let (admitted, late, mean_waiting);
-        if (self.jobs - before).abs() <= (0.02 * arrivals).fast_min(0.1 * slack) {
+        if reaches_steady_state(self.jobs - before, arrivals, self.capacity * seconds) {
             (self.is_transient, self.queue_variance) = (false, self.steady.waiting * self.steady.waiting);
             admitted = arrivals * (1.0 - self.steady.loss);
             (late, mean_waiting) = (self.admit_steady(admitted, state), self.steady.waiting);
@@ -188,8 +195,16 @@ impl ReplicaGroup {
         step.traffic.served += (awaited_jobs - self.awaited_jobs).fast_max(0.0);
         step.traffic.failed += arrivals - admitted + late;
 
+        self.add_usage(done, mean_waiting, step);
+        self.last_step_jobs_fall = before - self.jobs;
+        self.steady_rate.is_some() && all_awaited
+    }
+
+    /// Adds to `step` the group's completions and its queue, in which `mean_waiting` requests waited at each replica.
+    #[inline(always)]
+    pub fn add_usage(&self, done: f64, mean_waiting: f64, step: &mut Step) {
         let (backlog, waiting) =
-            (self.steady.waiting * f64::from(self.replicas), mean_waiting * f64::from(self.replicas) * seconds);
+            (self.steady.waiting * f64::from(self.replicas), mean_waiting * f64::from(self.replicas) * step.seconds);
         step.in_system += self.jobs;
         step.traffic.backlog += backlog;
         step.traffic.lag = step.traffic.lag.fast_max(backlog * self.seconds_per_job);
@@ -198,8 +213,6 @@ impl ReplicaGroup {
         step.usage.waiting += waiting;
         step.usage.lag = step.usage.lag.fast_max(waiting * self.seconds_per_job);
         self.add_completions(done, step);
-        self.last_step_jobs_fall = before - self.jobs;
-        self.steady_rate.is_some() && all_awaited
     }
 
     /// Removes from `step` the one-off completions of reaching the steady state, so that the step can be repeated.
@@ -294,12 +307,12 @@ impl ReplicaGroup {
         }
     }
 
-    fn servers(&self) -> f64 {
+    pub fn servers(&self) -> f64 {
         f64::from(self.replicas) * f64::from(self.params.model.slots)
     }
 
     #[inline]
-    fn jobs_at(&self, steady: &SteadyState) -> f64 {
+    pub fn jobs_at(&self, steady: &SteadyState) -> f64 {
         self.servers() * steady.busy + f64::from(self.replicas) * steady.waiting
     }
 
@@ -415,4 +428,11 @@ impl ReplicaGroup {
         let share = transient_seconds / seconds;
         (late.min(admitted), share * start.midpoint(end) + (1.0 - share) * self.steady.waiting)
     }
+}
+
+/// Whether a queue reaches its steady state within a step, which nearly all do. `gap` is how many requests it is from that
+/// state, and `capacity` is how many it can serve in the step.
+#[inline(always)]
+pub(super) fn reaches_steady_state(gap: f64, arrivals: f64, capacity: f64) -> bool {
+    gap.abs() <= (0.02 * arrivals).fast_min(0.1 * (capacity - arrivals))
 }

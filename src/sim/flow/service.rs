@@ -32,28 +32,30 @@ const MAX_COHORTS: u8 = 8;
 const FEW_FAILURES: f64 = 0.005;
 
 pub(super) struct ServiceFlow {
-    spec: Arc<ServiceSpec>,
+    pub spec: Arc<ServiceSpec>,
     service: ServiceWorkload,
     classes: ClassCounts,
-    groups: Vec<ReplicaGroup>,
+    pub groups: Vec<ReplicaGroup>,
     /// The cohort of each replica that is not in cohort 0. A balancer that ignores load leaves old queues where they are,
     /// so replicas that join while the others have long queues form a new cohort, until the queues have evened out.
     cohorts: BTreeMap<ReplicaId, u8>,
-    state: SharedState,
+    pub state: SharedState,
     /// The load factors that the groups are configured for. `None` once the fleet has changed.
-    configured_for: Option<LoadFactors>,
+    pub configured_for: Option<LoadFactors>,
     /// Requests on replicas that have just left service, which will finish there. The next step counts them as served.
-    finishing: f64,
+    pub finishing: f64,
     /// Requests on replicas that have just left service, which will not finish. The next step counts them as failed.
-    interrupted: f64,
+    pub interrupted: f64,
     /// The share of arrivals that is routed to a broken replica, or finds no replica.
-    lost_share: f64,
+    pub lost_share: f64,
     clients: Option<RetryingClients>,
     retried: RetriedLatency,
-    front_queue: Option<FrontQueue>,
+    pub front_queue: Option<FrontQueue>,
     /// Attempts per second.
     rate: f64,
-    totals: Totals,
+    /// The squared coefficient of variation of the time for which a request holds its slot.
+    pub service_scv: f64,
+    pub totals: Totals,
     /// The length of the last step, if it ended in a steady state.
     repeatable: Option<Span>,
     /// Seconds of repeated steady steps whose latency has not been recorded yet.
@@ -62,7 +64,8 @@ pub(super) struct ServiceFlow {
 
 impl ServiceFlow {
     pub fn new(spec: &Arc<ServiceSpec>, service: &ServiceWorkload) -> Self {
-        let model = queue_model(spec, service, 1);
+        let service_scv = spec.workload.service_cv * spec.workload.service_cv;
+        let model = queue_model(spec, service, service_scv, 1);
         let limit = spec.latency_limit_seconds().filter(|&limit| limit < service.timeout.seconds());
         Self {
             spec: Arc::clone(spec),
@@ -87,8 +90,9 @@ impl ServiceFlow {
                 spec.latency_limit_seconds(),
                 service.retries.map_or(0, |it| it.count as usize),
             ),
-            front_queue: service.buffer.map(FrontQueue::new),
+            front_queue: service.buffer.map(|buffer| FrontQueue::new(buffer, service.timeout)),
             rate: 0.0,
+            service_scv,
             totals: Totals::default(),
             repeatable: None,
             repeated_seconds: 0.0,
@@ -114,7 +118,11 @@ impl ServiceFlow {
         let class = self.group_class(class);
         match self.groups.iter().position(|group| (group.class, group.cohort) == (class, cohort)) {
             Some(index) => &mut self.groups[index],
-            None => self.groups.push_mut(ReplicaGroup::new(class, cohort, queue_model(&self.spec, &self.service, 1))),
+            None => self.groups.push_mut(ReplicaGroup::new(
+                class,
+                cohort,
+                queue_model(&self.spec, &self.service, self.service_scv, 1),
+            )),
         }
     }
 
@@ -181,7 +189,9 @@ impl ServiceFlow {
             let side = if class.hot { hot_load } else { 1.0 - hot_load };
             let mut share = side * (f64::from(replicas) / f64::from(peers));
             let broken = f64::from(self.classes.count(|peer| peer.hot == class.hot && peer.broken));
-            if broken > 0.0 {
+            if self.service.max_connection_age.is_some() {
+                share = f64::from(replicas) * f64::from(class.weight()) / self.classes.total_weight();
+            } else if broken > 0.0 {
                 let working = f64::from(peers) - broken;
                 let working_speed = self.classes.mean_speed(&self.spec, factors, |peer| !peer.broken);
                 let to_working = self.share_to_working(
@@ -196,7 +206,7 @@ impl ServiceFlow {
             }
             self.lost_share += if class.broken { share } else { 0.0 };
             let params = GroupParams {
-                model: queue_model(&self.spec, &self.service, peers),
+                model: queue_model(&self.spec, &self.service, self.service_scv, peers),
                 share: if class.broken { 0.0 } else { share },
                 service_seconds: workload.service_seconds() / speed,
                 work_factor: factors.work_factor,
@@ -237,19 +247,23 @@ impl ServiceFlow {
         is_steady
     }
 
+    pub fn serving_capacity(&self) -> ServingCapacity {
+        let working = || self.groups.iter().filter(|group| !group.class.broken);
+        let replicas = working().map(|group| f64::from(group.replicas)).sum::<f64>();
+        ServingCapacity {
+            replicas,
+            slots: replicas * f64::from(self.spec.workload.concurrency),
+            capacity: working().map(|group| group.capacity).sum(),
+            service_scv: self.service_scv,
+            work_factor: self.configured_for.map_or(1.0, |factors| factors.work_factor),
+        }
+    }
+
     /// Sends the step's requests through the front queue if it is needed, and returns whether it was. If so, the
     /// groups' requests move to the front queue too.
     #[inline(never)]
-    fn try_front_queue(&mut self, step: &mut Step) -> bool {
-        let (workload, working) = (&self.spec.workload, || self.groups.iter().filter(|group| !group.class.broken));
-        let replicas = working().map(|group| f64::from(group.replicas)).sum::<f64>();
-        let serving = ServingCapacity {
-            replicas,
-            slots: replicas * f64::from(workload.concurrency),
-            capacity: working().map(|group| group.capacity).sum(),
-            service_scv: workload.service_cv.powi(2),
-            work_factor: self.configured_for.map_or(1.0, |factors| factors.work_factor),
-        };
+    pub fn try_front_queue(&mut self, step: &mut Step) -> bool {
+        let serving = self.serving_capacity();
         let lost = if self.groups.is_empty() { 0.0 } else { self.lost_share };
         let Some(front_queue) =
             self.front_queue.as_mut().filter(|front_queue| front_queue.is_needed(self.rate * (1.0 - lost), serving))
@@ -317,7 +331,7 @@ impl ServiceFlow {
     }
 
     #[inline(always)]
-    fn set_rate(&mut self, rate: f64) {
+    pub fn set_rate(&mut self, rate: f64) {
         self.rate = rate;
         // Under a least-busy balancer, the share that goes to broken replicas depends on the rate.
         if self.lost_share > 0.0
@@ -334,7 +348,7 @@ impl ServiceFlow {
 }
 
 /// The queue model for each of `peers` replicas that share their traffic through the balancer.
-fn queue_model(spec: &ServiceSpec, service: &ServiceWorkload, peers: u32) -> QueueModel {
+fn queue_model(spec: &ServiceSpec, service: &ServiceWorkload, service_scv: f64, peers: u32) -> QueueModel {
     let workload = &spec.workload;
     let peers = quantise_count(peers);
     let (total_scv, share) = (workload.arrivals.scv(), 1.0 / f64::from(peers));
@@ -343,7 +357,6 @@ fn queue_model(spec: &ServiceSpec, service: &ServiceWorkload, peers: u32) -> Que
         Balancer::Random => (1, 1.0 - (1.0 - total_scv) * share),
         Balancer::LeastBusy => (peers, total_scv),
     };
-    let service_scv = workload.service_cv * workload.service_cv;
     QueueModel { slots: workload.concurrency, queue_capacity: service.queue, pooled, arrival_scv, service_scv }
 }
 
@@ -403,6 +416,26 @@ impl FlowModel for ServiceFlow {
     fn add_repeats(&mut self, seconds: f64) {
         self.repeated_seconds += seconds;
     }
+
+    fn pending(&self) -> f64 {
+        self.finishing
+            + self.interrupted
+            + self.clients.as_ref().map_or(0.0, RetryingClients::waiting)
+            + self.front_queue.as_ref().map_or(0.0, |front_queue| front_queue.waiting.items())
+            + self.groups.iter().map(|group| group.awaited_jobs).sum::<f64>()
+    }
+
+    fn take_totals(&mut self) -> Totals {
+        self.flush_steady_run();
+        let QueueModel { slots, service_scv, .. } = queue_model(&self.spec, &self.service, self.service_scv, 1);
+        let SharedState { positions, timeout_seconds, latency, wasted_seconds, .. } = &mut self.state;
+        self.totals.lost_work += std::mem::take(wasted_seconds);
+        let latency =
+            latency.take(slots.into(), service_scv, *timeout_seconds, &mut self.retried, |log_ratio, weight, waits| {
+                positions.for_each_share(log_ratio, |_, wait, share| waits.add(wait, weight * share));
+            });
+        Totals { latency, ..std::mem::take(&mut self.totals) }
+    }
 }
 
 impl ServiceTraffic for ServiceFlow {
@@ -440,14 +473,6 @@ impl ServiceTraffic for ServiceFlow {
         Span::ZERO
     }
 
-    fn pending(&self) -> f64 {
-        self.finishing
-            + self.interrupted
-            + self.clients.as_ref().map_or(0.0, RetryingClients::waiting)
-            + self.front_queue.as_ref().map_or(0.0, |front_queue| front_queue.waiting.items())
-            + self.groups.iter().map(|group| group.awaited_jobs).sum::<f64>()
-    }
-
     fn in_flight(&self, id: ReplicaId, class: ReplicaClass) -> f64 {
         self.group(id, class).map_or(0.0, ReplicaGroup::jobs_per_replica)
     }
@@ -482,17 +507,5 @@ impl ServiceTraffic for ServiceFlow {
             let per_mean = 1.0 / mean;
             NoiseParams { intensity: intensity * per_mean * per_mean, correlation_seconds, max_factor: max * per_mean }
         })
-    }
-
-    fn take_totals(&mut self) -> Totals {
-        self.flush_steady_run();
-        let QueueModel { slots, service_scv, .. } = queue_model(&self.spec, &self.service, 1);
-        let SharedState { positions, timeout_seconds, latency, wasted_seconds, .. } = &mut self.state;
-        self.totals.lost_work += std::mem::take(wasted_seconds);
-        let latency =
-            latency.take(slots.into(), service_scv, *timeout_seconds, &mut self.retried, |log_ratio, weight, waits| {
-                positions.for_each_share(log_ratio, |_, wait, share| waits.add(wait, weight * share));
-            });
-        Totals { latency, ..std::mem::take(&mut self.totals) }
     }
 }

@@ -11,8 +11,8 @@ use statrs::function::gamma::gamma_ur;
 #[derive(Clone, Copy)]
 pub(super) struct Sojourn {
     pub shift: f64,
-    shape: f64,
-    scale: f64,
+    pub shape: f64,
+    pub scale: f64,
 }
 
 impl Sojourn {

@@ -12,7 +12,7 @@ use crate::scenario::workload::Arrivals as Spacing;
 use crate::units::{Span, Time};
 
 /// The longest time for which a sloping load is treated as constant.
-const MAX_SEGMENT: Span = Span::of_seconds(1);
+pub(super) const MAX_SEGMENT: Span = Span::of_seconds(1);
 
 /// A stream of arrival times, in order.
 pub(super) struct Arrivals {
@@ -64,7 +64,7 @@ impl RateSegment {
     }
 }
 
-/// The load that a service's clients send in one run. Can produce the same arrivals any number of times.
+/// The load from a service's clients that do not wait, in one run. Can produce the same arrivals any number of times.
 pub(super) struct ClientLoad {
     scenario: Arc<Scenario>,
     service: ServiceId,
@@ -79,7 +79,7 @@ impl ClientLoad {
 
     /// Requests per second at t = 0.
     pub fn first_rate(&self) -> f64 {
-        LoadCursor::new(&self.scenario, self.service, self.seed).first_rate()
+        LoadCursor::of_clients(&self.scenario, self.service, None, self.seed).first_rate()
     }
 
     /// The arrivals from t = 0 on.

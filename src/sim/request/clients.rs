@@ -14,16 +14,17 @@ const MAX_RETRY_TOKENS: f64 = 10.0;
 /// An attempt's sequence number, in the order of sending. Wraps around.
 pub(super) type AttemptId = u32;
 
-pub(super) struct Clients {
+/// `Owner` says whom a request is for, where that matters.
+pub(super) struct Clients<Owner> {
     timeout: Span,
     /// The retry settings. `None` while clients do not retry.
     pub retry_config: Option<Retries>,
     /// Attempts in the order of sending. All have the same timeout, so the first is also the first to time out.
-    sent: VecDeque<Sent>,
+    sent: VecDeque<Sent<Owner>>,
     /// The id of the attempt at the front of `sent`.
     first_id: AttemptId,
     /// The retries that are waiting out their backoff.
-    retries: EventQueue<Attempt>,
+    retries: EventQueue<Attempt<Owner>>,
     retry_tokens: f64,
     rng: RandomStream,
     /// No timeout or retry is due before this time.
@@ -32,31 +33,34 @@ pub(super) struct Clients {
 
 /// One attempt of a request.
 #[derive(Clone, Copy)]
-pub(super) struct Attempt {
+pub(super) struct Attempt<Owner> {
     /// Which attempt of its request this is, counting from 1.
     number: NonZeroU32,
     /// The time from sending the request's first attempt to sending this one.
     pub earlier_seconds: f32,
+    pub owner: Owner,
 }
 
-impl Attempt {
-    pub const FIRST: Self = Self { number: NonZeroU32::MIN, earlier_seconds: 0.0 };
+impl<Owner> Attempt<Owner> {
+    pub fn first(owner: Owner) -> Self {
+        Self { number: NonZeroU32::MIN, earlier_seconds: 0.0, owner }
+    }
 }
 
-struct Sent {
+struct Sent<Owner> {
     deadline: Time,
     /// `None` once the attempt has ended.
-    attempt: Option<Attempt>,
+    attempt: Option<Attempt<Owner>>,
 }
 
 /// What the clients do at an instant.
-pub(super) enum ClientAction {
-    Retry(Attempt),
+pub(super) enum ClientAction<Owner> {
+    Retry(Attempt<Owner>),
     /// Give up on a request, which has then failed for good.
-    GiveUp,
+    GiveUp(Owner),
 }
 
-impl Clients {
+impl<Owner: Copy> Clients<Owner> {
     pub fn new(timeout: Span, seed: u64) -> Self {
         let (sent, retries, rng) = (VecDeque::new(), EventQueue::new(), RandomStream::new(seed, RandomSource::Retries));
         Self { timeout, retry_config: None, sent, first_id: 0, retries, retry_tokens: 0.0, rng, next: Time::NEVER }
@@ -67,7 +71,7 @@ impl Clients {
     }
 
     #[inline(always)]
-    pub fn send(&mut self, now: Time, attempt: Attempt) -> AttemptId {
+    pub fn send(&mut self, now: Time, attempt: Attempt<Owner>) -> AttemptId {
         let attempt_id = self.first_id.wrapping_add(self.sent.len() as AttemptId);
         // Ended attempts are dropped in batches, because a loop of random length causes branch mispredictions.
         if attempt_id.is_multiple_of(128) {
@@ -83,7 +87,7 @@ impl Clients {
 
     /// Ends an attempt, and returns it. `None` if it had already timed out.
     #[inline(always)]
-    pub fn close(&mut self, attempt_id: AttemptId) -> Option<Attempt> {
+    pub fn close(&mut self, attempt_id: AttemptId) -> Option<Attempt<Owner>> {
         self.sent.get_mut(self.index_of(attempt_id))?.attempt.take()
     }
 
@@ -92,27 +96,29 @@ impl Clients {
         attempt_id.wrapping_sub(self.first_id) as usize
     }
 
-    /// Ends a failed attempt, and schedules a retry if one is allowed. Returns whether the request has now failed for
-    /// good.
-    pub fn fail(&mut self, now: Time, attempt_id: AttemptId) -> bool {
-        let Some(Attempt { number, earlier_seconds }) = self.close(attempt_id) else { return false };
-        let Some(config) = self.retry_config.filter(|config| number.get() <= config.count) else { return true };
+    /// Ends a failed attempt, and schedules a retry if one is allowed. Returns the request's owner if it has now
+    /// failed for good.
+    pub fn fail(&mut self, now: Time, attempt_id: AttemptId) -> Option<Owner> {
+        let Attempt { number, earlier_seconds, owner } = self.close(attempt_id)?;
+        let Some(config) = self.retry_config.filter(|config| number.get() <= config.count) else { return Some(owner) };
         let sent_at = self.sent[self.index_of(attempt_id)].deadline - self.timeout;
         let retry_at = now + Span::nearest(config.backoff.after(number.get()).seconds() * self.rng.exponential());
         let earlier_seconds = earlier_seconds + (retry_at - sent_at).seconds() as f32;
-        self.retries.push(retry_at, Attempt { number: number.saturating_add(1), earlier_seconds });
+        self.retries.push(retry_at, Attempt { number: number.saturating_add(1), earlier_seconds, owner });
         self.next = self.next.min(self.retries.next());
-        false
+        None
     }
 
     /// Handles one retry or timeout that is due by `now`, and returns the action that the service must take, if any.
-    pub fn process_due(&mut self, now: Time) -> Option<ClientAction> {
+    pub fn process_due(&mut self, now: Time) -> Option<ClientAction<Owner>> {
         let action = match self.retries.pop(now) {
-            Some(attempt) => {
-                Some(if self.try_spend_retry_token() { ClientAction::Retry(attempt) } else { ClientAction::GiveUp })
-            }
+            Some(attempt) => Some(if self.try_spend_retry_token() {
+                ClientAction::Retry(attempt)
+            } else {
+                ClientAction::GiveUp(attempt.owner)
+            }),
             None if self.sent.front().is_some_and(|sent| sent.deadline <= now) => {
-                self.fail(now, self.first_id).then_some(ClientAction::GiveUp)
+                self.fail(now, self.first_id).map(ClientAction::GiveUp)
             }
             None => None,
         };

@@ -1,95 +1,47 @@
 //! The `request` engine, which simulates the arrival, wait and service of every request. It is the reference against
 //! which the `flow` engine is checked.
 
+mod agenda;
 mod arrivals;
 mod clients;
 mod event_queue;
+mod graph;
 mod load_balancer;
+mod open_loop;
 mod queue;
 mod servers;
 mod service;
+mod station;
 mod stats;
+mod users;
 
 use std::sync::Arc;
 
-use super::traffic::{LoadFactors, ServiceTraffic, Step, Traffic};
+use super::topology::Topology;
+use super::traffic::Traffic;
+use crate::policy::Policy;
 use crate::scenario::Scenario;
-use crate::scenario::service_id::ServiceId;
-use crate::scenario::workload::Kind;
-use crate::units::{Span, Time};
-use arrivals::{Arrivals, ClientLoad};
-use queue::QueueItems;
-use service::ServiceRequests;
+use arrivals::ClientLoad;
+use graph::RequestGraph;
+use open_loop::OpenLoop;
+use station::Station;
 
-/// The traffic of one service of a scenario. `seed` is the run's seed.
-///
-/// `job_interval` is the time between launches of jobs, if each replica takes only one item.
+/// The traffic of one call group of a scenario. `seed` is the run's seed.
 pub(super) fn traffic(
     scenario: &Arc<Scenario>,
-    id: ServiceId,
+    policy: &Policy,
+    topology: &Arc<Topology>,
     seed: u64,
-    job_interval: Option<Span>,
 ) -> Box<dyn Traffic> {
-    let (spec, load) = (scenario.service(id), ClientLoad::new(scenario, id, seed));
-    match &spec.workload.kind {
-        Kind::Service(service) => {
-            let service = ServiceRequests::new(spec, service, spec.seed(seed));
-            Box::new(OpenLoop { arrivals: load.arrivals(), load, service })
+    let station = |member| Station::new(scenario, policy, member, seed);
+    let Some(only) = topology.open_loop() else {
+        let stations = topology.members.iter().map(station).collect();
+        return Box::new(RequestGraph::new(scenario, Arc::clone(topology), stations, seed));
+    };
+    match station(only) {
+        Station::Service(service) => {
+            Box::new(OpenLoop::new(*service, ClientLoad::new(scenario, only.id, seed), only.spec.seed(seed)))
         }
-        // A queue workload reads the arrivals twice, for the tail and the head of its backlog, so it owns its load.
-        Kind::Queue(queue) => Box::new(QueueItems::new(spec, queue, spec.seed(seed), load, job_interval)),
-    }
-}
-
-/// One service whose clients send their load however it responds.
-struct OpenLoop {
-    load: ClientLoad,
-    arrivals: Arrivals,
-    service: ServiceRequests,
-}
-
-impl Traffic for OpenLoop {
-    fn service(&self) -> &dyn ServiceTraffic {
-        &self.service
-    }
-
-    fn service_mut(&mut self) -> &mut dyn ServiceTraffic {
-        &mut self.service
-    }
-
-    fn init_steady_state(&mut self, factors: LoadFactors) -> Step {
-        let rate = self.load.first_rate();
-        let (span, mut step) = (self.service.settling_time(rate), Step::default());
-        let arrivals = std::mem::replace(&mut self.arrivals, self.load.warmup_arrivals(rate, span * 2));
-        self.advance(Time::ZERO - span * 2, Time::ZERO - span, factors, &mut step);
-        self.advance(Time::ZERO - span, Time::ZERO, factors, &mut step);
-        self.arrivals = arrivals;
-        self.service.enable_retries();
-        step.per_second()
-    }
-
-    fn quiet_until(&self, _: Time) -> Time {
-        self.arrivals.next
-    }
-
-    /// Events at the same instant run in this order: completions, then kills, retries and timeouts, then arrivals.
-    fn advance(&mut self, from: Time, until: Time, factors: LoadFactors, step: &mut Step) {
-        let Self { service, arrivals, .. } = self;
-        service.begin_step(from, until, factors);
-        loop {
-            let interrupt = service.next_interrupt().min(until);
-            let now = service.next_completion().min(arrivals.next).min(interrupt);
-            if now >= until {
-                break;
-            } else if service.complete(now) {
-                continue;
-            } else if now < interrupt {
-                arrivals.pop();
-                service.arrive(now);
-            } else {
-                service.interrupt(now);
-            }
-        }
-        *step = service.end_step();
+        Station::Queue(queue) => queue,
     }
 }

@@ -1,7 +1,8 @@
 //! A queue workload in the `request` engine: workers that share one backlog, simulated item by item.
 //!
 //! The backlog's items are not stored. They start in arrival order, so the head of the backlog is a second cursor over
-//! the same arrivals, which trails the cursor at the tail.
+//! the same arrivals, which trails the cursor at the tail. Only items from other services, and interrupted ones, are
+//! stored.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -17,7 +18,9 @@ use crate::policy::fleet_view::ReplicaId;
 use crate::random::{RandomSource, RandomStream};
 use crate::scenario::service::ServiceSpec;
 use crate::scenario::workload::{Balancer, OnTermination, QueueWorkload};
-use crate::sim::traffic::{LoadFactors, ReplicaClass, ServiceTraffic, Step, Termination, Traffic};
+use crate::sim::traffic::{
+    LoadFactors, Repeat, ReplicaClass, ServiceTraffic, Step, Termination, Traffic, stream_buffer,
+};
 use crate::units::{Span, Time, round_up};
 
 /// The `attempt` of an item that has never been interrupted.
@@ -37,17 +40,21 @@ pub(super) struct QueueItems {
     rng: RandomStream,
     /// Interrupted items that are waiting out their requeue delay.
     requeued: EventQueue<Job>,
-    /// Interrupted items that are back in the backlog.
-    rejoined: VecDeque<Job>,
+    /// The items of the backlog that are not among the arrivals: those from calls, and interrupted ones that are back.
+    stored: VecDeque<Job>,
     /// When each unfinished item that was interrupted first arrived, by the `attempt` of its job.
     first_arrivals: BTreeMap<AttemptId, Time>,
     backlog: f64,
     /// When the last item left the backlog, or the step began.
     head_changed_at: Time,
-    servers: Servers,
+    pub servers: Servers,
     balancer: LoadBalancer,
     /// How many more items can start. Negative if a scale-in has left more items running than there are slots.
     free_slots: i64,
+    /// The items that the workers can work on at once.
+    whole_slots: u32,
+    /// When the backlog was first empty with a slot free in this step, or else the end of the step.
+    cleared: Time,
     paused: bool,
     /// Whether each worker takes one item as it starts, and no other.
     runs_jobs: bool,
@@ -55,16 +62,18 @@ pub(super) struct QueueItems {
     normal_wait: Span,
     /// The load factors of the last step.
     factors: LoadFactors,
-    stats: StepStats,
+    pub stats: StepStats,
 }
 
 impl QueueItems {
+    /// `job_interval` is the time between launches of jobs, if each replica takes only one item.
     pub fn new(
         spec: &Arc<ServiceSpec>,
         queue: &QueueWorkload,
         seed: u64,
         load: ClientLoad,
         job_interval: Option<Span>,
+        stats: StepStats,
     ) -> Self {
         Self {
             spec: Arc::clone(spec),
@@ -76,18 +85,20 @@ impl QueueItems {
             sizes: RequestSizes::new(spec, seed, RandomSource::Routing),
             rng: RandomStream::new(seed, RandomSource::Routing),
             requeued: EventQueue::new(),
-            rejoined: VecDeque::new(),
+            stored: VecDeque::new(),
             first_arrivals: BTreeMap::new(),
             backlog: 0.0,
             head_changed_at: Time::ZERO,
             servers: Servers::new(spec),
             balancer: LoadBalancer::new(Balancer::LeastBusy),
             free_slots: 0,
+            whole_slots: 0,
+            cleared: Time::ZERO,
             paused: false,
             runs_jobs: job_interval.is_some(),
             normal_wait: job_interval.map_or(Span::ZERO, |interval| interval + spec.cold_start.p95_until_warm()),
-            factors: LoadFactors::initial(&spec.workload),
-            stats: StepStats::new(spec),
+            factors: LoadFactors::initial(&spec.workload, 1),
+            stats,
         }
     }
 
@@ -98,21 +109,24 @@ impl QueueItems {
             workload.effective_workers((workers.len() as u32).min(factors.width)) * f64::from(workload.concurrency);
         let whole_slots = round_up(slots);
         self.servers.reconfigure(now, factors, if whole_slots > 0 { slots / f64::from(whole_slots) } else { 1.0 });
-        self.free_slots = i64::from(whole_slots) - workers.iter().map(|&(_, load)| i64::from(load)).sum::<i64>();
+        let used_slots = |&(index, load): &(usize, u32)| {
+            i64::from(load + workload.concurrency) - i64::from(self.servers.all[index].slots)
+        };
+        self.free_slots = i64::from(whole_slots) - workers.iter().map(used_slots).sum::<i64>();
         self.free_slots = if self.runs_jobs { 0 } else { self.free_slots };
-        (self.paused, self.factors) = (factors.width == 0, factors);
+        (self.whole_slots, self.paused, self.factors) = (whole_slots, factors.width == 0, factors);
         self.balancer.rebuild(workers);
     }
 
     /// The arrival time of the item at the head of the backlog, or of the next item if the backlog is empty.
     #[inline]
     fn oldest(&self) -> Time {
-        self.rejoined.front().map_or(self.head.next, |job| job.arrived.min(self.head.next))
+        self.stored.front().map_or(self.head.next, |job| job.arrived.min(self.head.next))
     }
 
     #[inline(always)]
     fn take_oldest(&mut self, now: Time) -> Job {
-        let job = self.rejoined.pop_front_if(|job| job.arrived < self.head.next).unwrap_or_else(|| {
+        let job = self.stored.pop_front_if(|job| job.arrived < self.head.next).unwrap_or_else(|| {
             let arrived = self.head.next;
             self.head.pop();
             Job { arrived, size: self.sizes.next(), attempt: FIRST_ATTEMPT }
@@ -130,36 +144,70 @@ impl QueueItems {
         (self.head_changed_at, self.stats.totals.max_lag) = (now, self.stats.totals.max_lag.max(now - arrived));
     }
 
-    /// Processes the events from `now` to `until`. Returns when the backlog was first empty with a slot free, or
-    /// `until` if it never was.
-    fn process_events(&mut self, mut now: Time, until: Time) -> Time {
-        let mut cleared = until;
-        loop {
-            let oldest = self.oldest();
-            let head_leaves_at = match (self.free_slots > 0, self.queue.deadline) {
-                (true, _) => oldest.max(now),
-                (false, deadline) => deadline.map_or(Time::NEVER, |deadline| oldest + deadline),
-            };
-            cleared = cleared.min(if self.free_slots > 0 && oldest > now { now } else { until });
-            let next_interrupt = self.requeued.next().min(self.servers.next_kill);
-            now = self.servers.running.next().min(head_leaves_at).min(next_interrupt);
-            if now >= until {
-                return cleared;
-            } else if let Some((index, job)) = self.servers.finish(now) {
-                let earlier = job.arrived - self.take_first_arrival(job);
-                self.stats.record_answer(now - job.arrived, Some(earlier.approx_seconds() as f32));
-                let worker = &self.servers.all[index];
-                if worker.in_service && !worker.class.broken && !self.runs_jobs {
-                    self.balancer.decrement_load(index, worker.load);
-                    self.free_slots += 1;
-                }
-            } else if now == next_interrupt {
-                self.interrupt(now);
-            } else {
-                let job = self.take_oldest(now);
-                self.start_or_drop(now, job);
-            }
+    /// When the next event is due, which is not before `now`.
+    #[inline(always)]
+    pub fn next_event(&mut self, now: Time) -> Time {
+        let oldest = self.oldest();
+        let head_leaves_at = match (self.free_slots > 0, self.queue.deadline) {
+            (true, _) => oldest.max(now),
+            (false, deadline) => deadline.map_or(Time::NEVER, |deadline| oldest + deadline),
+        };
+        if self.free_slots > 0 && oldest > now {
+            self.cleared = self.cleared.min(now);
         }
+        self.servers.running.next().min(head_leaves_at).min(self.requeued.next()).min(self.servers.next_kill)
+    }
+
+    /// Handles one event that is due at `now`. If an item has finished its own work, returns it with its worker's index.
+    #[inline(always)]
+    pub fn process_event(&mut self, now: Time) -> Option<(usize, Job)> {
+        if let Some(finished) = self.servers.finish(now) {
+            return Some(finished);
+        } else if now == self.requeued.next().min(self.servers.next_kill) {
+            self.interrupt(now);
+        } else {
+            let job = self.take_oldest(now);
+            self.start_or_drop(now, job);
+        }
+        None
+    }
+
+    /// Adds an item from another service to the backlog.
+    pub fn push(&mut self, now: Time) {
+        self.stored.push_back(Job { arrived: now, size: self.sizes.next(), attempt: FIRST_ATTEMPT });
+        self.stats.add_waiting(now, 1.0);
+        self.stats.step.traffic.offered += 1.0;
+    }
+
+    /// Whether the buffer between two vertices of a stream job is full.
+    pub fn is_full(&self) -> bool {
+        self.stored.len() > stream_buffer(self.whole_slots.into()) as usize
+    }
+
+    /// Counts one more item on a worker as waiting for its calls, or one fewer if `change` is -1.
+    pub fn add_blocked(&mut self, now: Time, index: usize, change: i32) {
+        if self.servers.add_blocked(now, index, change, &mut self.stats) && self.takes_items(index) {
+            self.free_slots += i64::from(change);
+        }
+    }
+
+    /// Takes an item that has ended off its worker.
+    #[inline(always)]
+    pub fn release(&mut self, now: Time, index: usize, job: Job, is_served: bool) {
+        let earlier = job.arrived - self.take_first_arrival(job);
+        self.stats.record_answer(now - job.arrived, is_served.then_some(earlier.approx_seconds() as f32));
+        self.stats.step.traffic.failed += f64::from(u8::from(!is_served));
+        self.servers.all[index].load -= 1;
+        if self.takes_items(index) {
+            self.balancer.decrement_load(index, self.servers.all[index].load);
+            self.free_slots += 1;
+        }
+    }
+
+    #[inline(always)]
+    fn takes_items(&self, index: usize) -> bool {
+        let worker = &self.servers.all[index];
+        worker.in_service && !worker.class.broken && !self.runs_jobs
     }
 
     /// Starts an item on the least busy worker. With no slot free the item has reached its deadline, and fails.
@@ -193,45 +241,44 @@ impl QueueItems {
             let first_arrival = self.take_first_arrival(job);
             let attempt = 1 + self.first_arrivals.last_key_value().map_or(FIRST_ATTEMPT, |(&last, _)| last);
             self.first_arrivals.insert(attempt, first_arrival);
-            self.rejoined.push_back(Job { arrived: now, attempt, ..job });
+            self.stored.push_back(Job { arrived: now, attempt, ..job });
             return self.stats.add_waiting(now, 1.0);
         }
-        for (job, on_termination) in self.servers.kill_due(now, &mut self.stats) {
-            match on_termination {
-                OnTermination::Requeue(delay) => self.requeued.push(now + delay, job),
-                OnTermination::Fail | OnTermination::Finish => self.stats.step.traffic.failed += 1.0,
-            }
+        let killed = self.servers.kill_due(now, &mut self.stats);
+        killed.into_iter().for_each(|(job, on_termination)| self.lose(now, job, on_termination));
+    }
+
+    /// Handles an item whose worker has been killed.
+    pub fn lose(&mut self, now: Time, job: Job, on_termination: OnTermination) {
+        match on_termination {
+            OnTermination::Requeue(delay) => self.requeued.push(now + delay, job),
+            OnTermination::Fail | OnTermination::Finish => self.stats.step.traffic.failed += 1.0,
         }
     }
-}
 
-impl Traffic for QueueItems {
-    fn service(&self) -> &dyn ServiceTraffic {
-        self
-    }
-
-    fn service_mut(&mut self) -> &mut dyn ServiceTraffic {
-        self
-    }
-
-    fn init_steady_state(&mut self, factors: LoadFactors) -> Step {
-        let (workload, offered) = (&self.spec.workload, self.load.first_rate());
+    /// The rate of its own load before t = 0. An overloaded workload starts with no backlog, so that rate is capped at its
+    /// throughput.
+    pub fn past_rate(&self, factors: LoadFactors) -> f64 {
+        let workload = &self.spec.workload;
         let workers = workload.effective_workers(self.servers.serving().count() as u32);
-        // An overloaded workload starts with no backlog, so its past load is capped at its throughput.
-        let rate = offered.min(workers * workload.capacity * ReplicaClass::default().speed(&self.spec, factors));
-        let (span, mut step) = (settling_time(&self.spec, rate, 0), Step::default());
-        [self.tail, self.head] = [(); 2].map(|()| self.load.warmup_arrivals(rate, span * 2));
-        self.advance(Time::ZERO - span * 2, Time::ZERO - span, factors, &mut step);
-        self.advance(Time::ZERO - span, Time::ZERO, factors, &mut step);
+        self.load.first_rate().min(workers * workload.capacity * ReplicaClass::default().speed(&self.spec, factors))
+    }
+
+    /// Prepares to run for `span` before t = 0.
+    pub fn begin_warm_up(&mut self, span: Span, factors: LoadFactors) {
+        [self.tail, self.head] = [(); 2].map(|()| self.load.warmup_arrivals(self.past_rate(factors), span));
+    }
+
+    /// Empties the backlog, and corrects `step`, which is one second of the warm-up.
+    pub fn end_warm_up(&mut self, factors: LoadFactors, step: &mut Step) {
         [self.tail, self.head] = [(); 2].map(|()| self.load.arrivals());
         (self.sizes, self.backlog) = (RequestSizes::new(&self.spec, self.seed, RandomSource::Sizes), 0.0);
-        let mut step = step.per_second();
+        self.stored.clear();
         (step.traffic.backlog, step.traffic.lag) = (0.0, 0.0);
-        step.usage.attempts += offered - rate;
-        step
+        step.usage.attempts += self.load.first_rate() - self.past_rate(factors);
     }
 
-    fn advance(&mut self, from: Time, until: Time, factors: LoadFactors, step: &mut Step) {
+    pub fn begin_step(&mut self, from: Time, until: Time, factors: LoadFactors) {
         if self.servers.needs_reconfiguring(factors) {
             self.reconfigure(from, factors);
         }
@@ -246,17 +293,65 @@ impl Traffic for QueueItems {
             self.stats.step.traffic.offered += 1.0;
             self.tail.pop();
         }
-        self.head_changed_at = from;
-        let cleared = self.process_events(from, until);
+        (self.head_changed_at, self.cleared) = (from, until);
+    }
+
+    pub fn end_step(&mut self, from: Time) -> Step {
+        let until = self.stats.step.until;
         let oldest = self.oldest().min(until);
         self.record_lag(oldest, until);
         self.servers.finish_step(&mut self.stats);
-        *step = self.stats.end_step();
+        let mut step = self.stats.end_step();
         step.usage.attempts = step.traffic.offered;
         step.traffic.lag = (until - oldest).seconds();
-        step.traffic.backlogged_seconds =
-            if cleared < until || oldest + self.normal_wait < until { (cleared - from).seconds() } else { 0.0 };
+        let was_backlogged = self.cleared < until || oldest + self.normal_wait < until;
+        step.traffic.backlogged_seconds = if was_backlogged { (self.cleared - from).seconds() } else { 0.0 };
         self.backlog = step.traffic.backlog;
+        step
+    }
+
+    /// The items that are waiting or doing their own work.
+    pub fn unblocked_items(&self) -> f64 {
+        self.backlog + (self.servers.running.len() + self.requeued.len()) as f64
+    }
+}
+
+/// A queue workload with no calls.
+impl Traffic for QueueItems {
+    fn service(&self, _: usize) -> &dyn ServiceTraffic {
+        self
+    }
+
+    fn service_mut(&mut self, _: usize) -> &mut dyn ServiceTraffic {
+        self
+    }
+
+    fn init_steady_state(&mut self, factors: &[LoadFactors], steps: &mut [Step]) {
+        let span = settling_time(&self.spec, self.past_rate(factors[0]), 0);
+        self.begin_warm_up(span * 2, factors[0]);
+        self.warm_up(span, factors, steps);
+        self.end_warm_up(factors[0], &mut steps[0]);
+    }
+
+    fn advance(&mut self, from: Time, until: Time, factors: &[LoadFactors], steps: &mut [Step]) -> Repeat {
+        self.begin_step(from, until, factors[0]);
+        let mut now = self.next_event(from);
+        while now < until {
+            if let Some((index, job)) = self.process_event(now) {
+                self.release(now, index, job, true);
+            }
+            now = self.next_event(now);
+        }
+        steps[0] = self.end_step(from);
+        Repeat::NEVER
+    }
+
+    fn pending(&self, _: usize) -> f64 {
+        self.unblocked_items()
+    }
+
+    fn take_totals(&mut self, _: usize) -> Totals {
+        self.stats.take_totals()
     }
 }
 
@@ -277,11 +372,7 @@ impl ServiceTraffic for QueueItems {
             .servers
             .get(id)
             .filter(|worker| worker.load > 0 && termination.in_flight_work == OnTermination::Finish && !is_stream);
-        finishing.map_or(Span::ZERO, |worker| worker.idle_at - now)
-    }
-
-    fn pending(&self) -> f64 {
-        self.backlog + (self.servers.running.len() + self.requeued.len()) as f64
+        finishing.map_or(Span::ZERO, |worker| (worker.idle_at - now).max(Span::ZERO))
     }
 
     fn in_flight(&self, id: ReplicaId, _: ReplicaClass) -> f64 {
@@ -307,8 +398,12 @@ impl ServiceTraffic for QueueItems {
                 self.servers.all[index].load += 1;
                 self.servers.start(now, index, item, &mut self.stats);
             }
-            match self.servers.all[index].idle_at {
-                ends if ends > now => next = next.min(ends),
+            match &self.servers.all[index] {
+                worker if worker.idle_at > now => next = next.min(worker.idle_at),
+                // No one knows when its calls will end, so look again soon.
+                worker if worker.load > 0 && self.spec.idle_call_seconds > 0.0 => {
+                    next = next.min(now + Span::of_seconds(1))
+                }
                 _ => done.push(id),
             }
         }
@@ -318,9 +413,5 @@ impl ServiceTraffic for QueueItems {
     fn update_gauges(&self, step: &mut Step) {
         let in_service: u32 = self.servers.serving().map(|(_, _, worker)| worker.load).sum();
         (step.traffic.backlog, step.in_system) = (self.backlog, self.backlog + f64::from(in_service));
-    }
-
-    fn take_totals(&mut self) -> Totals {
-        self.stats.take_totals()
     }
 }

@@ -9,6 +9,7 @@ use super::clients::AttemptId;
 use super::event_queue::EventQueue;
 use super::stats::StepStats;
 use crate::policy::fleet_view::ReplicaId;
+use crate::scenario::scalability::Scalability;
 use crate::scenario::service::ServiceSpec;
 use crate::scenario::workload::OnTermination;
 use crate::sim::traffic::{LoadFactors, ReplicaClass, Termination};
@@ -29,6 +30,10 @@ pub(super) struct Server {
     pub in_service: bool,
     /// Requests in service or waiting.
     pub load: u32,
+    /// Requests that have done their own work, and wait for their calls.
+    pub blocked: u32,
+    /// How many requests can be in service now: a blocked one holds a thread, and leaves its slot to a spare thread.
+    pub slots: u32,
     /// The server's mean service time.
     pub service_seconds: f64,
     /// The work that one slot does in a second, in requests with a work factor of 1.
@@ -55,6 +60,7 @@ pub(super) struct Servers {
     pub next_kill: Time,
     /// The load factors that the servers' speeds were computed for. `None` once the fleet has changed.
     configured_for: Option<LoadFactors>,
+    contention: Option<Scalability>,
 }
 
 impl Servers {
@@ -70,6 +76,7 @@ impl Servers {
             running: EventQueue::new(),
             next_kill: Time::NEVER,
             configured_for: None,
+            contention: spec.workload.request_contention(),
         }
     }
 
@@ -98,6 +105,7 @@ impl Servers {
         self.all.resize_with(self.all.len().max(index + 1), Server::default);
         self.queues.resize_with(self.all.len(), VecDeque::new);
         (self.all[index].class, self.all[index].in_service, self.configured_for) = (class, true, None);
+        self.update_slots(index);
     }
 
     pub fn leave(&mut self, now: Time, id: ReplicaId, termination: Termination) {
@@ -151,27 +159,54 @@ impl Servers {
     /// Adds the usage of the jobs already running to a step that begins at `now`.
     pub fn account_in_flight(&mut self, now: Time, stats: &mut StepStats) {
         self.running.refit(now);
+        stats.add_blocked(now, self.serving().map(|(_, _, server)| f64::from(server.blocked)).sum());
         self.running.iter().for_each(|(finish, (index, _))| account_job(&self.all[index as usize], now, finish, stats));
     }
 
     #[inline(always)]
     pub fn start(&mut self, now: Time, index: usize, job: Job, stats: &mut StepStats) {
         let server = &mut self.all[index];
-        let finish = now + Span::nearest(f64::from(job.size) * server.service_seconds);
+        let mut seconds = f64::from(job.size) * server.service_seconds;
+        if let Some(law) = self.contention {
+            seconds *= law.slowdown(f64::from(server.load - server.blocked) - self.queues[index].len() as f64);
+        }
+        let finish = now + Span::nearest(seconds);
         server.idle_at = server.idle_at.max(finish);
         account_job(server, now, finish, stats);
         self.running.push(finish, (index as u32, job));
     }
 
-    /// Removes one job that has finished by `now`, and returns it with its server's index.
+    /// Takes one job whose own work has finished by `now`, with its server's index. The job still counts in `load`.
     #[inline(always)]
     pub fn finish(&mut self, now: Time) -> Option<(usize, Job)> {
-        let (index, job) = self.running.pop(now)?;
-        self.all[index as usize].load -= 1;
-        Some((index as usize, job))
+        self.running.pop(now).map(|(index, job)| (index as usize, job))
+    }
+
+    /// Counts one more request on a server as waiting for its calls, or one fewer if `change` is -1. Returns whether
+    /// that has changed the server's `slots`.
+    pub fn add_blocked(&mut self, now: Time, index: usize, change: i32, stats: &mut StepStats) -> bool {
+        let server = &mut self.all[index];
+        server.blocked = server.blocked.strict_add_signed(change);
+        if server.in_service {
+            stats.add_blocked(now, change.into());
+        }
+        let before = server.slots;
+        self.update_slots(index);
+        self.all[index].slots != before
+    }
+
+    fn update_slots(&mut self, index: usize) {
+        self.all[index].slots = (self.spec.workload.concurrency + self.all[index].blocked).min(self.spec.threads());
+    }
+
+    /// The servers whose grace period has ended, each with what must happen to its jobs.
+    pub fn due_to_be_killed(&self, now: Time) -> BTreeMap<usize, OnTermination> {
+        let due = self.kill_deadlines.iter().filter(|(_, (at, _))| *at <= now);
+        due.map(|(&index, &(_, on_termination))| (index, on_termination)).collect()
     }
 
     /// Removes the jobs from the servers whose grace period has ended, and returns each with what must happen to it.
+    /// Blocked jobs are not returned, since only the caller knows them.
     pub fn kill_due(&mut self, now: Time, stats: &mut StepStats) -> Vec<(Job, OnTermination)> {
         let due: BTreeMap<_, _> = self.kill_deadlines.extract_if(.., |_, (at, _)| *at <= now).collect();
         let mut killed = Vec::new();
@@ -184,7 +219,8 @@ impl Servers {
         });
         for (index, (_, on_termination)) in due {
             killed.extend(self.queues[index].drain(..).map(|job| (job, on_termination)));
-            self.all[index].load = 0;
+            stats.totals.interrupted += f64::from(self.all[index].blocked);
+            (self.all[index].load, self.all[index].blocked) = (0, 0);
         }
         self.next_kill = self.kill_deadlines.values().fold(Time::NEVER, |next, &(at, _)| next.min(at));
         stats.totals.interrupted += killed.len() as f64;
@@ -193,9 +229,14 @@ impl Servers {
 
     /// Fills in the step's busy time, and the number of jobs in service at its end.
     pub fn finish_step(&self, stats: &mut StepStats) {
-        let slots = self.spec.workload.concurrency;
-        stats.step.usage.busy = stats.step.usage.in_system / f64::from(slots);
-        stats.step.in_system = self.serving().map(|(_, _, server)| f64::from(server.load.min(slots))).sum();
+        let usage = &mut stats.step.usage;
+        usage.busy = usage.in_system / f64::from(self.spec.workload.concurrency);
+        usage.in_system += stats.blocked_seconds;
+        // A vertex of a stream job is not busy while backpressure stalls it.
+        if self.spec.idle_call_seconds > 0.0 {
+            usage.busy = usage.busy.max(usage.in_system / f64::from(self.spec.threads()));
+        }
+        stats.step.in_system = self.serving().map(|(_, _, server)| f64::from(server.load.min(server.slots))).sum();
     }
 }
 

@@ -1,14 +1,13 @@
 //! A service workload in the `request` engine: the load balancer, and a queue at each replica.
 
 use std::collections::VecDeque;
+use std::iter::repeat_n;
 use std::sync::Arc;
 
 use super::arrivals::RequestSizes;
-use super::clients::{Attempt, AttemptId, ClientAction, Clients};
 use super::load_balancer::LoadBalancer;
 use super::servers::{Job, Servers, settling_time};
 use super::stats::StepStats;
-use crate::measure::record::Totals;
 use crate::policy::fleet_view::ReplicaId;
 use crate::random::{RandomSource, RandomStream};
 use crate::scenario::service::ServiceSpec;
@@ -18,45 +17,41 @@ use crate::units::{Span, Time};
 
 pub(super) struct ServiceRequests {
     spec: Arc<ServiceSpec>,
-    service: ServiceWorkload,
+    pub workload: ServiceWorkload,
     sizes: RequestSizes,
     /// The stream for every draw that depends on the fleet, and so on the policy.
     rng: RandomStream,
-    clients: Clients,
-    servers: Servers,
+    pub servers: Servers,
     /// The balancers of the ordinary replicas (index 0) and of the hot replicas of a skewed load (index 1).
     balancers: [LoadBalancer; 2],
     /// With even arrivals, the accumulated share of requests owed to the hot replicas. They get one when it reaches 1.
     hot_credit: f64,
     /// The requests waiting in the service's `buffer`. While any wait here, no slot is free.
     front_queue: VecDeque<Job>,
-    stats: StepStats,
+    /// The requests that have timed out in the front queue, and have not been taken from here.
+    pub expired: Vec<Job>,
+    pub stats: StepStats,
 }
 
 impl ServiceRequests {
-    pub fn new(spec: &Arc<ServiceSpec>, service: &ServiceWorkload, seed: u64) -> Self {
+    pub fn new(spec: &Arc<ServiceSpec>, service: &ServiceWorkload, seed: u64, stats: StepStats) -> Self {
         Self {
             spec: Arc::clone(spec),
-            service: service.clone(),
+            workload: service.clone(),
             sizes: RequestSizes::new(spec, seed, RandomSource::Sizes),
             rng: RandomStream::new(seed, RandomSource::Routing),
-            clients: Clients::new(service.timeout, seed),
             servers: Servers::new(spec),
             balancers: [service.balancer; 2].map(LoadBalancer::new),
             hot_credit: 0.0,
             front_queue: VecDeque::new(),
-            stats: StepStats::new(spec),
+            expired: Vec::new(),
+            stats,
         }
     }
 
     /// How long to simulate a constant `rate` so that the empty start no longer shows.
     pub fn settling_time(&self, rate: f64) -> Span {
-        settling_time(&self.spec, rate, self.service.queue)
-    }
-
-    /// Lets clients retry. Retries are off until this is called, so that no run starts in a retry storm.
-    pub fn enable_retries(&mut self) {
-        self.clients.retry_config = self.service.retries;
+        settling_time(&self.spec, rate, self.workload.queue)
     }
 
     pub fn begin_step(&mut self, from: Time, until: Time, factors: LoadFactors) {
@@ -70,32 +65,17 @@ impl ServiceRequests {
         self.servers.account_in_flight(from, &mut self.stats);
     }
 
-    /// When a replica next finishes a request.
+    /// Counts a new request, and returns its size.
     #[inline(always)]
-    pub fn next_completion(&self) -> Time {
-        self.servers.running.next()
-    }
-
-    /// When a replica is next killed, or a client next gives up or tries again.
-    #[inline(always)]
-    pub fn next_interrupt(&self) -> Time {
-        self.clients.next.min(self.servers.next_kill)
-    }
-
-    /// Answers one request that is finished by `now`. Returns false if there is none.
-    #[inline(always)]
-    pub fn complete(&mut self, now: Time) -> bool {
-        let Some((index, job)) = self.servers.finish(now) else { return false };
-        self.finish(now, index, job);
-        true
-    }
-
-    /// Handles the arrival of a new request.
-    #[inline(always)]
-    pub fn arrive(&mut self, now: Time) {
+    pub fn offer(&mut self) -> f32 {
         self.stats.step.traffic.offered += 1.0;
-        let size = self.sizes.next();
-        self.send_attempt(now, Attempt::FIRST, size);
+        self.sizes.next()
+    }
+
+    /// Counts a retry, and returns its size.
+    pub fn retry(&mut self) -> f32 {
+        self.stats.totals.retries += 1.0;
+        self.rng.gamma(self.spec.workload.service_cv) as f32
     }
 
     pub fn end_step(&mut self) -> Step {
@@ -107,57 +87,66 @@ impl ServiceRequests {
             (step.traffic.lag, step.usage.lag) = (step.traffic.backlog / capacity, step.usage.waiting / capacity);
         }
         if let Some(oldest) = self.front_queue.front() {
-            step.traffic.lag = (step.until - oldest.arrived).min(self.service.timeout).seconds();
+            step.traffic.lag = (step.until - oldest.arrived).min(self.workload.timeout).seconds();
             step.usage.lag = step.traffic.lag * step.seconds;
         }
         step
     }
 
+    /// Routes an attempt to a replica. Returns false if it has failed at once.
     #[inline(always)]
-    fn send_attempt(&mut self, now: Time, attempt: Attempt, size: f32) {
-        let job = Job { arrived: now, size, attempt: self.clients.send(now, attempt) };
+    pub fn admit(&mut self, now: Time, job: Job) -> bool {
         self.stats.step.usage.attempts += 1.0;
         let group = usize::from(!self.balancers[1].is_empty() && self.routes_to_hot());
         let chosen = if self.front_queue.is_empty() { self.balancers[group].choose(&mut self.rng) } else { None };
-        let Some(index) = chosen else { return self.reject_or_buffer(now, job, true) };
+        let Some(index) = chosen else { return self.buffer(now, job, true) };
         let server = &mut self.servers.all[index];
         if server.class.broken {
-            return self.fail(now, job.attempt);
-        } else if server.load >= self.spec.workload.concurrency + self.service.queue {
-            return self.reject_or_buffer(now, job, false);
+            return false;
+        } else if server.load >= self.spec.workload.concurrency + self.workload.queue {
+            return self.buffer(now, job, false);
         }
         server.load += 1;
-        if server.load <= self.spec.workload.concurrency {
+        if server.load <= server.slots {
             self.servers.start(now, index, job, &mut self.stats);
         } else {
             self.servers.queues[index].push_back(job);
             self.stats.add_waiting(now, 1.0);
         }
         self.balancers[group].increment_load(index);
+        true
     }
 
-    /// Puts a request in the front queue if the buffer takes it, and otherwise fails the attempt. The request found its
+    /// Puts a request in the front queue if the buffer takes it, and returns whether it did. The request found its
     /// replica full or, if `unrouted`, was sent to no replica.
     #[cold]
-    fn reject_or_buffer(&mut self, now: Time, job: Job, unrouted: bool) {
-        let buffer = self.service.buffer.filter(|buffer| unrouted || buffer.takes_overflow);
+    fn buffer(&mut self, now: Time, job: Job, unrouted: bool) -> bool {
+        let buffer = self.workload.buffer.filter(|buffer| unrouted || buffer.takes_overflow);
         if buffer.is_none_or(|buffer| self.front_queue.len() >= buffer.capacity as usize) {
-            return self.fail(now, job.attempt);
+            return false;
         }
         self.front_queue.push_back(job);
         self.stats.add_waiting(now, 1.0);
         if !unrouted {
             self.fill_slots(now);
         }
+        true
     }
 
     /// Starts requests from the front queue in every free slot, then rebuilds the balancers.
     fn fill_slots(&mut self, now: Time) {
         for (index, load) in self.servers.loads(|class| !self.front_queue.is_empty() && !class.broken) {
-            (load..self.spec.workload.concurrency).take_while(|_| self.start_buffered(now, index)).for_each(drop);
+            (load..self.servers.all[index].slots).take_while(|_| self.start_buffered(now, index)).for_each(drop);
         }
         for (balancer, hot) in self.balancers.iter_mut().zip([false, true]) {
-            balancer.rebuild(self.servers.loads(|class| class.hot == hot));
+            let mut members = self.servers.loads(|class| class.hot == hot);
+            if self.workload.max_connection_age.is_some() {
+                // The choice is random, so a replica that is listed more often gets more.
+                let copies =
+                    |member: &(usize, u32)| repeat_n(*member, self.servers.all[member.0].class.weight() as usize);
+                members = members.iter().flat_map(copies).collect();
+            }
+            balancer.rebuild(members);
         }
     }
 
@@ -174,7 +163,8 @@ impl ServiceRequests {
     }
 
     fn drop_timed_out(&mut self, now: Time) {
-        while self.front_queue.pop_front_if(|job| job.arrived + self.service.timeout <= now).is_some() {
+        while let Some(job) = self.front_queue.pop_front_if(|job| job.arrived + self.workload.timeout <= now) {
+            self.expired.push(job);
             self.stats.add_waiting(now, -1.0);
         }
     }
@@ -188,19 +178,27 @@ impl ServiceRequests {
         self.hot_credit >= 1.0
     }
 
-    fn fail(&mut self, now: Time, attempt_id: AttemptId) {
-        self.stats.step.traffic.failed += f64::from(u8::from(self.clients.fail(now, attempt_id)));
+    /// Records work that was done for a client who had given up.
+    pub fn waste(&mut self, index: usize, job: Job) {
+        self.stats.totals.lost_work += f64::from(job.size) * self.servers.all[index].service_seconds;
     }
 
-    /// Records the answer to `job`, and gives the freed slot on server `index` to the next waiting request.
-    #[inline(always)]
-    fn finish(&mut self, now: Time, index: usize, job: Job) {
-        let (server, awaited) = (&self.servers.all[index], self.clients.close(job.attempt));
-        self.stats.record_answer(now - job.arrived, awaited.map(|attempt| attempt.earlier_seconds));
-        if awaited.is_none() {
-            self.stats.totals.lost_work += f64::from(job.size) * server.service_seconds;
+    /// Keeps a request on server `index` while it waits for its calls. If a thread is spare, another request starts.
+    pub fn block(&mut self, now: Time, index: usize) {
+        if self.servers.add_blocked(now, index, 1, &mut self.stats) {
+            self.start_waiting(now, index);
+            if !self.front_queue.is_empty() {
+                self.fill_slots(now);
+            }
         }
-        let is_free = || server.in_service && server.load < self.spec.workload.concurrency && !server.class.broken;
+    }
+
+    /// Takes an answered request off server `index`, and gives its slot to the next waiting request.
+    #[inline(always)]
+    pub fn release(&mut self, now: Time, index: usize) {
+        let server = &mut self.servers.all[index];
+        server.load -= 1;
+        let is_free = || server.in_service && server.load < server.slots && !server.class.broken;
         if !self.front_queue.is_empty() && is_free() && self.start_buffered(now, index) {
             return;
         }
@@ -208,33 +206,21 @@ impl ServiceRequests {
         if server.in_service {
             self.balancers[usize::from(server.class.hot)].decrement_load(index, server.load);
         }
-        if server.load >= self.spec.workload.concurrency
-            && let Some(next) = self.servers.queues[index].pop_front()
+        self.start_waiting(now, index);
+    }
+
+    /// Starts the first request in the queue of server `index`, if it has a free slot.
+    #[inline(always)]
+    fn start_waiting(&mut self, now: Time, index: usize) {
+        let server = &self.servers.all[index];
+        if server.load >= server.slots
+            && let queue = &mut self.servers.queues[index]
+            && server.load - (queue.len() as u32) < server.slots
+            && let Some(next) = queue.pop_front()
         {
             self.stats.add_waiting(now, if server.in_service { -1.0 } else { 0.0 });
             self.stats.totals.max_lag = self.stats.totals.max_lag.max(now - next.arrived);
             self.servers.start(now, index, next, &mut self.stats);
-        }
-    }
-
-    /// Handles the replicas that are due to be killed, or else one client's timeout or retry.
-    #[cold]
-    pub fn interrupt(&mut self, now: Time) {
-        if self.servers.next_kill <= now {
-            return self
-                .servers
-                .kill_due(now, &mut self.stats)
-                .into_iter()
-                .for_each(|(job, _)| self.fail(now, job.attempt));
-        }
-        match self.clients.process_due(now) {
-            Some(ClientAction::Retry(attempt)) => {
-                self.stats.totals.retries += 1.0;
-                let size = self.rng.gamma(self.spec.workload.service_cv) as f32;
-                self.send_attempt(now, attempt, size);
-            }
-            Some(ClientAction::GiveUp) => self.stats.step.traffic.failed += 1.0,
-            None => {}
         }
     }
 }
@@ -249,10 +235,6 @@ impl ServiceTraffic for ServiceRequests {
         Span::ZERO
     }
 
-    fn pending(&self) -> f64 {
-        self.clients.pending() as f64
-    }
-
     fn in_flight(&self, id: ReplicaId, _: ReplicaClass) -> f64 {
         self.servers.get(id).map_or(0.0, |server| server.load.into())
     }
@@ -260,17 +242,15 @@ impl ServiceTraffic for ServiceRequests {
     fn rejection_probability(&self, id: ReplicaId, _: ReplicaClass, timeout: Span) -> f64 {
         let slots = self.spec.workload.concurrency;
         let rejected = self.servers.get(id).is_some_and(|server| {
-            let wait = f64::from((server.load + 1).saturating_sub(slots)) * server.service_seconds / f64::from(slots);
-            server.load == slots + self.service.queue || wait > timeout.seconds()
+            let seconds_per_request = (server.service_seconds / f64::from(slots))
+                .max((server.service_seconds + self.spec.idle_call_seconds) / f64::from(self.spec.threads()));
+            let wait = f64::from((server.load + 1).saturating_sub(server.slots)) * seconds_per_request;
+            server.load == slots + self.workload.queue || wait > timeout.seconds()
         });
         f64::from(u8::from(rejected))
     }
 
     fn least_loaded(&self) -> Option<ReplicaId> {
         self.servers.least_loaded()
-    }
-
-    fn take_totals(&mut self) -> Totals {
-        self.stats.take_totals()
     }
 }

@@ -1,6 +1,6 @@
 //! Creates, changes and removes replicas, and keeps the traffic model and the nodes in step with them.
 
-use super::replica::Replica;
+use super::replica::{Pools, Replica};
 use super::replica_set::{ReplicaEvent, ReplicaSet};
 use crate::policy::fleet_view::{NodeId, ReplicaId, ReplicaInfo, ReplicaPhase, ReplicaRole};
 use crate::policy::service::RemovalOrder;
@@ -124,8 +124,12 @@ impl Fleet<'_> {
         while let Some(event) = self.replicas.pop_due(now) {
             match event {
                 ReplicaEvent::Ready(id) | ReplicaEvent::CreateTimedOut(id) => {
-                    let Some(&Replica { info, .. }) = self.replicas.get(id) else { continue };
+                    let Some(&Replica { info, pools, .. }) = self.replicas.get(id) else { continue };
                     let succeeded = event == ReplicaEvent::Ready(id);
+                    if succeeded && pools != Pools::Connected {
+                        self.replicas.update(now, id, |replica| replica.pools = Pools::Refused);
+                        continue;
+                    }
                     if succeeded && info.role != ReplicaRole::Probe {
                         self.advance_warmup(id, |replica| {
                             (replica.info.phase, replica.info.since) = (ReplicaPhase::Ready, now);

@@ -11,9 +11,8 @@ use crate::random::{RandomSource, RandomStream};
 use crate::scenario::fault::{self, FaultKind};
 use crate::scenario::metrics::{Sampling, Signal};
 use crate::scenario::workload::Workload;
-use crate::sim::call_group::CallGroup;
 use crate::sim::noise::Noise;
-use crate::sim::traffic::Step;
+use crate::sim::traffic::{Step, Traffic};
 use crate::units::{Span, Time, round_up};
 
 /// A signal is `(fixed + traffic) / weight`, and only the part that comes from traffic is noisy.
@@ -35,6 +34,17 @@ impl Sums {
         self.traffic += other.traffic * times;
         self.weight += other.weight * times;
     }
+}
+
+/// What a sample is taken from.
+#[derive(Clone, Copy)]
+pub(super) struct Source<'a> {
+    pub replicas: &'a ReplicaSet,
+    /// The service's last step.
+    pub step: &'a Step,
+    pub traffic: &'a dyn Traffic,
+    /// The service's index in `traffic`.
+    pub member: usize,
 }
 
 pub(super) struct MetricPipeline {
@@ -63,12 +73,11 @@ pub(super) struct MetricPipeline {
 }
 
 impl MetricPipeline {
-    /// A pipeline that has always been sampling the steady state in `group.step`, one second of the initial load.
+    /// A pipeline that has always been sampling the steady state in the source's step, one second of the initial load.
     /// `delivered` receives the last sample to arrive before t = 0.
     pub fn new(
         signal: Signal,
-        replicas: &ReplicaSet,
-        group: &CallGroup,
+        source @ Source { replicas, step, .. }: Source<'_>,
         per_replica: bool,
         delivered: &mut Option<Reading>,
     ) -> Self {
@@ -92,12 +101,12 @@ impl MetricPipeline {
             delayed_samples: VecDeque::new(),
             per_replica: None,
         };
-        let past = pipeline.sums_over(&group.step, replicas);
+        let past = pipeline.sums_over(step, replicas);
         pipeline.per_replica =
             per_replica.then(|| PerReplicaIntegral::new(pipeline.max_sample_age(), past.per_replica(replicas)));
         let mut now = pipeline.next_event();
         while now < Time::ZERO {
-            pipeline.tick(now, replicas, group, delivered);
+            pipeline.tick(now, source, delivered);
             let until = pipeline.next_event().min(Time::ZERO);
             pipeline.newest.add(past, (until - now).seconds());
             now = until;
@@ -179,26 +188,31 @@ impl MetricPipeline {
 
     /// Takes the sample and opens the window that are due now, if any, and delivers what has arrived.
     #[inline(always)]
-    pub fn tick(&mut self, now: Time, replicas: &ReplicaSet, group: &CallGroup, delivered: &mut Option<Reading>) {
+    pub fn tick(&mut self, now: Time, source: Source<'_>, delivered: &mut Option<Reading>) {
         if !self.is_undelayed {
-            self.tick_slow(now, replicas, group, delivered);
+            self.tick_slow(now, source, delivered);
         } else if now == self.next_sample {
             let sums = std::mem::take(&mut self.newest);
-            *delivered = self.read(now, sums, 1.0, replicas, group);
+            *delivered = self.read(now, sums, 1.0, source);
             [self.next_sample, self.next_window] = [now + self.sampling.interval; 2];
         }
     }
 
     /// The general case of [`Self::tick`], for any window, delay and faults.
     #[inline(never)]
-    fn tick_slow(&mut self, now: Time, replicas: &ReplicaSet, group: &CallGroup, delivered: &mut Option<Reading>) {
+    fn tick_slow(
+        &mut self,
+        now: Time,
+        source @ Source { replicas, step, .. }: Source<'_>,
+        delivered: &mut Option<Reading>,
+    ) {
         if now == self.next_sample {
             let mut sums =
-                if self.sampling.window.is_zero() { self.gauge(&group.step, replicas) } else { self.close_window() };
+                if self.sampling.window.is_zero() { self.gauge(step, replicas) } else { self.close_window() };
             if self.grows {
                 sums.fixed += sums.weight * self.grown_share(now, replicas);
             }
-            let reading = self.read(now, sums, self.reporting(now, replicas), replicas, group);
+            let reading = self.read(now, sums, self.reporting(now, replicas), source);
             if self.sampling.delay.is_zero() {
                 *delivered = reading;
             } else {
@@ -248,13 +262,12 @@ impl MetricPipeline {
         now: Time,
         sums: Sums,
         reporting: f64,
-        replicas: &ReplicaSet,
-        group: &CallGroup,
+        Source { replicas, traffic, member, .. }: Source<'_>,
     ) -> Option<Reading> {
         let mut factor = 1.0;
         if let Some(noise) = &mut self.noise {
             if !std::mem::replace(&mut self.noise_is_current, true) {
-                noise.reconfigure(group.service().noise_params(self.signal));
+                noise.reconfigure(traffic.service(member).noise_params(self.signal));
             }
             factor = noise.next();
         }

@@ -2,6 +2,7 @@
 //!
 //! The service owns neither its traffic nor its nodes. The world passes both in, as a [`Context`].
 
+mod client_connections;
 mod control_plane;
 mod eviction;
 mod faults;
@@ -13,7 +14,7 @@ mod per_replica;
 mod placement;
 mod replica;
 mod replica_set;
-mod rescaler;
+pub(super) mod rescaler;
 pub(super) mod view;
 mod work_factor;
 
@@ -23,34 +24,42 @@ use super::call_group::CallGroup;
 use super::cloud_api::CloudApi;
 use super::cluster::Cluster;
 use super::cluster::node_set::NodeSet;
-use super::traffic::{LoadFactors, Repeat, ReplicaClass};
+use super::traffic::{LoadFactors, ReplicaClass, ServiceTraffic, Step};
 use crate::error::Error;
-use crate::measure::Measures;
 use crate::measure::accumulator::Accumulator;
 use crate::measure::churn::Churn;
-use crate::measure::record::{FleetStatus, Observer};
+use crate::measure::outcome::ServiceOutcome;
+use crate::measure::record::{FleetStatus, Observers, StepBlame};
 use crate::policy::Policy;
 use crate::policy::actions::{Actions, Interrupt};
 use crate::policy::controller::{Controller, ControllerFactory};
+use crate::policy::fleet_view::JobInput;
 use crate::policy::guard::RemovalSource;
 use crate::policy::observation::Readings;
 use crate::scenario::Scenario;
 use crate::scenario::load_cursor::LoadCursor;
+use crate::scenario::metrics::Signal;
 use crate::scenario::service_id::ServiceId;
-use crate::units::{Time, grouped};
+use crate::units::{Span, Time, grouped};
+use client_connections::ClientConnections;
 use control_plane::ControlPlane;
 use faults::FaultInjector;
 use fleet::Fleet;
 use initial::InitialState;
-use metrics::MetricPipeline;
+use metrics::{MetricPipeline, Source};
 use replica_set::ReplicaSet;
-use rescaler::Rescaler;
+use rescaler::{Readiness, Rescaler};
 use view::{ObservableState, View};
 use work_factor::WorkFactor;
 
+/// How often a replica whose connections were refused tries again.
+const RECONNECT_PERIOD: Span = Span::of_seconds(10);
+
 pub(super) struct Service {
-    id: ServiceId,
+    pub id: ServiceId,
     state: ObservableState,
+    /// The last step of the service's traffic.
+    pub step: Step,
     control: ControlPlane,
     faults: FaultInjector,
     /// The service's controllers in the policy's order, which is the order in which they wake at one instant.
@@ -59,11 +68,14 @@ pub(super) struct Service {
     pub actions: Actions,
     /// Whether each replica takes one item and then ends.
     runs_jobs: bool,
+    /// Whether the service is one of several vertices of a stream job, which decides when they all pause.
+    pub is_vertex: bool,
+    client_connections: Option<ClientConnections>,
     work_factor: WorkFactor,
     factors: LoadFactors,
     /// When something other than a metric or a controller is next due.
     pub next_event: Time,
-    /// Whether steps must go through [`Self::slow_step`], because traffic, metrics and totals alone are not enough.
+    /// Whether steps must go through [`Self::record_step_details`], because traffic, metrics and totals alone are not enough.
     needs_slow_path: bool,
     /// The offered load, for the observer. Present only while the service is observed, and never shown to a controller.
     true_load: Option<LoadCursor>,
@@ -82,37 +94,59 @@ pub(super) struct Context<'a> {
     pub group: &'a mut CallGroup,
     /// `None` unless this service's pods run on the cluster.
     pub cluster: Option<&'a mut Cluster>,
-    /// The run's observer, which only an observed service notifies.
-    pub observer: &'a mut dyn Observer,
+    pub observers: &'a mut dyn Observers,
 }
 
 impl Context<'_> {
-    fn fleet<'a>(&'a mut self, replicas: &'a mut ReplicaSet) -> Fleet<'a> {
+    fn fleet<'a>(&'a mut self, state: &'a mut ObservableState) -> Fleet<'a> {
         let nodes = self.cluster.as_mut().map(|cluster| &mut cluster.nodes);
-        Fleet { now: self.now, replicas, traffic: self.group.service_mut(), nodes }
+        Fleet {
+            now: self.now,
+            replicas: &mut state.replicas,
+            traffic: self.group.traffic.service_mut(state.member),
+            nodes,
+        }
+    }
+}
+
+/// A service that has its initial replicas, and whose traffic has yet to be brought to a steady state.
+pub(super) struct Starting {
+    id: ServiceId,
+    initial: InitialState,
+    replicas: ReplicaSet,
+    pub factors: LoadFactors,
+}
+
+impl Starting {
+    /// Adds the initial replicas to `traffic` and `nodes`.
+    pub fn new(
+        scenario: &Scenario,
+        id: ServiceId,
+        seed: u64,
+        initial: InitialState,
+        traffic: &mut dyn ServiceTraffic,
+        nodes: Option<&mut NodeSet>,
+    ) -> Self {
+        let spec = scenario.service(id);
+        let faults = scenario.faults_affecting(id).cloned().collect();
+        let mut replicas = ReplicaSet::empty(Arc::clone(spec), faults, spec.seed(seed));
+        let mut fleet = Fleet { now: Time::BEFORE_START, replicas: &mut replicas, traffic, nodes };
+        fleet.add_warm(initial.ready);
+        spec.workload.age.into_iter().for_each(|age| fleet.set_initial_age(age));
+        Self { id, initial, replicas, factors: LoadFactors::initial(&spec.workload, initial.ready) }
     }
 }
 
 impl Service {
-    /// A service in the steady state of its initial load. Its initial replicas are added to `group` and `nodes`.
+    /// A service in the steady state of its initial load, of which `step` is one second.
     pub fn new(
         (scenario, policy): (&Scenario, &Policy),
-        id: ServiceId,
-        seed: u64,
-        initial: InitialState,
-        group: &mut CallGroup,
-        mut nodes: Option<&mut NodeSet>,
+        Starting { id, initial, replicas, factors }: Starting,
+        step: Step,
+        (group, member): (&CallGroup, usize),
+        nodes: Option<&NodeSet>,
     ) -> Self {
-        let (spec, service_policy) = (scenario.service(id), &policy.services[id.0]);
-        let (workload, seed) = (&spec.workload, spec.seed(seed));
-        let mut replicas = ReplicaSet::empty(Arc::clone(spec), scenario.faults_affecting(id).cloned().collect(), seed);
-        let (now, traffic) = (Time::BEFORE_START, group.service_mut());
-        let mut fleet = Fleet { now, replicas: &mut replicas, traffic, nodes: nodes.as_deref_mut() };
-        fleet.add_warm(initial.ready);
-        workload.age.into_iter().for_each(|age| fleet.set_initial_age(age));
-        let factors = LoadFactors::initial(workload);
-        group.init_steady_state(factors);
-
+        let (workload, service_policy, seed) = (&scenario.service(id).workload, &policy.services[id.0], replicas.seed);
         let status = FleetStatus {
             desired: initial.desired,
             ready: initial.ready,
@@ -124,9 +158,9 @@ impl Service {
             ..FleetStatus::default()
         };
         let (mut readings, per_replica) = (Readings::default(), service_policy.needs.per_replica_samples);
-        let pipeline =
-            |signal| MetricPipeline::new(signal, &replicas, group, per_replica, &mut readings[signal as usize]);
-        let pipelines = policy.signals(scenario).into_iter().map(pipeline).collect();
+        let source = Source { replicas: &replicas, step: &step, traffic: &*group.traffic, member };
+        let pipeline = |signal| MetricPipeline::new(signal, source, per_replica, &mut readings[signal as usize]);
+        let pipelines = policy.signals_of(scenario, id).into_iter().map(pipeline).collect();
         let scheduled =
             |factory: &Arc<dyn ControllerFactory>| ScheduledController { due: Time::ZERO, controller: factory.start() };
         Self {
@@ -136,13 +170,18 @@ impl Service {
             controllers: service_policy.controllers.iter().map(scheduled).collect(),
             actions: Actions::new(service_policy.bounds_from(initial.desired)),
             runs_jobs: service_policy.runs_jobs(),
+            is_vertex: false,
+            client_connections: workload.as_service().and_then(|it| it.max_connection_age).map(ClientConnections::new),
             work_factor: WorkFactor::new(workload),
             factors,
             next_event: Time::ZERO,
             needs_slow_path: true,
             true_load: None,
-            totals: Accumulator::starting(scenario, id, service_policy, Time::ZERO, status, &group.step.traffic, 0.0),
+            totals: Accumulator::starting(scenario, id, service_policy, Time::ZERO, status, &step.traffic, 0.0),
+            step,
             state: ObservableState {
+                member,
+                job_input: None,
                 replicas,
                 status,
                 rescaler: Rescaler::new(workload, initial.ready),
@@ -157,24 +196,40 @@ impl Service {
         }
     }
 
-    /// Starts reporting this service's steps, decisions and removals to the observer of each [`Context`].
-    pub fn start_observing(&mut self, true_load: LoadCursor, context: Context<'_>) {
-        self.true_load = Some(true_load);
-        self.actions.start_logging(context.observer.reads_explanations());
-        context.observer.start(self.state.status, &context.group.step.traffic);
+    /// Starts reporting this service's steps, decisions and removals to its observer, if it has one.
+    pub fn start_observing(&mut self, scenario: &Scenario, seed: u64, observers: &mut dyn Observers) {
+        let Some(observer) = observers.of(self.id) else { return };
+        self.true_load = Some(LoadCursor::new(scenario, self.id, seed));
+        self.actions.start_logging(observer.reads_explanations());
+        observer.start(self.state.status, &self.step.traffic);
     }
 
     /// Resets the totals and the churn counts, so that the measures cover only the time from `now`.
     pub fn start_measuring(&mut self, (scenario, policy): (&Scenario, &Policy), now: Time, group: &mut CallGroup) {
-        group.take_totals();
+        group.take_totals(self.state.member);
         let (service_policy, last, in_flight) =
-            (&policy.services[self.id.0], &group.step.traffic, group.service().pending());
+            (&policy.services[self.id.0], &self.step.traffic, group.traffic.pending(self.state.member));
         self.totals = Accumulator::starting(scenario, self.id, service_policy, now, self.state.status, last, in_flight);
         (self.control.churn, self.needs_slow_path) = (Churn::default(), true);
     }
 
-    pub fn into_measures(self, end: Time, group: &mut CallGroup) -> Measures {
-        self.totals.finish(end, group.service().pending(), group.take_totals(), self.control.churn)
+    pub fn into_outcome(self, end: Time, group: &mut CallGroup) -> ServiceOutcome {
+        let member = self.state.member;
+        self.totals.finish(end, group.traffic.pending(member), group.take_totals(member), self.control.churn)
+    }
+
+    pub fn status(&self) -> FleetStatus {
+        self.state.status
+    }
+
+    /// The number of replicas that hold connections to the services that they call.
+    pub fn connected(&self) -> u32 {
+        self.state.replicas.connected()
+    }
+
+    /// Sets how many replicas the services that this one calls have connections for.
+    pub fn set_connection_room(&mut self, replicas: u32) {
+        self.state.replicas.connection_room = Some(replicas);
     }
 
     /// Phases 1 and 2: applies the faults and replica events that are due, and reconciles the replica count.
@@ -185,32 +240,49 @@ impl Service {
         if now >= self.work_factor.next_event() {
             self.factors.work_factor = self.work_factor.move_to(now, &self.state.replicas.spec.workload);
         }
-        let (control, fleet) = (&mut self.control, &mut context.fleet(&mut self.state.replicas));
-        control.process_due(fleet);
-        let (ended, next_job_ends) = if self.runs_jobs { control.end_jobs(fleet) } else { (0, Time::NEVER) };
-        self.state.status.desired = self.state.status.desired.saturating_sub(ended);
-        let desired = self.state.status.desired;
-        self.faults.process_due(fleet, desired).into_iter().for_each(|id| control.crash(fleet, id));
-        let mut extra = 0;
-        if let Some(rescaler) = &mut self.state.rescaler {
-            if let Some(pause) = rescaler.reconcile(now, desired, fleet.replicas.count.ready, fleet.traffic.pending()) {
-                self.totals.pause(pause.lost_work);
-            }
-            extra = rescaler.required_workers() - desired;
-        }
-        control.reconcile(fleet, desired, extra);
+        let (desired, fleet) = (self.state.status.desired, &mut context.fleet(&mut self.state));
+        self.control.process_due(fleet);
+        let (ended, next_job_ends) = if self.runs_jobs { self.control.end_jobs(fleet) } else { (0, Time::NEVER) };
+        let desired = desired.saturating_sub(ended);
+        self.faults.process_due(fleet, desired).into_iter().for_each(|id| self.control.crash(fleet, id));
+        self.state.status.desired = desired;
+        let (extra, next_rescale) = self.reconcile_width(context);
+        let fleet = &mut context.fleet(&mut self.state);
+        self.control.reconcile(fleet, desired, extra);
         fleet.assign_hot_replicas();
         if fleet.replicas.created() > MAX_CREATES {
             self.actions.interrupt = Some(Interrupt::Failed(too_many_creates(now)));
         }
-        let rescale = self.state.rescaler.as_ref().map_or(Time::NEVER, |rescaler| rescaler.next_event(now));
         self.next_event =
-            control.next_event(fleet).min(self.faults.next_event()).min(self.work_factor.next_event()).min(rescale);
+            self.faults.next_event().min(self.work_factor.next_event()).min(next_rescale).min(next_job_ends);
+        if fleet.replicas.count.unconnected > 0 {
+            fleet.replicas.connect(now);
+            self.next_event = self.next_event.min(now + RECONNECT_PERIOD);
+        }
+        if let Some(connections) = &mut self.client_connections {
+            connections.process_due(fleet);
+            self.next_event = self.next_event.min(connections.next_event);
+        }
+        self.next_event = self.next_event.min(self.control.next_event(fleet));
         if self.runs_jobs {
-            self.next_event = self.next_event.min(next_job_ends);
-            context.group.update_gauges();
+            fleet.traffic.update_gauges(&mut self.step);
         }
         self.refresh_status(context);
+    }
+
+    /// Moves a stream job toward its desired width. Returns the workers that it needs beyond the desired count, and when
+    /// it is next due.
+    #[inline(always)]
+    fn reconcile_width(&mut self, Context { now, group, .. }: &Context<'_>) -> (u32, Time) {
+        let ObservableState { rescaler: Some(rescaler), status, replicas, member, .. } = &mut self.state else {
+            return (0, Time::NEVER);
+        };
+        rescaler.reconcile(*now, status.desired, replicas.count.ready, group.traffic.pending(*member));
+        if !self.is_vertex && matches!(rescaler.readiness, Readiness::Ready | Readiness::Forced) {
+            let lost_work = rescaler.rescale(*now, rescaler.pause_lengths(*now));
+            lost_work.into_iter().for_each(|lost_work| self.totals.pause(lost_work));
+        }
+        (rescaler.required_workers() - status.desired, rescaler.next_event(*now))
     }
 
     /// Recomputes everything derived from the replicas: the fleet status, the load factors and the limits on actions.
@@ -221,13 +293,16 @@ impl Service {
         }
         let node_pool_full = count.pending > 0 && context.cluster.as_ref().is_some_and(|cluster| cluster.is_at_limit());
         let (control, job, desired) = (&self.control, self.state.rescaler.as_ref(), before.desired);
-        let fleet = &context.fleet(&mut self.state.replicas);
+        let nodes = context.cluster.as_mut().map(|cluster| &mut cluster.nodes);
+        let traffic = context.group.traffic.service_mut(self.state.member);
+        let fleet = &Fleet { now, replicas: &mut self.state.replicas, traffic, nodes };
         let (billed, nodes) = (fleet.replicas.billed(), fleet.nodes.as_deref());
         self.state.status = FleetStatus {
             desired,
             starting: count.starting + count.pending,
             pending: count.pending,
             node_pool_full,
+            unconnected: count.unconnected,
             ready: count.ready,
             warming: count.warming,
             broken: count.broken,
@@ -248,7 +323,8 @@ impl Service {
         if count.ready >= desired && job.is_none_or(Rescaler::is_settled) {
             self.state.scale_completed_at = self.state.scale_completed_at.min(now);
         }
-        self.factors.latency_factor = self.faults.latency_factor;
+        self.factors.latency_factor =
+            self.faults.latency_factor * fleet.replicas.spec.workload.slowdown_with(count.ready);
         self.factors.width = job.map_or(u32::MAX, Rescaler::working);
         self.needs_slow_path = self.work_factor.is_changing()
             || job.is_some()
@@ -262,8 +338,10 @@ impl Service {
             self.actions.floor =
                 if self.actions.blocked[RemovalSource::ScaleIn] { desired.min(count.alive) } else { 0 };
         }
-        if self.true_load.is_some() {
-            control.removals.iter().for_each(|removal| context.observer.removal(removal));
+        if self.true_load.is_some()
+            && let Some(observer) = context.observers.of(self.id)
+        {
+            control.removals.iter().for_each(|removal| observer.removal(removal));
         }
         self.control.removals.clear();
     }
@@ -271,9 +349,10 @@ impl Service {
     /// Phase 3: takes and delivers the samples that are due. Returns `until`, or when a metric is next due if sooner.
     #[inline(always)]
     pub fn sample_metrics(&mut self, now: Time, group: &CallGroup, mut until: Time) -> Time {
-        let ObservableState { pipelines, replicas, readings, .. } = &mut self.state;
+        let ObservableState { pipelines, replicas, readings, member, .. } = &mut self.state;
         for pipeline in pipelines {
-            pipeline.tick(now, replicas, group, &mut readings[pipeline.signal as usize]);
+            let source = Source { replicas, step: &self.step, traffic: &*group.traffic, member: *member };
+            pipeline.tick(now, source, &mut readings[pipeline.signal as usize]);
             until = until.min(pipeline.next_event());
         }
         until
@@ -289,7 +368,8 @@ impl Service {
     #[inline(always)]
     pub fn wake(&mut self, index: usize, now: Time, group: &CallGroup) {
         let ScheduledController { due, controller } = &mut self.controllers[index];
-        *due = controller.wake(&View { now, state: &self.state, group }.observation(), &mut self.actions);
+        *due = controller
+            .wake(&View { now, state: &self.state, traffic: &*group.traffic }.observation(), &mut self.actions);
         assert!(*due > now, "a controller named a wake-up that does not lie ahead");
     }
 
@@ -301,7 +381,7 @@ impl Service {
 
     /// The view that an external policy decides on, and the actions that receive its decision.
     pub fn view_and_actions<'a>(&'a mut self, now: Time, group: &'a CallGroup) -> (View<'a>, &'a mut Actions) {
-        (View { now, state: &self.state, group }, &mut self.actions)
+        (View { now, state: &self.state, traffic: &*group.traffic }, &mut self.actions)
     }
 
     /// Carries out the decision and the operations in `actions`, each at once.
@@ -310,8 +390,10 @@ impl Service {
         context.group.flush_repeated_steps();
         if let Some(decision) = self.actions.decision.take() {
             let (now, status) = (context.now, self.state.status);
-            if self.true_load.is_some() {
-                context.observer.decision(now, status, decision, self.actions.explanation.as_deref().unwrap_or(""));
+            if self.true_load.is_some()
+                && let Some(observer) = context.observers.of(self.id)
+            {
+                observer.decision(now, status, decision, self.actions.explanation.as_deref().unwrap_or(""));
             }
             if decision.desired != status.desired {
                 self.totals.change(now, status.desired, decision.desired);
@@ -322,56 +404,126 @@ impl Service {
         }
         if !self.actions.operations.is_empty() {
             for operation in std::mem::take(&mut self.actions.operations) {
-                self.control.apply(&mut context.fleet(&mut self.state.replicas), operation);
+                self.control.apply(&mut context.fleet(&mut self.state), operation);
                 self.process_due_events(context);
             }
         }
     }
 
-    /// Phase 6: one step of traffic from `now`. Returns where it ended, which may be before `until`.
+    /// Phase 6 for a service with no calls: one step of traffic from `now`. Returns where it ended, which may be before
+    /// `until`.
     #[inline(always)]
-    pub fn step(&mut self, now: Time, until: Time, group: &mut CallGroup, observer: &mut dyn Observer) -> Time {
+    pub fn step_alone(&mut self, now: Time, until: Time, group: &mut CallGroup, observers: &mut dyn Observers) -> Time {
         if group.try_repeat(now, until) {
-            for pipeline in &mut self.state.pipelines {
-                pipeline.record_again(until, &self.state.replicas);
-            }
-        } else {
-            self.totals.begin_new_step(now);
-            if self.needs_slow_path {
-                self.slow_step(now, until, group, observer);
-            } else {
-                group.advance(now, until, self.factors);
-            }
-            for pipeline in &mut self.state.pipelines {
-                pipeline.record(&group.step, &self.state.replicas);
-            }
+            self.repeat_step(until);
+            return until;
         }
-        self.totals.add_step(&group.step.traffic);
-        group.step.until
+        let factors = self.begin_step(now, until);
+        group.advance(now, until, &[factors], std::slice::from_mut(&mut self.step));
+        self.end_step(now, None, group, observers);
+        self.step.until
     }
 
-    /// Computes a step with the extras that only some runs need: a changing work factor, a stream job, per-step
-    /// measures or an observer. Such a step is never repeated.
-    #[inline(never)]
-    fn slow_step(&mut self, now: Time, until: Time, group: &mut CallGroup, observer: &mut dyn Observer) {
-        if self.work_factor.is_changing() {
+    /// Returns the load factors of a step that is about to be computed.
+    #[inline(always)]
+    pub fn begin_step(&mut self, now: Time, until: Time) -> LoadFactors {
+        self.totals.begin_new_step(now);
+        if self.needs_slow_path && self.work_factor.is_changing() {
             self.factors.work_factor = self.work_factor.mean(now, until);
         }
-        group.advance(now, until, self.factors);
-        let step = &mut group.step;
-        step.repeat = Repeat::NEVER;
+        self.factors
+    }
+
+    /// Records the step that has just been computed. `blame` is present for a service that has calls.
+    #[inline(always)]
+    pub fn end_step(
+        &mut self,
+        from: Time,
+        blame: Option<&StepBlame>,
+        group: &mut CallGroup,
+        observers: &mut dyn Observers,
+    ) {
+        if self.needs_slow_path {
+            group.flush_repeated_steps();
+            self.record_step_details(from, blame, observers);
+        }
+        for pipeline in &mut self.state.pipelines {
+            pipeline.record(&self.step, &self.state.replicas);
+        }
+        self.totals.add_step(&self.step.traffic);
+    }
+
+    /// Records the last step once more, as ending at `until`.
+    #[inline(always)]
+    pub fn repeat_step(&mut self, until: Time) {
+        for pipeline in &mut self.state.pipelines {
+            pipeline.record_again(until, &self.state.replicas);
+        }
+        self.totals.add_step(&self.step.traffic);
+    }
+
+    #[inline(always)]
+    pub fn add_blame(&mut self, blame: &StepBlame) {
+        self.totals.add_blame(blame);
+    }
+
+    /// Records what only some runs need from a step: a stream job's checkpoints, per-step measures or an observer. Such
+    /// a step is never repeated.
+    #[inline(never)]
+    fn record_step_details(&mut self, from: Time, blame: Option<&StepBlame>, observers: &mut dyn Observers) {
+        let step = &mut self.step;
         if let Some(rescaler) = &mut self.state.rescaler {
             rescaler.record(step, &self.state.replicas.count);
         }
-        self.totals.add_step_details(now, step.seconds, &step.traffic);
-        if let Some(true_load) = &mut self.true_load {
+        self.totals.add_step_details(from, step.seconds, &step.traffic);
+        if let Some(true_load) = &mut self.true_load
+            && let Some(observer) = observers.of(self.id)
+        {
             let ObservableState { replicas, status, .. } = &self.state;
             let millicores = if replicas.resized { (1000.0 * status.cpu_request).round() as u32 } else { 0 };
             let speed = ReplicaClass { millicores, ..ReplicaClass::default() }.speed(&replicas.spec, self.factors);
-            step.traffic.demand = true_load.total(now, step.until) / (replicas.spec.workload.capacity * speed);
+            step.traffic.demand = true_load.total(from, step.until) / (replicas.spec.capacity_with_calls() * speed);
             step.traffic.busy = step.usage.busy;
-            observer.step(now, step.until, *status, &step.traffic);
+            step.traffic.caused = blame.map_or(step.traffic.failed, |blame| blame.caused);
+            observer.step(from, step.until, *status, &step.traffic);
         }
+    }
+}
+
+/// What a stream job of several vertices needs of each.
+impl Service {
+    /// The latest value of a signal, if any replica has reported it.
+    pub fn reading(&self, signal: Signal) -> Option<f64> {
+        self.state.readings[signal as usize].filter(|reading| reading.reporting > 0.0).map(|reading| reading.value)
+    }
+
+    pub fn set_job_input(&mut self, input: Option<JobInput>) {
+        self.state.job_input = input;
+    }
+
+    pub fn last_scaled_at(&self) -> Time {
+        self.state.last_scaled_at
+    }
+
+    pub fn rescaler(&self) -> Option<&Rescaler> {
+        self.state.rescaler.as_ref()
+    }
+
+    /// A job waits for workers that are on their way, so that one pause covers all its vertices.
+    pub fn readiness_to_rescale(&self) -> Readiness {
+        let FleetStatus { creates_blocked, node_pool_full, unconnected, .. } = self.state.status;
+        match self.rescaler() {
+            Some(it) if it.awaits_workers() && !creates_blocked && !node_pool_full && unconnected == 0 => {
+                Readiness::Waiting
+            }
+            rescaler => rescaler.map_or(Readiness::NotNeeded, |rescaler| rescaler.readiness),
+        }
+    }
+
+    /// Pauses the vertex for the given times to restore and to replay. Call [`Self::process_due_events`] next.
+    pub fn pause(&mut self, now: Time, lengths: [Span; 2]) {
+        let lost_work = self.state.rescaler.as_mut().and_then(|rescaler| rescaler.rescale(now, lengths));
+        lost_work.into_iter().for_each(|lost_work| self.totals.pause(lost_work));
     }
 }
 

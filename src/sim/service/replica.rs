@@ -14,6 +14,17 @@ pub(super) struct Replica {
     pub consecutive_probes: u32,
     /// Whether the replica's create is going to time out.
     pub create_will_fail: bool,
+    pub pools: Pools,
+}
+
+/// Whether a replica holds the connections that its calls need.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pools {
+    Connected,
+    /// The replica is still starting, and has not connected yet.
+    Unconnected,
+    /// The replica has finished starting, and becomes ready as soon as it can connect.
+    Refused,
 }
 
 impl Replica {
@@ -30,6 +41,8 @@ pub(super) struct ReplicaCounts {
     pub create_hanging: u32,
     pub pending: u32,
     pub starting: u32,
+    /// The `starting` replicas that do not hold their connections.
+    pub unconnected: u32,
     /// Replicas that are taking traffic, including unready ones while the load balancer fails open.
     pub ready: u32,
     pub unready: u32,
@@ -69,6 +82,7 @@ impl ReplicaCounts {
         add_requests(&mut self.billed_requests, phase != ReplicaPhase::CreateHanging);
         add(&mut self.pending, phase == ReplicaPhase::Pending);
         add(&mut self.starting, phase == ReplicaPhase::Starting);
+        add(&mut self.unconnected, phase == ReplicaPhase::Starting && replica.pools != Pools::Connected);
         add(&mut self.ready, serving.is_some());
         add(&mut self.unready, phase == ReplicaPhase::Unready);
         add(&mut self.drained, phase == ReplicaPhase::Drained);

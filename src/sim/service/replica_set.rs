@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 use std::sync::Arc;
 
-use super::replica::{Replica, ReplicaCounts};
+use super::replica::{Pools, Replica, ReplicaCounts};
 use crate::policy::fleet_view::{NodeId, ReplicaId, ReplicaInfo, ReplicaPhase, ReplicaRole};
 use crate::random::{RandomSource, RandomStream};
 use crate::scenario::fault::Fault;
@@ -41,6 +41,8 @@ pub(super) struct ReplicaSet {
     /// The last replica to have run out of memory, and when.
     pub out_of_memory: Option<(Time, ReplicaInfo)>,
     pub count: ReplicaCounts,
+    /// The most replicas that can hold their connections. `None` if no callee limits them.
+    pub connection_room: Option<u32>,
     /// The replicas, oldest first. A terminating replica is not here: it has only a count and an event.
     replicas: VecDeque<Replica>,
     next_id: ReplicaId,
@@ -64,6 +66,7 @@ impl ReplicaSet {
             resized: false,
             out_of_memory: None,
             count: ReplicaCounts::default(),
+            connection_room: None,
             replicas: VecDeque::new(),
             next_id: 0,
             pending: BTreeSet::new(),
@@ -101,7 +104,7 @@ impl ReplicaSet {
     /// How many of the oldest replicas are known to have been ready, and unchanged, since before `time`.
     pub fn steady_since(&self, time: Time) -> usize {
         if self.readiness_changed_at >= time.max(Time::ZERO)
-            || self.count.unready + self.count.drained + self.count.pending > 0
+            || self.count.unready + self.count.drained + self.count.pending + self.count.unconnected > 0
             || self.resized
             || self.spec.workload.memory.growth > 0.0
         {
@@ -113,6 +116,24 @@ impl ReplicaSet {
     /// The number of replicas that are paid for, including terminating ones.
     pub fn billed(&self) -> u32 {
         self.replicas.len() as u32 - self.count.create_hanging + self.count.terminating
+    }
+
+    /// The number of replicas that hold their connections, which starting and terminating ones do too.
+    pub fn connected(&self) -> u32 {
+        self.billed() - self.count.pending - self.count.unconnected
+    }
+
+    /// Connects the starting replicas that there is room for, oldest first.
+    pub fn connect(&mut self, now: Time) {
+        let room = self.connection_room.unwrap_or(u32::MAX).saturating_sub(self.connected());
+        let waiting = self.iter().filter(|it| it.info.phase == ReplicaPhase::Starting && it.pools != Pools::Connected);
+        for Replica { info, pools, .. } in Vec::from_iter(waiting.take(room as usize).copied()) {
+            self.update(now, info.id, |replica| replica.pools = Pools::Connected);
+            if pools == Pools::Refused {
+                self.longest_start = self.longest_start.max(now - info.created);
+                self.schedule(now, ReplicaEvent::Ready(info.id));
+            }
+        }
     }
 
     /// The node and the requests of each terminating pod.
@@ -153,7 +174,10 @@ impl ReplicaSet {
         self.next_id += 1;
         let info =
             ReplicaInfo { id, created: now, launched: now, phase, since: now, role, version, requests, node: None };
-        let replica = Replica { info, class, failing_open: false, consecutive_probes: 0, create_will_fail: false };
+        let must_connect = self.connection_room.is_some() && phase != ReplicaPhase::Ready;
+        let pools = if must_connect { Pools::Unconnected } else { Pools::Connected };
+        let replica =
+            Replica { info, class, failing_open: false, consecutive_probes: 0, create_will_fail: false, pools };
         self.count.add(self.replicas.push_back_mut(replica), 1);
         if phase == ReplicaPhase::Pending {
             self.pending.insert(id);

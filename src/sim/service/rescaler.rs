@@ -18,6 +18,7 @@ enum Phase {
     Restoring {
         from: u32,
         until: Time,
+        replay: Span,
     },
     /// Paused while the items since the last checkpoint are processed again.
     Replaying {
@@ -25,13 +26,16 @@ enum Phase {
     },
 }
 
-pub(super) struct Rescaler {
+pub(crate) struct Rescaler {
     workload: Workload,
     state: State,
     /// The job's parallelism. During a pause, the parallelism that the job will resume with.
     pub width: u32,
     /// The width to reach: the desired count, or the fewest workers that can hold the state if that is more.
     wanted: u32,
+    /// The width that a rescale would give now.
+    reachable: u32,
+    pub readiness: Readiness,
     phase: Phase,
     /// When the job's last pause ended.
     resumed_at: Time,
@@ -44,15 +48,20 @@ pub(super) struct Rescaler {
     items_since_checkpoint: f64,
 }
 
-/// The start of a pause.
-pub(super) struct Pause {
-    /// The work since the last checkpoint, in seconds of service time, which must be done again.
-    pub lost_work: f64,
+/// Whether a vertex can be rescaled now. A job goes by the greatest value among its vertices.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Readiness {
+    NotNeeded,
+    Ready,
+    /// The vertex is paused, or has to wait for workers or for the end of a batch.
+    Waiting,
+    /// The vertex has lost a worker.
+    Forced,
 }
 
 impl Rescaler {
     /// `None` unless the workload is a stream job.
-    pub fn new(workload: &Workload, workers: u32) -> Option<Self> {
+    pub(super) fn new(workload: &Workload, workers: u32) -> Option<Self> {
         let state = workload.state()?.clone();
         let width = if workers < state.min_workers(Time::ZERO).min(MAX_REPLICAS) { 0 } else { workers };
         let mut rescaler = Self {
@@ -60,6 +69,8 @@ impl Rescaler {
             state,
             width,
             wanted: width,
+            reachable: width,
+            readiness: Readiness::NotNeeded,
             phase: Phase::Running,
             resumed_at: Time::BEFORE_START,
             patience_ends: None,
@@ -87,6 +98,7 @@ impl Rescaler {
             width: self.width,
             effective_parallelism: self.workload.effective_workers(self.width),
             running_since: (self.working() > 0).then_some(self.resumed_at),
+            input: None,
         }
     }
 
@@ -109,40 +121,61 @@ impl Rescaler {
         self.wanted.max(self.width).max(previous_width)
     }
 
-    /// Ends a pause that is due, and starts one if the workers for it are ready.
-    pub fn reconcile(&mut self, now: Time, desired: u32, ready: u32, pending: f64) -> Option<Pause> {
+    /// Ends a pause that is due, and works out whether the workers for the next are ready.
+    pub fn reconcile(&mut self, now: Time, desired: u32, ready: u32, pending: f64) {
         let min_workers = self.state.min_workers(now).min(MAX_REPLICAS);
         self.wanted = desired.max(min_workers);
         self.process_due(now, pending);
         if self.is_paused() {
-            return None;
+            return self.readiness = Readiness::Waiting;
         }
         let lost_a_worker = ready < self.width;
-        let to = match self.wanted.min(ready) {
+        self.reachable = match self.wanted.min(ready) {
             reachable if reachable >= min_workers => reachable,
             _ if lost_a_worker => 0,
             _ => self.width,
         };
-        if to == self.width {
-            self.patience_ends = None;
-            return None;
+        if self.reachable == self.width {
+            (self.patience_ends, self.readiness) = (None, Readiness::NotNeeded);
+            return;
         }
         let mid_batch = self.batch.0 < now && now < self.batch.1;
-        let waiting = to < self.wanted && now < *self.patience_ends.get_or_insert(now + self.state.patience);
-        if (waiting || mid_batch) && !lost_a_worker {
-            return None;
+        let waiting =
+            self.reachable < self.wanted && now < *self.patience_ends.get_or_insert(now + self.state.patience);
+        self.readiness = match () {
+            () if lost_a_worker => Readiness::Forced,
+            () if waiting || mid_batch => Readiness::Waiting,
+            () => Readiness::Ready,
+        };
+    }
+
+    /// Whether the vertex has asked for more workers, and none of them is ready yet.
+    pub fn awaits_workers(&self) -> bool {
+        self.readiness == Readiness::NotNeeded && self.wanted > self.width
+    }
+
+    /// How long a rescale at `now` would restore state, and how long it would then replay items.
+    pub fn pause_lengths(&self, now: Time) -> [Span; 2] {
+        match self.reachable {
+            0 => [Span::ZERO; 2],
+            to => [self.state.pause(now, self.width, to), self.time_for(self.items_since_checkpoint, to)],
         }
-        self.patience_ends = None;
-        let from = std::mem::replace(&mut self.width, to);
-        (to > 0).then(|| {
-            self.phase = Phase::Restoring { from, until: now + self.state.pause(now, from, to) };
-            Pause { lost_work: self.items_since_checkpoint * self.workload.service_seconds() }
+    }
+
+    /// Changes the width, and pauses unless that leaves no worker. Returns the work since the last checkpoint, in seconds
+    /// of service time, which must be done again.
+    pub fn rescale(&mut self, now: Time, [restore, replay]: [Span; 2]) -> Option<f64> {
+        (self.patience_ends, self.readiness) = (None, Readiness::NotNeeded);
+        let from = std::mem::replace(&mut self.width, self.reachable);
+        (self.width > 0).then(|| {
+            self.phase = Phase::Restoring { from, until: now + restore, replay };
+            self.items_since_checkpoint * self.workload.service_seconds()
         })
     }
 
     /// Counts a step's items as not yet checkpointed or, during a pause, adds the work of the pause to the step.
     #[inline(never)]
-    pub fn record(&mut self, step: &mut Step, count: &ReplicaCounts) {
+    pub(super) fn record(&mut self, step: &mut Step, count: &ReplicaCounts) {
         if let Phase::Restoring { .. } = self.phase {
             let cpu = &self.workload.cpu;
             let above = |baseline: f64| (self.state.restore_cpu.min(cpu.max_cores()) - baseline).max(0.0);
@@ -151,7 +184,7 @@ impl Rescaler {
                     + above(cpu.baseline(false)) * f64::from(count.ready - count.in_startup_burst));
         }
         if let Phase::Replaying { .. } = self.phase {
-            let items = self.throughput() * step.seconds;
+            let items = self.throughput(self.width) * step.seconds;
             step.usage.work += items;
             step.usage.busy += items / self.workload.capacity;
             step.traffic.responses += items;
@@ -162,8 +195,10 @@ impl Rescaler {
     }
 
     fn process_due(&mut self, now: Time, pending: f64) {
-        if matches!(self.phase, Phase::Restoring { until, .. } if until <= now) {
-            self.phase = Phase::Replaying { until: now + self.time_for(self.items_since_checkpoint) };
+        if let Phase::Restoring { until, replay, .. } = self.phase
+            && until <= now
+        {
+            self.phase = Phase::Replaying { until: now + replay };
         }
         let replayed = matches!(self.phase, Phase::Replaying { until } if until <= now);
         if replayed {
@@ -176,7 +211,8 @@ impl Rescaler {
             && (replayed || self.batch.1 <= now)
         {
             // A batch takes all that is waiting, so a job that is behind has long batches.
-            self.batch = (now, (now.round_down(Time::ZERO, batch) + batch).max(now + self.time_for(pending)));
+            self.batch =
+                (now, (now.round_down(Time::ZERO, batch) + batch).max(now + self.time_for(pending, self.width)));
         }
     }
 
@@ -188,12 +224,12 @@ impl Rescaler {
         }
     }
 
-    /// Items per second at the current width.
-    fn throughput(&self) -> f64 {
-        self.workload.effective_workers(self.width) * self.workload.capacity
+    /// Items per second at a width.
+    fn throughput(&self, width: u32) -> f64 {
+        self.workload.effective_workers(width) * self.workload.capacity
     }
 
-    fn time_for(&self, items: f64) -> Span {
-        if self.width == 0 { Span::ZERO } else { Span::nearest(items / self.throughput()) }
+    fn time_for(&self, items: f64, width: u32) -> Span {
+        if width == 0 { Span::ZERO } else { Span::nearest(items / self.throughput(width)) }
     }
 }

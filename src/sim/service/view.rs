@@ -9,21 +9,24 @@ use super::replica::Replica;
 use super::replica_set::ReplicaSet;
 use super::rescaler::Rescaler;
 use crate::measure::record::FleetStatus;
-use crate::policy::fleet_view::{FleetView, ReplicaInfo, ReplicaPhase, ReplicaRole, Sample, StreamJobStatus};
+use crate::policy::fleet_view::{FleetView, JobInput, ReplicaInfo, ReplicaPhase, ReplicaRole, Sample, StreamJobStatus};
 use crate::policy::observation::{Observation, Readings};
 use crate::scenario::metrics::Signal;
 use crate::scenario::timing::Calendar;
-use crate::sim::call_group::CallGroup;
 use crate::sim::flow;
-use crate::sim::traffic::LoadFactors;
+use crate::sim::traffic::{LoadFactors, Step, Traffic};
 use crate::units::{Span, Time};
 
 /// The state of a service that an [`Observation`] is made from.
 pub(super) struct ObservableState {
+    /// The service's index in its call group.
+    pub member: usize,
     pub replicas: ReplicaSet,
     pub status: FleetStatus,
     /// Present for a stream job.
     pub rescaler: Option<Rescaler>,
+    /// Present for a vertex of a stream job that is not a source.
+    pub job_input: Option<JobInput>,
     /// One pipeline for each signal that is sampled.
     pub pipelines: Vec<MetricPipeline>,
     /// The latest sample of each signal to have been delivered.
@@ -43,7 +46,7 @@ pub(super) struct ObservableState {
 pub(crate) struct View<'a> {
     pub(super) now: Time,
     pub(super) state: &'a ObservableState,
-    pub(super) group: &'a CallGroup,
+    pub(super) traffic: &'a dyn Traffic,
 }
 
 impl View<'_> {
@@ -115,9 +118,11 @@ impl FleetView for View<'_> {
             ReplicaSet::empty(Arc::clone(spec), Arc::clone(faults), *seed),
             flow::at_constant_rate(spec, self.state.first_rate),
         );
-        Fleet { now: Time::BEFORE_START, replicas: &mut replicas, traffic: traffic.service_mut(), nodes: None }
+        Fleet { now: Time::BEFORE_START, replicas: &mut replicas, traffic: traffic.service_mut(0), nodes: None }
             .add_warm(count.ready);
-        let one_second = traffic.init_steady_state(LoadFactors::initial(&spec.workload));
+        let mut steps = [Step::default()];
+        traffic.init_steady_state(&[LoadFactors::initial(&spec.workload, count.ready)], &mut steps);
+        let [one_second] = steps;
         Some(self.pipeline(signal)?.usage_per_replica(&one_second, &replicas))
     }
 
@@ -128,15 +133,15 @@ impl FleetView for View<'_> {
 
     fn has_requests(&self) -> bool {
         // The flow engine's sums leave rounding errors.
-        self.group.service().pending() > 1e-9
+        self.traffic.pending(self.state.member) > 1e-9
     }
 
     fn next_request(&self) -> Time {
-        self.group.quiet_until(self.now)
+        self.traffic.quiet_until(self.state.member, self.now)
     }
 
     fn job(&self) -> Option<StreamJobStatus> {
-        self.state.rescaler.as_ref().map(Rescaler::view)
+        Some(StreamJobStatus { input: self.state.job_input, ..self.state.rescaler.as_ref()?.view() })
     }
 
     fn partitions(&self) -> Option<u32> {
@@ -152,6 +157,6 @@ impl FleetView for View<'_> {
     }
 
     fn failing(&self) -> Vec<ReplicaInfo> {
-        health_checks::failing(self.now, &self.state.replicas, self.group.service())
+        health_checks::failing(self.now, &self.state.replicas, self.traffic.service(self.state.member))
     }
 }

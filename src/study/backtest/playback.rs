@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use crate::error::Result;
 use crate::history::{History, held, window};
+use crate::measure::record::Observer;
 use crate::measure::recorder::Recorder;
 use crate::scenario::Scenario;
 use crate::scenario::points::{Interpolation, Points};
-use crate::scenario::service_id::ServiceId;
 use crate::setup::Setup;
 use crate::sim::engine::Engine;
 use crate::sim::simulation::Simulation;
@@ -59,7 +59,7 @@ impl Playback {
         };
         let points =
             points.into_iter().map(|(rows, rate)| (Time::ZERO + Span::nearest(rows * history.step.seconds()), rate));
-        let service = scenario.service_mut(ServiceId::PRIMARY);
+        let service = scenario.service_mut(scenario.focus);
         service.set_load(Points { points: points.collect(), between });
         service.trace_step = Some(history.step);
         service.workload.age = service.workload.age.filter(|_| self.is_from_the_start);
@@ -75,7 +75,8 @@ impl Playback {
     /// Runs a setup to which this playback has been applied.
     pub fn record(&self, setup: &Setup, engine: Engine, seed: u64) -> Result<History> {
         let mut recorder = Recorder::like(&self.history);
-        Simulation::new(setup, engine, seed)?.observe(&mut recorder)?;
+        Simulation::new(setup, engine, seed)?
+            .observe(&mut (setup.scenario().focus, &mut recorder as &mut dyn Observer))?;
         Ok(recorder.finish())
     }
 }

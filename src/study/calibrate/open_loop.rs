@@ -12,7 +12,6 @@ use crate::policy::controller::Controller;
 use crate::policy::observation::Observation;
 use crate::scenario::MAX_REPLICAS;
 use crate::scenario::metrics::Signal;
-use crate::scenario::service_id::ServiceId;
 use crate::setup::Setup;
 use crate::sim::engine::Engine;
 use crate::study::backtest::playback::Playback;
@@ -61,7 +60,7 @@ impl Episode {
         let setup = setup.changed(|scenario, policy| {
             self.playback.apply(scenario);
             (scenario.faults, scenario.nodes) = (Vec::new(), None);
-            let service = scenario.service_mut(ServiceId::PRIMARY);
+            let service = scenario.service_mut(scenario.focus);
             (service.runs_on_nodes, service.workload.replicas) = (false, Some(self.counts[0]));
             let cold_start = service.cold_start.typical();
             service.cold_start.stages.clear();

@@ -78,7 +78,8 @@ fn best_oracle(evaluator: &Evaluator<'_>, given: &[Case]) -> Option<(f64, Vec<Ca
             hold: Span::of_seconds(60 * hold_minutes),
         });
         let unbounded = |_: &mut _, policy: &mut Policy| {
-            *policy = policy.with_only_nodes(ORACLE_NAME, Bounds { min: 0, max: MAX_REPLICAS })
+            policy.name = ORACLE_NAME.into();
+            policy.remove_controllers(Bounds { min: 0, max: MAX_REPLICAS });
         };
         let with_oracle = |case| Some(Case { oracle, ..baseline(case, unbounded)? });
         let cases: Vec<_> = given.iter().map(with_oracle).collect::<Option<_>>()?;

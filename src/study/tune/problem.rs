@@ -2,7 +2,6 @@
 
 use super::goal;
 use crate::measure::requirement::Requirement;
-use crate::scenario::service_id::ServiceId;
 use crate::scenario::slo::ASSUMED_AVAILABILITY;
 use crate::study::case::{Case, RunOptions};
 use crate::study::cost::CostBasis;
@@ -54,7 +53,7 @@ impl Tuning<'_> {
     pub(super) fn with_assumed_slo(&self, case: &Case) -> Option<Case> {
         match self.assumes_slo(case) {
             true => case.changed(|scenario, _| {
-                scenario.service_mut(ServiceId::PRIMARY).slo.availability = Some(ASSUMED_AVAILABILITY);
+                scenario.service_mut(scenario.focus).slo.availability = Some(ASSUMED_AVAILABILITY);
             }),
             false => Some(case.clone()),
         }

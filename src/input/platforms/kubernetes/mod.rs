@@ -14,7 +14,7 @@ pub(crate) mod values;
 
 use crate::error::{Result, SourceSpan, listed, suggest};
 use crate::input::doc::node::{ConfigNode, Data};
-use object::{full_name, has_name, is_horizontal_autoscaler, kind, name, targets};
+use object::{full_name, has_name, is_horizontal_autoscaler, kind, name, target_name, targets};
 
 /// The Kubernetes objects of one file, with any lists flattened.
 pub(crate) struct Objects {
@@ -40,14 +40,10 @@ impl Objects {
     /// [`related_objects::KEYS`].
     pub fn choose(&self, wanted: Option<&str>) -> Result<ConfigNode> {
         let of_kind = |wanted| self.objects.iter().filter(move |object| kind(object) == wanted);
-        // A FlinkDeployment that an HPA scales is only its workload.
-        let is_scaled = |object: &ConfigNode| of_kind("HorizontalPodAutoscaler").any(|hpa| targets(hpa, object));
-        let scalers =
-            self.objects.iter().filter(|object| is_horizontal_autoscaler(object) && !is_scaled(object)).collect();
         let configs = of_kind("ConfigMap").filter(|object| name(object) == "config-autoscaler").collect();
         // In order of preference: without a name, the choice is made in the first list that is not empty.
         let candidates: [Vec<_>; 4] =
-            [scalers, of_kind("VerticalPodAutoscaler").collect(), of_kind("NodePool").collect(), configs];
+            [self.scalers(), of_kind("VerticalPodAutoscaler").collect(), of_kind("NodePool").collect(), configs];
         let named =
             candidates.iter().find(|all| wanted.is_some_and(|wanted| all.iter().any(|it| has_name(it, wanted))));
         let chosen =
@@ -56,6 +52,23 @@ impl Objects {
         let mut tree = if is_horizontal_autoscaler(chosen) { chosen.clone() } else { ConfigNode::table(&chosen.place) };
         related_objects::attach(&mut tree, chosen, &self.objects);
         Ok(tree)
+    }
+
+    /// The tree of each autoscaler that sets a count, with the name of what it scales.
+    pub fn by_workload(&self) -> Vec<(String, ConfigNode)> {
+        let with_tree = |scaler: &ConfigNode| {
+            let mut tree = scaler.clone();
+            related_objects::attach(&mut tree, scaler, &self.objects);
+            (target_name(scaler).unwrap_or(name(scaler)).to_owned(), tree)
+        };
+        self.scalers().into_iter().map(with_tree).collect()
+    }
+
+    fn scalers(&self) -> Vec<&ConfigNode> {
+        // A FlinkDeployment that an HPA scales is only its workload.
+        let hpas = || self.objects.iter().filter(|object| kind(object) == "HorizontalPodAutoscaler");
+        let is_scaled = |object: &ConfigNode| hpas().any(|hpa| targets(hpa, object));
+        self.objects.iter().filter(|object| is_horizontal_autoscaler(object) && !is_scaled(object)).collect()
     }
 
     fn select_one<'a>(&self, all: &[&'a ConfigNode], wanted: Option<&str>) -> Result<&'a ConfigNode> {

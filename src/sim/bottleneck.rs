@@ -1,0 +1,95 @@
+//! Traces the failures and delays that clients see to the service that caused them.
+//!
+//! Trouble starts where clients or a backlog feel it. A service passes its trouble on to a callee if that callee's
+//! calls failed, or took so long that they used up the service's slots, or if it cannot connect to the callee.
+
+use super::topology::{Edge, Topology};
+use super::traffic::{CallStep, Step};
+use crate::measure::record::{FleetStatus, StepBlame};
+use crate::scenario::call::CallKind;
+
+/// A step is troubled if more than this share of its requests fail or miss the SLO's latency.
+const TROUBLED_SHARE: f64 = 0.01;
+
+/// A callee is blamed for slowness if it makes its caller's requests take at least this share longer.
+const NOTABLE_SLOWDOWN: f64 = 0.25;
+
+/// The traffic of a call group in one step. Each slice has an entry for every member, or for every edge.
+pub(super) struct GroupStep<'a> {
+    pub topology: &'a Topology,
+    pub steps: &'a [Step],
+    pub calls: &'a [CallStep],
+    pub status: &'a dyn Fn(usize) -> FleetStatus,
+    /// The callee that a member's replicas cannot connect to.
+    pub refused_by: &'a dyn Fn(usize) -> Option<usize>,
+}
+
+impl GroupStep<'_> {
+    /// Overwrites `blames`, which has an entry for every member.
+    pub fn trace(&self, blames: &mut [StepBlame]) {
+        blames.iter_mut().enumerate().for_each(|(member, blame)| *blame = self.felt_at(member));
+        for member in 0..blames.len() {
+            let StepBlame { caused, bottleneck_seconds, .. } = blames[member];
+            if caused + bottleneck_seconds > 1e-9
+                && let Some((callee, share)) = self.culprit(member)
+            {
+                blames[member].caused -= caused * share;
+                blames[callee].caused += caused * share;
+                if share > 0.5 {
+                    blames[member].bottleneck_seconds = 0.0;
+                    blames[callee].bottleneck_seconds = blames[callee].bottleneck_seconds.max(bottleneck_seconds);
+                }
+            }
+        }
+    }
+
+    /// The trouble that a member's own clients or its backlog have, all of it blamed on the member.
+    #[inline]
+    fn felt_at(&self, member: usize) -> StepBlame {
+        let (Step { traffic, seconds, .. }, spec) = (&self.steps[member], &self.topology.members[member].spec);
+        let keeps_backlog = spec.workload.as_queue().is_some();
+        if !spec.has_clients() && !keeps_backlog {
+            return StepBlame::default();
+        }
+        let calls = || self.topology.members[member].incoming.iter().map(|&edge| self.calls[edge]);
+        let client_offered = (traffic.offered - calls().map(|call| call.made).sum::<f64>()).max(0.0);
+        let failed = (traffic.failed - calls().map(|call| call.failed).sum::<f64>()).max(0.0);
+        let is_troubled = failed + traffic.slow > TROUBLED_SHARE * traffic.offered.max(1e-9);
+        // The items of a backlog fail alike, whoever sent them.
+        let client_share = if keeps_backlog && traffic.offered > 0.0 { client_offered / traffic.offered } else { 1.0 };
+        StepBlame {
+            client_offered,
+            client_failed: failed * client_share,
+            caused: failed,
+            bottleneck_seconds: if is_troubled { *seconds } else { traffic.backlogged_seconds },
+        }
+    }
+
+    /// The callee that is most to blame for a member's trouble, and its share of the blame.
+    fn culprit(&self, member: usize) -> Option<(usize, f64)> {
+        let (Step { traffic, seconds, .. }, status) = (&self.steps[member], (self.status)(member));
+        let (spec, outgoing) = (&self.topology.members[member].spec, self.topology.members[member].outgoing.clone());
+        let worst = |harm: &dyn Fn(&Edge, CallStep) -> f64| {
+            let harms = outgoing.clone().map(|edge| (&self.topology.edges[edge], self.calls[edge]));
+            harms.map(|(edge, step)| (edge.to, harm(edge, step))).max_by(|a, b| a.1.total_cmp(&b.1))
+        };
+        let (callee, failed) =
+            worst(&|edge, step| if edge.call.kind == CallKind::Blocking { step.failed } else { 0.0 })?;
+        if failed > 0.5 * traffic.failed.max(traffic.slow).max(TROUBLED_SHARE * traffic.backlog).max(1e-9) {
+            return Some((callee, 1.0));
+        } else if let Some(callee) = (self.refused_by)(member) {
+            return Some((callee, 1.0));
+        }
+        let (callee, lost_seconds) = worst(&|edge, step| {
+            let idle_seconds = if edge.call.waits() { self.topology.members[edge.to].spec.idle_seconds() } else { 0.0 };
+            let at_once = if edge.call.is_parallel { edge.call.per_request.max(1.0) } else { 1.0 };
+            (step.seconds - step.made * idle_seconds) / at_once
+        })?;
+        // What the member could not have served even with idle callees is its own fault.
+        let capacity = f64::from(status.ready - status.broken.min(status.ready)) * spec.capacity_with_calls() * seconds;
+        let own_share =
+            if traffic.failed > 0.0 { ((traffic.offered - capacity) / traffic.failed).clamp(0.0, 1.0) } else { 0.0 };
+        let is_notable = lost_seconds > NOTABLE_SLOWDOWN * traffic.responses * spec.idle_seconds();
+        (is_notable && !status.paused).then_some((callee, 1.0 - own_share))
+    }
+}

@@ -1,0 +1,250 @@
+//! Finds the rates and the response times of one step, which depend on each other.
+//!
+//! Rates pass from callers to callees, and responses pass back, until a round changes nothing. The search starts from the
+//! last step's answer, so a retry storm stays in the state that it is in. Only what a change reaches is worked out again.
+
+use std::sync::Arc;
+
+use super::inflow::Inflow;
+use super::node::{Node, differs};
+use super::permits::{PermitUse, PermitWait, Permits};
+use super::stage;
+use crate::scenario::call::CallKind;
+use crate::sim::flow::moments::{NEGLIGIBLE, Outcome};
+use crate::sim::topology::{Edge, Topology};
+use crate::units::FastMinMax;
+
+const MAX_ROUNDS: usize = 60;
+
+/// How weakly free slots constrain the queues behind them, as fitted to the `request` engine.
+const FREE_SLOT_WEIGHT: f64 = 2.0;
+
+pub(super) struct Solver {
+    pub topology: Arc<Topology>,
+    pub nodes: Vec<Node>,
+    /// One for each edge, and then one for each kind of client.
+    pub inflows: Vec<Inflow>,
+    pub links: Vec<Link>,
+    /// One for each of the inflows that are not edges.
+    pub clients: Vec<Clients>,
+}
+
+/// The caller's side of an edge.
+pub(super) struct Link {
+    pool: Option<Permits>,
+    pub pool_wait: PermitWait,
+    /// The calls that are made for each request that starts.
+    per_request: f64,
+    /// The mean time that they take together.
+    seconds: f64,
+    /// The part of the caller's `variance_in_slots` that is at this callee.
+    variance: f64,
+    elasticity: f64,
+    /// The calls per second that the callee lets a vertex of a stream job make.
+    pub allowed_rate: f64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Clients {
+    /// The number of users or, without `think_seconds`, the requests per second.
+    pub load: f64,
+    pub think_seconds: Option<f64>,
+}
+
+impl Link {
+    pub fn new(Edge { from, call, .. }: &Edge, topology: &Topology) -> Self {
+        let at_once = if call.is_parallel { call.per_request.ceil() } else { 1.0 };
+        let contenders = at_once * f64::from(topology.members[*from].spec.threads());
+        Self {
+            pool: call.pool.filter(|_| call.waits()).and_then(|size| Permits::new(size, contenders)),
+            pool_wait: PermitWait::default(),
+            per_request: call.per_request,
+            seconds: 0.0,
+            variance: 0.0,
+            elasticity: 0.0,
+            allowed_rate: f64::INFINITY,
+        }
+    }
+}
+
+impl Solver {
+    /// Returns whether it found rates that agree.
+    pub fn solve(&mut self, seconds: f64) -> bool {
+        self.nodes.iter_mut().for_each(|node| node.begin_search(seconds));
+        for _ in 0..MAX_ROUNDS {
+            if !self.pass_rates_on(seconds) {
+                return true;
+            }
+            self.pass_responses_back();
+        }
+        !self.pass_rates_on(seconds)
+    }
+
+    /// Returns whether any service has something new to tell its callers.
+    fn pass_rates_on(&mut self, seconds: f64) -> bool {
+        let mut has_changed = false;
+        for (node, member) in self.nodes.iter_mut().zip(&self.topology.members) {
+            let (mut rate, mut weighted_elasticity) = (0.0, 0.0);
+            for &index in &node.inflows {
+                let inflow = &mut self.inflows[index];
+                let elasticity = match index.checked_sub(self.links.len()) {
+                    Some(clients) => self.clients[clients].send(inflow, seconds),
+                    None => self.links[index].elasticity,
+                };
+                rate += inflow.rate;
+                // A sender who has timed out no longer waits for the queue.
+                weighted_elasticity += inflow.rate * inflow.rate * elasticity * (1.0 - inflow.late);
+            }
+            node.offer(rate, if weighted_elasticity > 0.0 { weighted_elasticity / (rate * rate) } else { 0.0 });
+            has_changed |= node.is_stale || node.has_news || node.has_stale_calls;
+            if member.outgoing.is_empty() {
+                continue;
+            }
+            let started = node.started();
+            for edge in member.outgoing.clone() {
+                let (link, call) = (&mut self.links[edge], &self.topology.edges[edge].call);
+                self.inflows[edge].send(started * link.per_request, seconds);
+                if call.waits() {
+                    link.elasticity =
+                        elasticity(node, link) / if call.is_parallel { call.per_request.fast_max(1.0) } else { 1.0 };
+                }
+                node.has_stale_calls |= (node.has_news || node.is_stale) && link.pool.is_some();
+            }
+        }
+        has_changed
+    }
+
+    fn pass_responses_back(&mut self) {
+        for member in (0..self.nodes.len()).rev() {
+            if std::mem::take(&mut self.nodes[member].has_stale_calls) {
+                let calls = self.make_calls(member);
+                let max_rate = self.apply_backpressure(member, calls.time().mean);
+                self.nodes[member].set_calls(calls, max_rate);
+            }
+            self.nodes[member].try_step();
+            if std::mem::take(&mut self.nodes[member].has_news) {
+                self.publish(member);
+            }
+        }
+    }
+
+    /// Tells a service's clients and callers how it responds.
+    fn publish(&mut self, member: usize) {
+        let below = self.topology.members[member].outgoing.clone().map(|edge| self.links[edge].variance).sum::<f64>();
+        let node = &mut self.nodes[member];
+        let admitted = node.publish();
+        node.variance_in_slots = node.working() + below;
+        let (variance, rate, rejected) =
+            (node.variance_in_slots + node.response.queue_variance, node.rate, node.response.rejected);
+        let keeps_backlog = node.spec.workload.as_queue().is_some();
+        for position in 0..self.nodes[member].inflows.len() {
+            let index = self.nodes[member].inflows[position];
+            let inflow = &mut self.inflows[index];
+            if !keeps_backlog {
+                inflow.respond(rejected, &admitted);
+            }
+            if let Some(Edge { from, call, .. }) = self.topology.edges.get(index) {
+                self.links[index].variance =
+                    if call.waits() { variance * inflow.rate / rate.fast_max(NEGLIGIBLE) } else { 0.0 };
+                self.nodes[*from].has_stale_calls |= call.kind != CallKind::Enqueue;
+            }
+        }
+    }
+
+    /// Works out what becomes of all the calls of one request, and how many of each it makes.
+    fn make_calls(&mut self, member: usize) -> Outcome {
+        let (outgoing, mut all) = (self.topology.members[member].outgoing.clone(), Outcome::INSTANT);
+        let mut parallel = Vec::new();
+        for edge in outgoing {
+            let (link, call) = (&mut self.links[edge], &self.topology.edges[edge].call);
+            let mut outcome = self.inflows[edge].outcome;
+            if let Some(pool) = &link.pool {
+                let (node, hold) = (&self.nodes[member], outcome.time());
+                let at_once = if call.is_parallel { call.per_request.fast_max(1.0) } else { 1.0 };
+                let other_seconds = node.own_seconds() + (node.demand.blocked_seconds - link.seconds).fast_max(0.0);
+                link.pool_wait = pool.wait(PermitUse {
+                    rate: node.pressure() * link.per_request,
+                    hold_seconds: hold.mean,
+                    other_seconds: other_seconds * at_once / link.per_request.fast_max(NEGLIGIBLE),
+                    variability: at_once
+                        .midpoint(hold.variance / (hold.mean * hold.mean).fast_max(1e-18))
+                        .min(at_once.max(1.0)),
+                });
+                outcome = Outcome::certain(link.pool_wait.time).then(outcome);
+            }
+            if call.kind == CallKind::Optional {
+                outcome = Outcome::certain(outcome.time());
+            }
+            let reached = all.served.share;
+            if call.is_parallel {
+                (link.per_request, link.seconds) =
+                    (reached * call.per_request, reached * call.per_request.fast_min(1.0) * outcome.time().mean);
+                parallel.push((outcome, call.per_request));
+                if !self.topology.edges.get(edge + 1).is_some_and(|next| call.is_made_with(&next.call)) {
+                    all = all.then(stage::at_once(&std::mem::take(&mut parallel)));
+                }
+            } else {
+                let (stage, made) = stage::in_turn(outcome, call.per_request);
+                (link.per_request, link.seconds) = (reached * made, reached * made * outcome.time().mean);
+                all = all.then(stage);
+            }
+        }
+        all
+    }
+
+    /// Works out the rate that a vertex of a stream job accepts. Returns the most that it may start if it is a source.
+    #[inline]
+    fn apply_backpressure(&mut self, member: usize, call_seconds: f64) -> f64 {
+        if self.nodes[member].spec.workload.state().is_none() {
+            return f64::INFINITY;
+        }
+        let (topology, mut max_rate) = (&self.topology, f64::INFINITY);
+        let is_stream = |edge: &usize| topology.edges[*edge].call.kind == CallKind::Stream;
+        for edge in topology.members[member].outgoing.clone().filter(is_stream) {
+            let Edge { to, call, .. } = &topology.edges[edge];
+            let (inputs, accepted) = (&topology.members[*to].incoming, self.nodes[*to].accepted_rate);
+            let others =
+                inputs.iter().filter(|&&other| other != edge).map(|&other| self.inflows[other].rate).sum::<f64>();
+            // An input gets an even share, or what the others leave.
+            self.links[edge].allowed_rate = (accepted - others).max(accepted / inputs.len() as f64);
+            max_rate = max_rate.min(self.links[edge].allowed_rate / call.per_request);
+        }
+        let node = &mut self.nodes[member];
+        let own_rate = node.capacity.slots / (node.own_seconds() + call_seconds) * (1.0 - 1e-3);
+        let accepted = (own_rate - node.capacity.backlog / node.demand.seconds).clamp(0.0, max_rate);
+        node.has_news |= differs(std::mem::replace(&mut node.accepted_rate, accepted), accepted);
+        if topology.members[member].incoming.iter().any(is_stream) { f64::INFINITY } else { max_rate }
+    }
+}
+
+impl Clients {
+    /// Sets the inflow's rates. Returns the share by which they fall with each further request at the service.
+    #[inline]
+    fn send(self, inflow: &mut Inflow, seconds: f64) -> f64 {
+        let Some(think_seconds) = self.think_seconds else {
+            inflow.send(self.load, seconds);
+            return 0.0;
+        };
+        inflow.send(self.load / (think_seconds + inflow.outcome.time().mean), seconds);
+        1.0 / (inflow.request_rate * think_seconds).fast_max(0.01)
+    }
+}
+
+/// The share by which a caller's rate falls with each further request that waits at one callee.
+///
+/// That is one over the variance of the number of senders who are elsewhere. They are limited by the caller's own
+/// senders, by its slots as far as those are all in use, and by its pool likewise.
+#[inline]
+fn elasticity(caller: &Node, link: &Link) -> f64 {
+    let when_full = |saturation: f64, count: f64| saturation / (FREE_SLOT_WEIGHT * count * (1.0 - saturation) + 0.01);
+    let senders =
+        caller.demand.elasticity / (1.0 + caller.demand.elasticity * caller.response.queue_variance.fast_min(1e18));
+    let outside = senders + when_full(caller.response.saturation.fast_min(1.0), caller.capacity.slots);
+    let elasticity = outside / (1.0 + outside * (caller.variance_in_slots - link.variance).fast_max(0.0))
+        + link
+            .pool
+            .as_ref()
+            .map_or(0.0, |pool| when_full(link.pool_wait.delayed, pool.count * caller.capacity.replicas));
+    // Less has no effect, and leaves the callee its quicker formulas.
+    if elasticity > 1e-4 { elasticity } else { 0.0 }
+}

@@ -1,0 +1,48 @@
+//! A queue whose arrivals slow down as it grows, because those who send them are waiting in it.
+//!
+//! Such a queue fluctuates less than an open one that holds as many requests, so its servers are idle less often, and it
+//! is full less often. The weights here were fitted to the exact solution of M/M/c with a finite population.
+
+use crate::sim::flow::queue_model::{QueueModel, SteadyState};
+
+/// The constraint on one queue, which is that of a replica or, under a least-busy balancer, of all together.
+#[derive(Clone, Copy)]
+pub(super) struct FinitePopulation {
+    /// The replicas that share the queue.
+    replicas: f64,
+    servers: f64,
+    places: f64,
+    /// One over the number of senders who are not in the queue.
+    elasticity: f64,
+    /// One over the variance that the constraint alone would leave the queue's length.
+    pub precision: f64,
+}
+
+impl FinitePopulation {
+    pub fn new(model: &QueueModel, replicas: f64, elasticity: f64) -> Self {
+        let (servers, places) = (f64::from(model.slots) * replicas, f64::from(model.queue_capacity) * replicas);
+        Self { replicas, servers, places, elasticity, precision: elasticity / model.variability() }
+    }
+
+    /// The steady state that holds as many requests as `open` does.
+    #[inline]
+    pub fn constrain(&self, open: &SteadyState) -> SteadyState {
+        if self.elasticity == 0.0 { *open } else { self.constrained(open) }
+    }
+
+    fn constrained(&self, open: &SteadyState) -> SteadyState {
+        let (in_service, waiting) = (self.servers * open.busy, self.replicas * open.waiting);
+        let (excess, room) = (in_service + waiting - self.servers, self.places - waiting);
+        // With no fluctuation, no request would wait while a server is idle. This share of that overlap remains.
+        let overlap = libm::exp(-(0.9 * excess * excess + 0.25 * waiting) * self.precision)
+            / (1.0 + 2.75 * (in_service + waiting).min(self.servers) * self.elasticity).sqrt();
+        let started = (self.servers - in_service).min(waiting) * (1.0 - overlap);
+        SteadyState {
+            loss: if open.loss > 1e-12 { open.loss * libm::exp(-0.9 * room * room * self.precision) } else { 0.0 },
+            busy: open.busy + started / self.servers,
+            waiting: open.waiting - started / self.replicas,
+            delayed: overlap * open.delayed + (1.0 - overlap) * excess.clamp(0.0, 1.0),
+            log_ratio: open.log_ratio,
+        }
+    }
+}
