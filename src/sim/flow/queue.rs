@@ -11,7 +11,7 @@ use super::draining::DrainingWork;
 use super::fifo::Fifo;
 use super::latency::LatencyAccumulator;
 use super::model::FlowModel;
-use super::queue_model::QueueModel;
+use super::queue_model::{QueueModel, Slots};
 use super::residual::InProgress;
 use super::retried::RetriedLatency;
 use super::slow::SlowShares;
@@ -38,8 +38,7 @@ pub(super) struct QueueFlow {
     pub service_seconds: f64,
     /// The part of `service_seconds` that is not spent on calls.
     pub own_seconds: f64,
-    /// The squared coefficient of variation of the service time.
-    pub service_scv: f64,
+    pub slots_per_worker: Slots,
     /// Whether the items come from another vertex of a stream job, which stalls before a long queue can build.
     pub is_inner_vertex: bool,
     /// The mean service time in seconds on a worker that has finished warming up.
@@ -79,7 +78,7 @@ impl QueueFlow {
             slots: 0.0,
             service_seconds: spec.workload.service_seconds(),
             own_seconds: spec.workload.service_seconds(),
-            service_scv,
+            slots_per_worker: Slots::of(&spec.workload),
             is_inner_vertex: false,
             warm_service_seconds: spec.workload.service_seconds(),
             table: SteadyStateTable::of(queue_model(spec, service_scv, 1)),
@@ -100,11 +99,12 @@ impl QueueFlow {
 
     fn reconfigure(&mut self, factors: LoadFactors) {
         let workload = &self.spec.workload;
-        self.slots = workload.effective_workers(self.workers().min(factors.width)) * f64::from(workload.concurrency);
+        self.slots =
+            workload.effective_workers(self.workers().min(factors.width)) * f64::from(self.slots_per_worker.count);
         self.service_seconds = workload.service_seconds() / self.classes.mean_speed(&self.spec, factors, is_working);
         self.own_seconds = self.service_seconds;
         self.warm_service_seconds = workload.service_seconds() / ReplicaClass::default().speed(&self.spec, factors);
-        let queue_model = queue_model(&self.spec, self.service_scv, (self.slots as u32).max(1));
+        let queue_model = queue_model(&self.spec, self.slots_per_worker.scv, (self.slots as u32).max(1));
         if self.table.model != queue_model {
             self.table = SteadyStateTable::of(queue_model);
         }
@@ -311,7 +311,7 @@ impl QueueFlow {
         let usage = &mut step.usage;
         usage.attempts = traffic.offered;
         usage.work = done * self.configured_for.map_or(1.0, |factors| factors.work_factor);
-        usage.busy = done * self.service_seconds / f64::from(self.spec.workload.concurrency);
+        usage.busy = done * self.service_seconds / f64::from(self.slots_per_worker.count);
         usage.waiting = (waiting_before.midpoint(waiting) + self.stochastic_queue) * seconds;
         usage.in_system = usage.waiting + done * self.service_seconds;
         usage.lag = mean_lag * seconds;
@@ -412,7 +412,7 @@ impl ServiceTraffic for QueueFlow {
             // A stream job's items move with its state, and a broken worker has none.
             return Span::ZERO;
         }
-        let concurrency = self.spec.workload.concurrency;
+        let concurrency = self.slots_per_worker.count;
         let mut items = self.in_service / workers;
         if termination.least_loaded {
             let idle = workers * (1.0 - items / f64::from(concurrency)).max(0.0).powi(concurrency as i32);

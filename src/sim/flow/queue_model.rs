@@ -9,6 +9,8 @@ use std::f64::consts::PI;
 
 use libm::{exp, expm1, log, log1p};
 
+use crate::scenario::workload::Workload;
+
 /// How close to 1 a load may be for its steady state to be computed.
 pub(super) const NEAREST_TO_CAPACITY: f64 = 1.0 / (1 << 20) as f64;
 
@@ -25,6 +27,20 @@ pub(super) struct QueueModel {
     pub arrival_scv: f64,
     /// The squared coefficient of variation of the service time.
     pub service_scv: f64,
+}
+
+/// How a replica's slots are modelled. For a service with no calls, these are its `concurrency` and `service_cv`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Slots {
+    pub count: u32,
+    /// The squared coefficient of variation of the time for which a request holds its slot.
+    pub scv: f64,
+}
+
+impl Slots {
+    pub fn of(workload: &Workload) -> Self {
+        Self { count: workload.concurrency, scv: workload.service_cv * workload.service_cv }
+    }
 }
 
 /// A queue's steady state at one load.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::front_queue::{FrontQueue, ServingCapacity};
 use super::latency::LatencyAccumulator;
 use super::model::FlowModel;
-use super::queue_model::QueueModel;
+use super::queue_model::{QueueModel, Slots};
 use super::queue_positions::QueuePositions;
 use super::replica_group::{GroupParams, ReplicaGroup, SharedState};
 use super::residual::{InProgress, Interruption};
@@ -53,8 +53,7 @@ pub(super) struct ServiceFlow {
     pub front_queue: Option<FrontQueue>,
     /// Attempts per second.
     rate: f64,
-    /// The squared coefficient of variation of the time for which a request holds its slot.
-    pub service_scv: f64,
+    pub slots: Slots,
     pub totals: Totals,
     /// The length of the last step, if it ended in a steady state.
     repeatable: Option<Span>,
@@ -64,8 +63,8 @@ pub(super) struct ServiceFlow {
 
 impl ServiceFlow {
     pub fn new(spec: &Arc<ServiceSpec>, service: &ServiceWorkload) -> Self {
-        let service_scv = spec.workload.service_cv * spec.workload.service_cv;
-        let model = queue_model(spec, service, service_scv, 1);
+        let slots = Slots::of(&spec.workload);
+        let model = queue_model(spec, service, slots, 1);
         let limit = spec.latency_limit_seconds().filter(|&limit| limit < service.timeout.seconds());
         Self {
             spec: Arc::clone(spec),
@@ -92,7 +91,7 @@ impl ServiceFlow {
             ),
             front_queue: service.buffer.map(|buffer| FrontQueue::new(buffer, service.timeout)),
             rate: 0.0,
-            service_scv,
+            slots,
             totals: Totals::default(),
             repeatable: None,
             repeated_seconds: 0.0,
@@ -121,7 +120,7 @@ impl ServiceFlow {
             None => self.groups.push_mut(ReplicaGroup::new(
                 class,
                 cohort,
-                queue_model(&self.spec, &self.service, self.service_scv, 1),
+                queue_model(&self.spec, &self.service, self.slots, 1),
             )),
         }
     }
@@ -129,7 +128,7 @@ impl ServiceFlow {
     /// The cohort for a replica that enters service now: the newest, unless its replicas have long queues.
     fn cohort_to_join(&self) -> u8 {
         let newest = self.groups.iter().map(|group| group.cohort).max().unwrap_or(0);
-        let slots = f64::from(self.spec.workload.concurrency);
+        let slots = f64::from(self.slots.count);
         let has_long_queues =
             |group: &ReplicaGroup| group.cohort == newest && group.jobs_per_replica() > 1.5 * slots + 2.0;
         let may_split = self.service.balancer != Balancer::LeastBusy && newest + 1 < MAX_COHORTS;
@@ -206,7 +205,7 @@ impl ServiceFlow {
             }
             self.lost_share += if class.broken { share } else { 0.0 };
             let params = GroupParams {
-                model: queue_model(&self.spec, &self.service, self.service_scv, peers),
+                model: queue_model(&self.spec, &self.service, self.slots, peers),
                 share: if class.broken { 0.0 } else { share },
                 service_seconds: workload.service_seconds() / speed,
                 work_factor: factors.work_factor,
@@ -252,9 +251,9 @@ impl ServiceFlow {
         let replicas = working().map(|group| f64::from(group.replicas)).sum::<f64>();
         ServingCapacity {
             replicas,
-            slots: replicas * f64::from(self.spec.workload.concurrency),
+            slots: replicas * f64::from(self.slots.count),
             capacity: working().map(|group| group.capacity).sum(),
-            service_scv: self.service_scv,
+            service_scv: self.slots.scv,
             work_factor: self.configured_for.map_or(1.0, |factors| factors.work_factor),
         }
     }
@@ -348,7 +347,7 @@ impl ServiceFlow {
 }
 
 /// The queue model for each of `peers` replicas that share their traffic through the balancer.
-fn queue_model(spec: &ServiceSpec, service: &ServiceWorkload, service_scv: f64, peers: u32) -> QueueModel {
+fn queue_model(spec: &ServiceSpec, service: &ServiceWorkload, slots: Slots, peers: u32) -> QueueModel {
     let workload = &spec.workload;
     let peers = quantise_count(peers);
     let (total_scv, share) = (workload.arrivals.scv(), 1.0 / f64::from(peers));
@@ -357,7 +356,8 @@ fn queue_model(spec: &ServiceSpec, service: &ServiceWorkload, service_scv: f64, 
         Balancer::Random => (1, 1.0 - (1.0 - total_scv) * share),
         Balancer::LeastBusy => (peers, total_scv),
     };
-    QueueModel { slots: workload.concurrency, queue_capacity: service.queue, pooled, arrival_scv, service_scv }
+    let queue_capacity = (workload.concurrency + service.queue).saturating_sub(slots.count);
+    QueueModel { slots: slots.count, queue_capacity, pooled, arrival_scv, service_scv: slots.scv }
 }
 
 impl FlowModel for ServiceFlow {
@@ -427,7 +427,7 @@ impl FlowModel for ServiceFlow {
 
     fn take_totals(&mut self) -> Totals {
         self.flush_steady_run();
-        let QueueModel { slots, service_scv, .. } = queue_model(&self.spec, &self.service, self.service_scv, 1);
+        let QueueModel { slots, service_scv, .. } = queue_model(&self.spec, &self.service, self.slots, 1);
         let SharedState { positions, timeout_seconds, latency, wasted_seconds, .. } = &mut self.state;
         self.totals.lost_work += std::mem::take(wasted_seconds);
         let latency =
@@ -461,7 +461,7 @@ impl ServiceTraffic for ServiceFlow {
         if termination.in_flight_work != OnTermination::Finish {
             let workload = &self.spec.workload;
             let work = InProgress { mean: workload.service_seconds(), scv: workload.service_cv.powi(2) };
-            let waiting = (jobs - f64::from(workload.concurrency)).max(0.0);
+            let waiting = (jobs - f64::from(self.slots.count)).max(0.0);
             let Interruption { unfinished_share: unfinished, lost_seconds: lost } =
                 work.interrupt_after(termination.grace.seconds() - waiting / workload.capacity / 2.0);
             self.totals.interrupted += awaited_jobs * unfinished;

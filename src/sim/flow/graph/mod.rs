@@ -180,7 +180,7 @@ impl Traffic for FlowGraph {
             self.solver.solve(seconds);
             for node in &mut self.solver.nodes {
                 node.station.commit_steady_state(&node.demand);
-                node.update_slot_scv();
+                node.update_slots();
             }
         }
         let Solver { nodes, inflows, .. } = &mut self.solver;

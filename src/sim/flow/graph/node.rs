@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::latency::LatencyMixture;
-use super::permits::{PermitUse, PermitWait, Permits};
+use super::permits::{Limit, PermitUse, PermitWait, Permits};
 use crate::scenario::service::ServiceSpec;
 use crate::scenario::workload::Kind;
 use crate::sim::flow::moments::{NEGLIGIBLE, Outcome};
+use crate::sim::flow::queue_model::Slots;
 use crate::sim::flow::trial::queue::QueueStation;
 use crate::sim::flow::trial::service::ServiceStation;
 use crate::sim::flow::trial::station::{Capacity, Demand, Response, Station};
@@ -24,7 +25,8 @@ pub(super) struct Node {
     pub inflows: Vec<usize>,
     /// The slots for own work, if a replica has more threads than that.
     cores: Option<Permits>,
-    pub core_wait: PermitWait,
+    core_wait: PermitWait,
+    limit: Limit,
     /// What parallel calls add to the squared coefficient of variation of the time between arrivals at the service.
     batch_scv: f64,
     pub capacity: Capacity,
@@ -46,8 +48,8 @@ pub(super) struct Node {
     /// Whether a callee's response has changed since `calls` was worked out.
     pub has_stale_calls: bool,
     damper: Damper,
-    /// The value that [`Station::prepare`] was last given.
-    slot_scv: f64,
+    /// The slots that the station models a replica by. They follow the last step, since each value has its own tables.
+    pub slots: Slots,
     pub latency: LatencyMixture,
     /// The requests per second that are served too late for the SLO. `None` if that must be worked out again.
     pub slow_rate: Option<f64>,
@@ -65,16 +67,16 @@ struct Damper {
 
 impl Node {
     pub fn new(spec: &Arc<ServiceSpec>, is_inner_vertex: bool, batch_scv: f64) -> Self {
-        let by_threads = Arc::new(with_a_slot_per_thread(spec));
-        let station: Box<dyn Station> = match &by_threads.workload.kind {
-            Kind::Service(service) => Box::new(ServiceStation::new(&by_threads, service)),
-            Kind::Queue(queue) => Box::new(QueueStation::new(&by_threads, queue, is_inner_vertex)),
+        let station: Box<dyn Station> = match &spec.workload.kind {
+            Kind::Service(service) => Box::new(ServiceStation::new(spec, service)),
+            Kind::Queue(queue) => Box::new(QueueStation::new(spec, queue, is_inner_vertex)),
         };
         let demand = Demand {
             seconds: 1.0,
             rate: 0.0,
             slowdown: 1.0,
-            blocked_seconds: 0.0,
+            call_seconds: 0.0,
+            stretch: 1.0,
             elasticity: 0.0,
             damping: 0.0,
             max_rate: f64::INFINITY,
@@ -85,6 +87,7 @@ impl Node {
             inflows: Vec::new(),
             cores: Permits::new(spec.workload.concurrency, spec.threads().into()),
             core_wait: PermitWait::default(),
+            limit: Limit::default(),
             batch_scv,
             capacity: Capacity::default(),
             demand,
@@ -97,7 +100,7 @@ impl Node {
             has_news: false,
             has_stale_calls: true,
             damper: Damper::default(),
-            slot_scv: spec.workload.service_cv * spec.workload.service_cv,
+            slots: Slots { count: spec.threads(), ..Slots::of(&spec.workload) },
             latency: LatencyMixture::default(),
             slow_rate: None,
         }
@@ -105,7 +108,7 @@ impl Node {
 
     #[inline]
     pub fn prepare(&mut self, now: Time, factors: LoadFactors) {
-        if self.station.prepare(now, factors, self.slot_scv) {
+        if self.station.prepare(now, factors, self.slots) {
             (self.capacity, self.is_stale, self.has_stale_calls) = (self.station.capacity(), true, true);
         }
     }
@@ -138,12 +141,17 @@ impl Node {
     /// The requests per second that make their calls.
     #[inline]
     pub fn started(&mut self) -> f64 {
-        // A service with spare capacity passes on what it gets, so its trial can wait until its callees have answered.
-        if self.response.is_steady && self.response.rejected < TOLERANCE && self.demand.elasticity == 0.0 {
+        if self.passes_all_on() {
             return self.rate * (1.0 - self.response.rejected);
         }
         self.try_step();
         self.response.started
+    }
+
+    /// A service with spare capacity passes on what it gets, so its trial can wait until its callees have answered.
+    #[inline]
+    fn passes_all_on(&self) -> bool {
+        self.response.is_steady && self.response.rejected < TOLERANCE && self.demand.elasticity == 0.0
     }
 
     /// Makes a trial, if the last no longer holds.
@@ -159,31 +167,34 @@ impl Node {
         self.capacity.own_seconds * self.demand.slowdown
     }
 
-    /// The requests per second that would reach one replica, if it had threads for all.
-    pub fn pressure(&self) -> f64 {
-        let waiting = self.capacity.backlog.max(self.response.waiting - self.capacity.slots);
-        (self.demand.rate + waiting.max(0.0) / self.demand.seconds) / self.capacity.replicas.max(NEGLIGIBLE)
+    /// The requests per second that start on one replica.
+    pub fn rate_per_replica(&self) -> f64 {
+        let started = if self.is_stale && self.passes_all_on() { self.rate } else { self.response.started };
+        started / self.capacity.replicas.max(NEGLIGIBLE)
     }
 
-    /// Sets what becomes of a request's calls, and so how long it holds its slot.
+    /// Sets what becomes of a request's calls, and so how long it holds its slot. `call_seconds` is their mean time
+    /// without the waits for connections, and `pools` is the tightest pool.
     #[inline]
-    pub fn set_calls(&mut self, calls: Outcome, max_rate: f64) {
-        let call_seconds = calls.time().mean;
+    pub fn set_calls(&mut self, calls: Outcome, call_seconds: f64, pools: Limit, max_rate: f64) {
+        let (own_seconds, threads) = (self.own_seconds(), f64::from(self.spec.threads()));
+        self.limit = pools;
         if let Some(cores) = &self.cores {
-            let variability = self.capacity.arrival_scv.midpoint(self.spec.workload.service_cv.powi(2)).max(1e-3);
-            self.core_wait = cores.wait(PermitUse {
-                rate: self.pressure(),
-                hold_seconds: self.own_seconds(),
-                other_seconds: call_seconds,
-                variability,
-            });
+            let hold_scv = self.spec.workload.service_cv.powi(2);
+            let usage = PermitUse {
+                hold_seconds: own_seconds,
+                variability: self.capacity.arrival_scv.midpoint(hold_scv).max(1e-3),
+            };
+            self.core_wait = cores.wait(usage, self.rate_per_replica(), self.slots.count.into());
+            let wait_seconds = cores.longest_wait(usage, own_seconds + call_seconds);
+            self.limit = pools.or_tighter(Limit { wait_seconds, hold_scv, is_pool: false });
         }
-        let blocked_seconds = call_seconds + self.core_wait.time.mean;
-        let own_seconds = self.own_seconds();
-        if differs(own_seconds + blocked_seconds, own_seconds + self.demand.blocked_seconds)
-            || differs(max_rate, self.demand.max_rate)
-        {
-            (self.demand.blocked_seconds, self.demand.max_rate, self.is_stale) = (blocked_seconds, max_rate, true);
+        let stretch =
+            f64::from(self.slots.count) / threads * (1.0 + self.limit.wait_seconds / (own_seconds + call_seconds));
+        let demand = Demand { call_seconds, stretch, max_rate, ..self.demand };
+        let slot_seconds = |demand: &Demand| demand.slot_seconds(self.capacity.own_seconds);
+        if differs(slot_seconds(&demand), slot_seconds(&self.demand)) || differs(max_rate, self.demand.max_rate) {
+            (self.demand, self.is_stale) = (demand, true);
         }
         (self.calls, self.has_news) = (calls, true);
     }
@@ -208,45 +219,63 @@ impl Node {
     /// The requests that are doing their own work.
     #[inline]
     pub fn working(&self) -> f64 {
-        let own_seconds = self.own_seconds();
-        (self.response.jobs - self.response.waiting) * own_seconds / (own_seconds + self.demand.blocked_seconds)
+        self.response.started * self.own_seconds()
     }
 
     /// Takes the step that was tried last.
     #[inline]
     pub fn commit(&mut self, during: Range<Time>, step: &mut Step) {
         self.station.commit(during, &Demand { rate: self.rate, ..self.demand }, step);
-        let (done, own_seconds, core_wait) = (step.traffic.responses, self.own_seconds(), self.core_wait.time.mean);
         step.usage.work *= self.demand.slowdown;
-        // A wait for a core is a wait, and a stall under backpressure is no work either.
-        if self.cores.is_some() || self.demand.max_rate < f64::INFINITY {
-            let held_seconds = own_seconds + self.demand.blocked_seconds - core_wait;
-            step.usage.busy = done
-                * (own_seconds / f64::from(self.spec.workload.concurrency))
-                    .max(held_seconds / f64::from(self.spec.threads()));
-            step.usage.waiting += done * core_wait;
-            step.traffic.backlog += done * core_wait / step.seconds;
+        if self.limit.wait_seconds > 0.0 || self.demand.max_rate < f64::INFINITY {
+            self.correct_usage(step);
         }
         if self.slow_rate.is_none() {
-            self.update_slot_scv();
+            self.update_slots();
         }
     }
 
-    /// Follows the variability of the time in a slot, on a grid so that services share their tables.
-    pub fn update_slot_scv(&mut self) {
-        if self.demand.blocked_seconds == 0.0 && self.batch_scv == 0.0 {
+    /// Restates a step in the service's real slots and threads, where the station has modelled it by others.
+    fn correct_usage(&self, step: &mut Step) {
+        let (done, own_seconds, threads) = (step.traffic.responses, self.own_seconds(), f64::from(self.spec.threads()));
+        // A request that waits for a connection has a thread, and one that waits for a core is not yet in service.
+        let spare_threads = (threads - f64::from(self.slots.count)) * self.capacity.replicas * step.seconds;
+        let pooled = if self.limit.is_pool { step.usage.waiting.min(spare_threads) } else { 0.0 };
+        let held = done * (own_seconds + self.calls.time().mean) + pooled;
+        // A stall under backpressure is no work.
+        step.usage.busy = (done * own_seconds / f64::from(self.spec.workload.concurrency)).max(held / threads);
+        let more_waiting = done * self.core_wait.time.mean - pooled;
+        step.usage.waiting += more_waiting;
+        step.traffic.backlog = (step.traffic.backlog + more_waiting / step.seconds).max(0.0);
+        if self.demand.max_rate == f64::INFINITY {
+            let more_time =
+                held + done * (self.core_wait.time.mean - self.demand.slot_seconds(self.capacity.own_seconds)) - pooled;
+            step.traffic.latency_sum += more_time;
+            step.usage.in_system += more_time;
+            step.in_system = (step.in_system + more_time / step.seconds).max(0.0);
+        }
+    }
+
+    /// Follows how many threads can make progress at once, and how much their time in a slot varies. Both move in steps,
+    /// so that few tables are needed, and have a margin, so that neither alternates between two values.
+    pub fn update_slots(&mut self) {
+        if self.demand.call_seconds == 0.0 && self.batch_scv == 0.0 {
             return;
         }
-        let (own_seconds, calls) = (self.own_seconds(), self.calls.time());
-        let variance =
-            (self.spec.workload.service_cv * own_seconds).powi(2) + calls.variance + self.core_wait.time.variance;
+        let (own_seconds, threads) = (self.own_seconds(), self.spec.threads());
+        let (seconds, count) = (own_seconds + self.demand.call_seconds, f64::from(self.slots.count));
+        let exact = f64::from(threads) * seconds / (seconds + self.limit.wait_seconds);
+        if (exact - count).abs() > (0.1 * count).fast_max(0.7) {
+            self.slots.count = (exact.round() as u32).clamp(1, threads);
+        }
+        let variance = (self.spec.workload.service_cv * own_seconds).powi(2) + self.calls.time().variance;
+        let scv =
+            if self.limit.wait_seconds > 0.25 * seconds { self.limit.hold_scv } else { variance / (seconds * seconds) };
         // Arrivals in batches lengthen a queue as variable service times do.
-        let scv = variance / (own_seconds + self.demand.blocked_seconds).powi(2)
-            + self.batch_scv / self.capacity.replicas.max(1.0);
-        // Values on the grid are a quarter apart, and the margin keeps one from alternating between two.
-        let (exact, on_grid) = (scv.min(100.0) + 0.25, self.slot_scv + 0.25);
+        let scv = scv + self.batch_scv / self.capacity.replicas.fast_max(1.0);
+        let (exact, on_grid) = (scv.fast_min(100.0) + 0.25, self.slots.scv + 0.25);
         if exact > 1.15 * on_grid || on_grid > 1.15 * exact {
-            self.slot_scv = (1.25_f64.powi((libm::log(exact) / libm::log(1.25)).round() as i32) - 0.25).max(0.0);
+            self.slots.scv = (1.25_f64.powi((libm::log(exact) / libm::log(1.25)).round() as i32) - 0.25).max(0.0);
         }
     }
 }
@@ -270,17 +299,4 @@ impl Damper {
 #[inline]
 pub(super) fn differs(a: f64, b: f64) -> bool {
     a != b && (a - b).abs() >= TOLERANCE * a.fast_min(b) + 1e-12
-}
-
-/// The service with a slot for each thread that can hold a request, and as long a service time as before.
-fn with_a_slot_per_thread(spec: &ServiceSpec) -> ServiceSpec {
-    let (threads, mut spec) = (spec.threads(), spec.clone());
-    let workload = &mut spec.workload;
-    let factor = f64::from(threads) / f64::from(workload.concurrency);
-    if let Kind::Service(service) = &mut workload.kind {
-        service.queue = service.queue.saturating_sub(threads - workload.concurrency);
-    }
-    (workload.concurrency, workload.capacity) = (threads, workload.capacity * factor);
-    workload.cpu.per_request /= factor;
-    spec
 }

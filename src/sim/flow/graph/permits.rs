@@ -1,4 +1,8 @@
-//! The wait for something that a replica has fewer of than threads: a slot for its own work, or a pooled connection.
+//! Something that a replica has fewer of than threads: a slot for its own work, or a pooled connection.
+//!
+//! Permits limit how many of a replica's threads can make progress at once. The replica is modelled as a queue with
+//! that many slots, which has the right capacity, and the right wait near capacity. [`Permits::wait`] adds the wait that
+//! such a queue leaves out at lower loads.
 
 use std::sync::Arc;
 
@@ -13,13 +17,10 @@ pub(super) struct Permits {
     table: Arc<SteadyStateTable>,
 }
 
-/// How permits are used on one replica.
+/// How a permit is used.
+#[derive(Clone, Copy)]
 pub(super) struct PermitUse {
-    /// The permits per second that would be asked for, if threads were no limit.
-    pub rate: f64,
     pub hold_seconds: f64,
-    /// The time that a thread spends on other things, for each permit that it takes.
-    pub other_seconds: f64,
     /// See [`QueueModel::variability`].
     pub variability: f64,
 }
@@ -27,8 +28,24 @@ pub(super) struct PermitUse {
 #[derive(Clone, Copy, Default)]
 pub(super) struct PermitWait {
     pub time: Moments,
-    /// The share of the requests that wait.
+    /// The share of the requests that find no permit free.
     pub delayed: f64,
+}
+
+/// The permits that limit a replica most.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Limit {
+    /// How long a request waits for them when every thread is in use.
+    pub wait_seconds: f64,
+    /// The squared coefficient of variation of the time for which one request holds them.
+    pub hold_scv: f64,
+    pub is_pool: bool,
+}
+
+impl Limit {
+    pub fn or_tighter(self, other: Self) -> Self {
+        if other.wait_seconds > self.wait_seconds { other } else { self }
+    }
 }
 
 impl Permits {
@@ -43,23 +60,33 @@ impl Permits {
         })
     }
 
-    /// The wait of an open queue, up to the wait when every thread is in use. The rest is a wait for a thread.
-    pub fn wait(&self, PermitUse { rate, hold_seconds, other_seconds, variability }: PermitUse) -> PermitWait {
-        let gap = hold_seconds / self.count;
-        let load = (rate * gap).min(1.0 - 1e-5);
-        let open = self.table.at(Position::of(load));
-        let open_wait = variability * open.waiting * gap / load;
-        if open_wait.is_nan() || open_wait < 1e-6 * hold_seconds {
-            return PermitWait::default();
-        }
+    /// The wait for one permit when every thread is in use, if a thread that never waited would take one in each
+    /// `cycle_seconds`.
+    pub fn longest_wait(&self, usage: PermitUse, cycle_seconds: f64) -> f64 {
         // The bound of a closed network, with its corner rounded by the mean of a half-normal queue.
-        let bound = self.contenders * gap - hold_seconds - other_seconds;
-        let corner = 0.8 * gap * ((self.contenders - self.count) * variability).sqrt();
-        let longest = bound.midpoint((bound * bound + 4.0 * corner * corner).sqrt());
-        let mean = (open_wait.powi(-4) + longest.powi(-4)).sqrt().sqrt().recip();
-        let delayed = open.delayed.min(mean / (0.5 * gap * variability)).max(1e-12);
-        // The nearer it is to the longest, the less the wait varies.
-        let scv = (1.0 - (mean / longest).powi(2)).max((gap * variability / mean).min(1.0));
-        PermitWait { time: Moments::gamma(mean / delayed, scv).with_chance(delayed), delayed }
+        let gap = usage.hold_seconds / self.count;
+        let bound = self.contenders * gap - cycle_seconds;
+        let corner = 0.8 * gap * ((self.contenders - self.count) * usage.variability).sqrt();
+        let closed = bound.midpoint((bound * bound + 4.0 * corner * corner).sqrt());
+        closed.min(self.open_wait(usage, self.contenders / cycle_seconds).0)
+    }
+
+    /// The wait for one permit at `rate` permits a second, beyond the wait for one of `slots` of the same capacity.
+    pub fn wait(&self, usage: PermitUse, rate: f64, slots: f64) -> PermitWait {
+        let (open, delayed) = self.open_wait(usage, rate);
+        // Near capacity, the waits of two such queues differ by this much.
+        let most = 1.25 * usage.variability * usage.hold_seconds / self.count * (slots.sqrt() - self.count.sqrt());
+        if open < 1e-6 * usage.hold_seconds || most <= 0.0 {
+            return PermitWait { time: Moments::ZERO, delayed };
+        }
+        let mean = open * most / (open * open + most * most).sqrt();
+        PermitWait { time: Moments::gamma(mean / delayed, 1.0).with_chance(delayed), delayed }
+    }
+
+    /// The mean wait and the share that waits, with no limit on the threads.
+    fn open_wait(&self, PermitUse { hold_seconds, variability }: PermitUse, rate: f64) -> (f64, f64) {
+        let load = (rate * hold_seconds / self.count).clamp(1e-6, 1.0 - 1e-5);
+        let steady = self.table.at(Position::of(load));
+        (variability * steady.waiting * hold_seconds / (self.count * load), steady.delayed.max(1e-12))
     }
 }

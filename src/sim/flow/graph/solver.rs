@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use super::inflow::Inflow;
 use super::node::{Node, differs};
-use super::permits::{PermitUse, PermitWait, Permits};
+use super::permits::{Limit, PermitUse, PermitWait, Permits};
 use super::stage;
-use crate::scenario::call::CallKind;
+use crate::scenario::call::{Call, CallKind};
 use crate::sim::flow::moments::{NEGLIGIBLE, Outcome};
 use crate::sim::topology::{Edge, Topology};
 use crate::units::FastMinMax;
@@ -17,7 +17,7 @@ use crate::units::FastMinMax;
 const MAX_ROUNDS: usize = 60;
 
 /// How weakly free slots constrain the queues behind them, as fitted to the `request` engine.
-const FREE_SLOT_WEIGHT: f64 = 2.0;
+const FREE_SLOT_WEIGHT: f64 = 4.0;
 
 pub(super) struct Solver {
     pub topology: Arc<Topology>,
@@ -35,8 +35,6 @@ pub(super) struct Link {
     pub pool_wait: PermitWait,
     /// The calls that are made for each request that starts.
     per_request: f64,
-    /// The mean time that they take together.
-    seconds: f64,
     /// The part of the caller's `variance_in_slots` that is at this callee.
     variance: f64,
     elasticity: f64,
@@ -53,13 +51,11 @@ pub(super) struct Clients {
 
 impl Link {
     pub fn new(Edge { from, call, .. }: &Edge, topology: &Topology) -> Self {
-        let at_once = if call.is_parallel { call.per_request.ceil() } else { 1.0 };
-        let contenders = at_once * f64::from(topology.members[*from].spec.threads());
+        let contenders = at_once(call) * f64::from(topology.members[*from].spec.threads());
         Self {
             pool: call.pool.filter(|_| call.waits()).and_then(|size| Permits::new(size, contenders)),
             pool_wait: PermitWait::default(),
             per_request: call.per_request,
-            seconds: 0.0,
             variance: 0.0,
             elasticity: 0.0,
             allowed_rate: f64::INFINITY,
@@ -105,8 +101,7 @@ impl Solver {
                 let (link, call) = (&mut self.links[edge], &self.topology.edges[edge].call);
                 self.inflows[edge].send(started * link.per_request, seconds);
                 if call.waits() {
-                    link.elasticity =
-                        elasticity(node, link) / if call.is_parallel { call.per_request.fast_max(1.0) } else { 1.0 };
+                    link.elasticity = elasticity(node, link) / at_once(call);
                 }
                 node.has_stale_calls |= (node.has_news || node.is_stale) && link.pool.is_some();
             }
@@ -118,8 +113,9 @@ impl Solver {
         for member in (0..self.nodes.len()).rev() {
             if std::mem::take(&mut self.nodes[member].has_stale_calls) {
                 let calls = self.make_calls(member);
-                let max_rate = self.apply_backpressure(member, calls.time().mean);
-                self.nodes[member].set_calls(calls, max_rate);
+                let (call_seconds, pools) = self.pool_limit(member, calls.time().mean);
+                let max_rate = self.apply_backpressure(member, call_seconds + pools.wait_seconds);
+                self.nodes[member].set_calls(calls, call_seconds, pools, max_rate);
             }
             self.nodes[member].try_step();
             if std::mem::take(&mut self.nodes[member].has_news) {
@@ -159,17 +155,9 @@ impl Solver {
             let (link, call) = (&mut self.links[edge], &self.topology.edges[edge].call);
             let mut outcome = self.inflows[edge].outcome;
             if let Some(pool) = &link.pool {
-                let (node, hold) = (&self.nodes[member], outcome.time());
-                let at_once = if call.is_parallel { call.per_request.fast_max(1.0) } else { 1.0 };
-                let other_seconds = node.own_seconds() + (node.demand.blocked_seconds - link.seconds).fast_max(0.0);
-                link.pool_wait = pool.wait(PermitUse {
-                    rate: node.pressure() * link.per_request,
-                    hold_seconds: hold.mean,
-                    other_seconds: other_seconds * at_once / link.per_request.fast_max(NEGLIGIBLE),
-                    variability: at_once
-                        .midpoint(hold.variance / (hold.mean * hold.mean).fast_max(1e-18))
-                        .min(at_once.max(1.0)),
-                });
+                let node = &self.nodes[member];
+                let slots = f64::from(node.slots.count) * at_once(call);
+                link.pool_wait = pool.wait(pool_use(call, &outcome), node.rate_per_replica() * link.per_request, slots);
                 outcome = Outcome::certain(link.pool_wait.time).then(outcome);
             }
             if call.kind == CallKind::Optional {
@@ -177,19 +165,36 @@ impl Solver {
             }
             let reached = all.served.share;
             if call.is_parallel {
-                (link.per_request, link.seconds) =
-                    (reached * call.per_request, reached * call.per_request.fast_min(1.0) * outcome.time().mean);
+                link.per_request = reached * call.per_request;
                 parallel.push((outcome, call.per_request));
                 if !self.topology.edges.get(edge + 1).is_some_and(|next| call.is_made_with(&next.call)) {
                     all = all.then(stage::at_once(&std::mem::take(&mut parallel)));
                 }
             } else {
                 let (stage, made) = stage::in_turn(outcome, call.per_request);
-                (link.per_request, link.seconds) = (reached * made, reached * made * outcome.time().mean);
+                link.per_request = reached * made;
                 all = all.then(stage);
             }
         }
         all
+    }
+
+    /// Takes the waits for connections out of the mean time of a request's calls, and finds the tightest pool.
+    #[inline]
+    fn pool_limit(&self, member: usize, mut call_seconds: f64) -> (f64, Limit) {
+        let pooled = self.topology.members[member].outgoing.clone().filter_map(|edge| {
+            let (link, call) = (&self.links[edge], &self.topology.edges[edge].call);
+            Some((edge, link.pool.as_ref()?, link.per_request / at_once(call)))
+        });
+        call_seconds -=
+            pooled.clone().map(|(edge, _, turns)| turns * self.links[edge].pool_wait.time.mean).sum::<f64>();
+        let limits = pooled.filter(|&(.., turns)| turns > NEGLIGIBLE).map(|(edge, pool, turns)| {
+            let usage = pool_use(&self.topology.edges[edge].call, &self.inflows[edge].outcome);
+            let cycle_seconds = (self.nodes[member].own_seconds() + call_seconds) / turns;
+            let hold_scv = (2.0 * usage.variability - 1.0) / turns.max(1.0);
+            Limit { wait_seconds: turns * pool.longest_wait(usage, cycle_seconds), hold_scv, is_pool: true }
+        });
+        (call_seconds.fast_max(0.0), limits.fold(Limit::default(), Limit::or_tighter))
     }
 
     /// Works out the rate that a vertex of a stream job accepts. Returns the most that it may start if it is a source.
@@ -247,4 +252,16 @@ fn elasticity(caller: &Node, link: &Link) -> f64 {
             .map_or(0.0, |pool| when_full(link.pool_wait.delayed, pool.count * caller.capacity.replicas));
     // Less has no effect, and leaves the callee its quicker formulas.
     if elasticity > 1e-4 { elasticity } else { 0.0 }
+}
+
+/// How many of these calls one request has outstanding together.
+#[inline]
+fn at_once(call: &Call) -> f64 {
+    if call.is_parallel { call.per_request.fast_max(1.0) } else { 1.0 }
+}
+
+fn pool_use(call: &Call, outcome: &Outcome) -> PermitUse {
+    let hold = outcome.time();
+    let scv = hold.variance / (hold.mean * hold.mean).max(1e-18);
+    PermitUse { hold_seconds: hold.mean, variability: at_once(call).midpoint(scv.min(4.0)) }
 }

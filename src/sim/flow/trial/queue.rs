@@ -9,6 +9,7 @@ use crate::scenario::service::ServiceSpec;
 use crate::scenario::workload::QueueWorkload;
 use crate::sim::flow::model::FlowModel;
 use crate::sim::flow::queue::QueueFlow;
+use crate::sim::flow::queue_model::Slots;
 use crate::sim::traffic::{LoadFactors, ServiceTraffic, Step};
 use crate::units::Time;
 
@@ -48,9 +49,9 @@ impl Station for QueueStation {
         &mut self.model
     }
 
-    fn prepare(&mut self, now: Time, factors: LoadFactors, slot_scv: f64) -> bool {
-        if self.model.service_scv != slot_scv {
-            (self.model.service_scv, self.model.configured_for) = (slot_scv, None);
+    fn prepare(&mut self, now: Time, factors: LoadFactors, slots: Slots) -> bool {
+        if self.model.slots_per_worker != slots {
+            (self.model.slots_per_worker, self.model.configured_for) = (slots, None);
         }
         let waiting = self.model.waiting.items();
         self.model.prepare(now, factors);
@@ -59,8 +60,8 @@ impl Station for QueueStation {
     }
 
     fn capacity(&self) -> Capacity {
-        let QueueFlow { slots, own_seconds, ref waiting, ref spec, .. } = self.model;
-        let replicas = slots / f64::from(spec.workload.concurrency);
+        let QueueFlow { slots, own_seconds, ref waiting, slots_per_worker, .. } = self.model;
+        let replicas = slots / f64::from(slots_per_worker.count);
         Capacity { replicas, slots, own_seconds, arrival_scv: 1.0 / replicas.max(1.0), backlog: waiting.items() }
     }
 

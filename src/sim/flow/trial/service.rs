@@ -10,7 +10,7 @@ use crate::scenario::service::ServiceSpec;
 use crate::scenario::workload::ServiceWorkload;
 use crate::sim::flow::model::FlowModel;
 use crate::sim::flow::moments::{Branch, Moments, NEGLIGIBLE};
-use crate::sim::flow::queue_model::SteadyState;
+use crate::sim::flow::queue_model::{Slots, SteadyState};
 use crate::sim::flow::replica_group::{ReplicaGroup, reaches_steady_state};
 use crate::sim::flow::service::ServiceFlow;
 use crate::sim::flow::table::Position;
@@ -98,10 +98,10 @@ impl Station for ServiceStation {
     }
 
     #[inline]
-    fn prepare(&mut self, now: Time, factors: LoadFactors, slot_scv: f64) -> bool {
+    fn prepare(&mut self, now: Time, factors: LoadFactors, slots: Slots) -> bool {
         let model = &mut self.model;
-        if model.service_scv != slot_scv {
-            (model.service_scv, model.configured_for) = (slot_scv, None);
+        if model.slots != slots {
+            (model.slots, model.configured_for) = (slots, None);
         }
         let (was_configured, groups) = (model.configured_for == Some(factors), model.groups.len());
         model.prepare(now, factors);
@@ -114,7 +114,7 @@ impl Station for ServiceStation {
         let (slots, per_second) =
             working().fold((0.0, 0.0), |sum, it| (sum.0 + it.servers(), sum.1 + it.servers() / it.own_seconds));
         self.capacity = Capacity {
-            replicas: slots / f64::from(model.spec.workload.concurrency),
+            replicas: slots / f64::from(model.slots.count),
             slots,
             own_seconds: if slots > 0.0 { slots / per_second } else { model.spec.workload.service_seconds() },
             arrival_scv: working()

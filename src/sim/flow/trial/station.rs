@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::measure::record::Totals;
 use crate::sim::flow::moments::Moments;
+use crate::sim::flow::queue_model::Slots;
 use crate::sim::traffic::{LoadFactors, ServiceTraffic, Step};
 use crate::units::Time;
 
@@ -14,9 +15,8 @@ pub(in crate::sim::flow) trait Station: Send {
 
     fn traffic_mut(&mut self) -> &mut dyn ServiceTraffic;
 
-    /// Applies the changes to the replicas and the load factors. `slot_scv` is the squared coefficient of variation to
-    /// assume of the time for which a request holds its slot. Returns whether the last trial no longer holds.
-    fn prepare(&mut self, now: Time, factors: LoadFactors, slot_scv: f64) -> bool;
+    /// Applies the changes to the replicas, the load factors and the slots. Returns whether the last trial no longer holds.
+    fn prepare(&mut self, now: Time, factors: LoadFactors, slots: Slots) -> bool;
 
     fn capacity(&self) -> Capacity;
 
@@ -62,8 +62,10 @@ pub(in crate::sim::flow) struct Demand {
     pub rate: f64,
     /// The factor on a request's own time, from contention with the others on its replica.
     pub slowdown: f64,
-    /// The mean time for which a request holds its slot without working.
-    pub blocked_seconds: f64,
+    /// The mean time that a request's calls take.
+    pub call_seconds: f64,
+    /// The factor on the time in a slot that gives a whole number of slots the right capacity.
+    pub stretch: f64,
     /// The share by which `rate` falls with each further request in the service. Zero for clients who do not wait.
     pub elasticity: f64,
     /// From 0 to 1: how far to expect `rate` to fall in proportion as the queue grows beyond its anchor. This only
@@ -77,7 +79,7 @@ impl Demand {
     /// The mean time for which a request holds its slot, if its own work would take `own_seconds` without contention.
     #[inline]
     pub fn slot_seconds(&self, own_seconds: f64) -> f64 {
-        own_seconds * self.slowdown + self.blocked_seconds
+        (own_seconds * self.slowdown + self.call_seconds) * self.stretch
     }
 }
 
