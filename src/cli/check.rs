@@ -11,6 +11,7 @@ use super::{console, inputs};
 use crate::error::{Diagnostic, Error, Result};
 use crate::input::doc::names::stem;
 use crate::input::doc::overrides::Override;
+use crate::input::requirement;
 use crate::input::sources::{self, InputPair};
 use crate::input::suite::{self, Baseline, CheckBaseline, MAX_SEEDS, Origin, Recorded};
 use crate::measure::requirement::Requirement;
@@ -121,7 +122,8 @@ impl Check {
 
 /// Puts the requirements of the scenario's SLO before a check's own. Fails if the check then has none.
 fn require_slo(entry: &mut Entry, case: &Case) -> Result<()> {
-    let of_slo = objective::requirements(&case.scenario().primary().slo, !entry.requirements.is_empty(), MET_IN_SEEDS);
+    requirement::check_services(&entry.requirements, case.scenario()).map_err(|error| error.or_at(&entry.place))?;
+    let of_slo = objective::requirements(case.scenario(), !entry.requirements.is_empty(), MET_IN_SEEDS);
     entry.requirements.splice(..0, of_slo.into_iter().filter(|_| entry.requires_slo));
     if entry.requirements.is_empty() {
         return Err(entry

@@ -102,8 +102,9 @@ pub(super) fn compare(cases: Vec<Case>, folder: &Folder, display: &DisplayOption
     let open_logs = |case: &Case| {
         let (scenario, policy) = (case.scenario(), case.policy());
         let is_stream_job = scenario.primary().workload.state().is_some();
-        (!display.no_report)
-            .then(|| CsvLogs::create(folder, [scenario.name.clone(), policy.name.clone()], is_stream_job))
+        let service = scenario.names_services.then(|| scenario.primary().name.clone());
+        let names = [scenario.name.clone(), policy.name.clone()].into_iter().chain(service).collect();
+        (!display.no_report).then(|| CsvLogs::create(folder, names, is_stream_job))
     };
     comparison::compare::<_, Failure>(cases, open_logs, &|runs| progress.advance(runs))
 }

@@ -101,7 +101,7 @@ impl Sweep {
             |case: &Case| review::assumptions(case.scenario().name(), case.policy().name(), &Assumptions::of(case));
         let terms = |scenario: &Scenario| {
             let (basis, currency) = (space.cost_basis(scenario.name()), scenario.prices.currency.clone());
-            (scenario.name.clone(), Terms { basis, currency, has_slo: scenario.primary().slo.has_objective() })
+            (scenario.name.clone(), Terms { basis, currency, has_slo: scenario.has_slo() })
         };
         let scenarios = first_cases.chunk_by(|a, b| a.scenario().name() == b.scenario().name());
         let plan = Plan {

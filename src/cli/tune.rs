@@ -75,6 +75,7 @@ impl Tune {
         let (pairs, overrides) = (self.open()?, self.inputs.overrides());
         let read = |pair: &InputPair| inputs::check_size(options.case(pair.read(&overrides)?));
         let given = pairs.iter().map(read).collect::<Result<Vec<_>>>()?;
+        given.iter().try_for_each(|case| requirement::check_services(&requirements, case.scenario()))?;
         let space = self.space(pairs, overrides, &given)?;
         let budget = self.budget.unwrap_or(default_budget(&space.sizes()));
         inputs::print_notes(&given, budget.into())?;
@@ -158,5 +159,5 @@ impl Tune {
 fn save(space: &FileSpace, Tuned { name, point, .. }: &Tuned, folder: &Folder) -> Result<String, Failure> {
     let files = space.pairs[0].policy.export(&space.overrides_at(point), &file_name(name))?;
     files.iter().try_for_each(|(extension, text)| folder.write(&[name], extension, text))?;
-    Ok(printable(&folder.path().join(file_name(name)).with_added_extension(files[0].0).to_string_lossy()))
+    Ok(printable(&folder.path().join(file_name(name)).with_added_extension(&files[0].0).to_string_lossy()))
 }

@@ -54,7 +54,10 @@ fn with_unused<'a>(mut read: WithNotes<Inspection>, flags: impl IntoIterator<Ite
 fn settings(file: &FileArg, is_toml: bool, overrides: &[Override]) -> Result<WithNotes<Inspection>> {
     let path = &file.path;
     let root = is_toml.then(|| ConfigNode::from_toml(&file::read(path)?)).transpose()?;
-    if root.is_some_and(|root| root.get("load").or(root.get("base")).is_some()) {
+    let describes_a_service =
+        |table: &ConfigNode| ["load", "base", "calls"].into_iter().any(|key| table.get(key).is_some());
+    let services = root.iter().filter_map(|root| root.get("service")).flat_map(ConfigNode::entries);
+    if root.iter().chain(services.map(|entry| &entry.value)).any(describes_a_service) {
         return Ok(ScenarioFile::open(path, stem(path))?.read(overrides)?.map(|it| Inspection::Scenario(it.into())));
     }
     Ok(PolicyFile::open(file, stem(path))?.read(overrides)?.map(|it| Inspection::Policy(it.into())))

@@ -19,10 +19,21 @@ pub(crate) struct AdjustablePair {
 }
 
 impl Adjustable for AdjustablePair {
-    fn levers(&self) -> Vec<Lever> {
-        let policy = self.pair.policy.tree(&self.overrides).map(|tree| of_policy(&tree));
-        let scenario = self.pair.scenario.tree(&self.overrides).map(|tree| of_scenario(&tree));
-        [policy, scenario].into_iter().flatten().flatten().collect()
+    fn levers(&self, setup: &Setup) -> Vec<Lever> {
+        let (Ok(policy), Ok(scenario)) =
+            (self.pair.policy.tree(&self.overrides), self.pair.scenario.tree(&self.overrides))
+        else {
+            return Vec::new();
+        };
+        let name = &setup.scenario().primary().name;
+        let (of_policy_file, mut of_scenario_file) =
+            (Levers::within(&policy, "policy", name), Levers::within(&scenario, "scenario", name));
+        let has_policy = !setup.scenario().names_services || setup.policy().primary().summary.scales;
+        if !has_policy {
+            of_scenario_file.written(LeverRole::FixedCount, &["workload", "replicas"]);
+        }
+        let of_policy = if has_policy { of_policy(of_policy_file) } else { Vec::new() };
+        of_policy.into_iter().chain(of_scenario(of_scenario_file)).collect()
     }
 
     fn setup(&self, settings: &[Setting]) -> Result<Setup> {
@@ -53,9 +64,9 @@ const TARGETS: [(&str, Notation); 17] = [
     ("kubernetes.operator.job.autoscaler.target.utilization", Notation::Share),
 ];
 
-fn of_policy(tree: &ConfigNode) -> Vec<Lever> {
+fn of_policy(mut levers: Levers<'_>) -> Vec<Lever> {
     use LeverRole::*;
-    let mut levers = Levers { tree, prefix: "policy", found: Vec::new() };
+    let tree = levers.tree;
     let mut platform = |parent: &[&str], [min, max]: [&str; 2], window: &[&str], notation| {
         levers.number(Minimum, &[parent, &[min]].concat(), Notation::Whole);
         levers.number(Maximum, &[parent, &[max]].concat(), Notation::Whole);
@@ -121,16 +132,27 @@ fn of_policy(tree: &ConfigNode) -> Vec<Lever> {
     levers.found
 }
 
-fn of_scenario(tree: &ConfigNode) -> Vec<Lever> {
+fn of_scenario(mut levers: Levers<'_>) -> Vec<Lever> {
     use LeverRole::*;
-    let mut levers = Levers { tree, prefix: "scenario", found: Vec::new() };
+    let tree = levers.tree;
     levers.number(QueuePlaces, &["workload", "queue"], Notation::Whole);
     levers.number(Drain, &["workload", "drain"], Notation::Duration);
     levers.number(MetricWindow, &["metrics", "window"], Notation::Duration);
     levers.switch(LeastBusy, &[("workload.balancer", "least-busy")]);
-    for (role, path) in [(Partitions, ["workload", "partitions"]), (NodeLimit, ["nodes", "max"])] {
-        if tree.at(&path).is_some() {
-            levers.number(role, &path, Notation::Whole);
+    levers.written(Partitions, &["workload", "partitions"]);
+    levers.written(NodeLimit, &["nodes", "max"]);
+    levers.written(Connections, &["workload", "max_connections"]);
+    if tree.at(&["workload", "max_connection_age"]).is_some() {
+        ["5m", "1m", "20s"]
+            .into_iter()
+            .for_each(|age| levers.switch(ConnectionAge, &[("workload.max_connection_age", age)]));
+    }
+    let calls =
+        Vec::from_iter((0..).map(|index| index.to_string()).take_while(|it| tree.at_path(&["calls", it]).is_some()));
+    for index in &calls {
+        levers.written(Pool, &["calls", index, "pool"]);
+        if tree.at_path(&["calls", index, "retries"]).is_some() {
+            levers.switch(RetryBudget, &[(&format!("calls.{index}.retries.budget"), "0.1")]);
         }
     }
     if tree.at(&["workload", "retries"]).is_some() {
@@ -144,11 +166,25 @@ fn of_scenario(tree: &ConfigNode) -> Vec<Lever> {
 
 struct Levers<'a> {
     tree: &'a ConfigNode,
-    prefix: &'static str,
+    prefix: String,
     found: Vec<Lever>,
 }
 
-impl Levers<'_> {
+impl<'a> Levers<'a> {
+    /// An empty list for the table of a service in a file, or for the file's top level if it has no such table.
+    fn within(root: &'a ConfigNode, file: &str, service: &str) -> Self {
+        let named = root.at(&["service", service]).map(|tree| (tree, format!("{file}.service.{service}")));
+        let (tree, prefix) = named.unwrap_or((root, file.into()));
+        Self { tree, prefix, found: Vec::new() }
+    }
+
+    /// Adds a whole number, if it is written.
+    fn written(&mut self, role: LeverRole, path: &[&str]) {
+        if self.tree.at_path(path).is_some() {
+            self.number(role, path, Notation::Whole);
+        }
+    }
+
     /// Adds the levers among the keys that are written at `path` and below it.
     fn written_keys(&mut self, node: &ConfigNode, path: &mut Vec<String>) {
         let children: Vec<_> = match &node.data {
@@ -156,8 +192,8 @@ impl Levers<'_> {
             Data::Table(entries) => entries.iter().map(|entry| (entry.key.clone(), &entry.value)).collect(),
             _ => return self.written_value(node, &Vec::from_iter(path.iter().map(String::as_str))),
         };
-        const NOT_ABOUT_SCALING: [&str; 7] =
-            ["deployment", "vpa", "vertical", "neighbour", "status", "containers", "Tags"];
+        const NOT_ABOUT_SCALING: [&str; 8] =
+            ["service", "deployment", "vpa", "vertical", "neighbour", "status", "containers", "Tags"];
         for (key, child) in children.into_iter().filter(|(key, _)| !NOT_ABOUT_SCALING.contains(&key.as_str())) {
             path.push(key);
             self.written_keys(child, path);
@@ -244,7 +280,7 @@ impl Levers<'_> {
     fn key(&self, path: &[&str]) -> String {
         let quoted =
             |segment: &&str| if segment.contains('.') { format!(".\"{segment}\"") } else { format!(".{segment}") };
-        self.prefix.to_owned() + &String::from_iter(path.iter().map(quoted))
+        self.prefix.clone() + &String::from_iter(path.iter().map(quoted))
     }
 }
 

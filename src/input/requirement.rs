@@ -5,6 +5,7 @@ use crate::error::{Error, Result, suggest};
 use crate::measure::requirement::{Condition, Limit, Relation, Requirement};
 use crate::measure::verdict::Verdict;
 use crate::measure::{Measure, Unit};
+use crate::scenario::Scenario;
 use crate::study::backtest::score::{Score, Tolerance};
 
 /// Comparison operators, tried in order, so `<=` must come before its prefix `<`.
@@ -47,14 +48,43 @@ pub(crate) fn parse_tolerance(text: &str) -> Result<Tolerance> {
     tolerance.ok_or_else(|| error("cannot be read".into(), remedy))
 }
 
+/// Reads a requirement, which may begin with `service.NAME.`.
 pub(crate) fn parse(text: &str) -> Result<Requirement> {
+    let Some((service, rest)) = text.trim().strip_prefix("service.").and_then(|rest| rest.split_once('.')) else {
+        return parse_unscoped(text);
+    };
+    let requirement = parse_unscoped(rest)?.for_service(service);
+    if requirement.needs_baseline() {
+        let cause = format!("the requirement `{text}` is about one service, and a baseline is of the whole scenario");
+        return Err(Error::new(cause).remedy("give it a fixed limit"));
+    }
+    Ok(requirement)
+}
+
+/// Fails if a requirement names a service that the scenario does not.
+pub(crate) fn check_services(requirements: &[Requirement], scenario: &Scenario) -> Result<()> {
+    let names = Vec::from_iter(scenario.services.iter().filter(|_| scenario.names_services).map(|it| it.name.as_str()));
+    let is_unknown = |service: &&str| !names.contains(service);
+    match requirements.iter().find_map(|it| Some((&it.text, it.service.as_deref().filter(is_unknown)?))) {
+        None => Ok(()),
+        Some((text, service)) => {
+            let cause =
+                format!("the requirement `{text}` is about `{service}`, and {} has no such service", scenario.name);
+            let remedy =
+                if names.is_empty() { format!("remove `service.{service}.`") } else { suggest(service, &names) };
+            Err(Error::new(cause).remedy(remedy))
+        }
+    }
+}
+
+fn parse_unscoped(text: &str) -> Result<Requirement> {
     let (name, rest) = split_name(text);
     let rest = rest.as_str();
     let error = |cause: &str, remedy: &str| Error::new(format!("the requirement `{text}` {cause}")).remedy(remedy);
     let test = if name == "verdict" { parse_verdicts(rest) } else { parse_limit(&name, rest) };
     let test = test.map_err(|(cause, remedy)| error(&cause, &remedy))?;
     let warning = doubt(&test, rest).map(|doubt| format!("the requirement `{}` {doubt}", text.trim()));
-    Ok(Requirement { text: text.trim().into(), test, warning })
+    Ok(Requirement { text: text.trim().into(), service: None, test, warning })
 }
 
 /// What is suspect about a condition that is valid. `bound` is its text after the measure's name.

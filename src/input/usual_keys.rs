@@ -7,7 +7,7 @@ use super::sources::InputPair;
 use crate::scenario::load_cursor::LoadCursor;
 use crate::setup::Setup;
 use crate::study::remedy::lever::{Adjustable, Lever, LeverRole, Notation};
-use crate::units::{Span, round_up, significant};
+use crate::units::{round_up, significant};
 
 /// The utilisations to search, in percent. Above 90% a service has no room for chance, whatever one scenario shows.
 const UTILISATION_PERCENT: [f64; 2] = [30.0, 90.0];
@@ -18,7 +18,23 @@ const LOWEST_MINIMUM: u32 = 2;
 /// The usual keys of a policy with their ranges. `setups` has the policy as given in each scenario. A key that the user has
 /// fixed with `--set` is left out.
 pub(crate) fn of(pair: &InputPair, overrides: &[Override], setups: &[&Setup]) -> Vec<Vary> {
-    let levers = AdjustablePair { pair: pair.clone(), overrides: overrides.into() }.levers();
+    let mut keys: Vec<Vary> = Vec::new();
+    for id in setups[0].policy().scaled_ids(setups[0].scenario()) {
+        let name = &setups[0].scenario().service(id).name;
+        let focused =
+            |setup: &&Setup| setup.focused_on(setup.scenario().service_named(name).unwrap_or(setup.scenario().focus));
+        for vary in of_service(pair, overrides, &Vec::from_iter(setups.iter().map(focused))) {
+            // The vertices of a stream job share one policy.
+            keys.extend(keys.iter().all(|known| !known.setting().is_same_key(vary.setting())).then_some(vary));
+        }
+    }
+    keys
+}
+
+/// The usual keys of the service that `setups` have in focus.
+fn of_service(pair: &InputPair, overrides: &[Override], setups: &[Setup]) -> Vec<Vary> {
+    let mut levers = AdjustablePair { pair: pair.clone(), overrides: overrides.into() }.levers(&setups[0]);
+    levers.retain(|lever| matches!(lever, Lever::Number { key, .. } if key.starts_with("policy.")));
     let value_of = |wanted| {
         levers.iter().find_map(|lever| match *lever {
             Lever::Number { role, value, .. } if role == wanted => value,
@@ -75,20 +91,16 @@ fn targets(value: f64, notation: Notation) -> String {
 }
 
 /// From the lowest safe minimum up to the count that would never need to scale.
-fn minimums(setups: &[&Setup]) -> Option<String> {
+fn minimums(setups: &[Setup]) -> Option<String> {
     let bounds = setups[0].policy().primary().bounds;
     let (lowest, highest) = (bounds.min.min(LOWEST_MINIMUM), bounds.clamp(peak_replicas(setups)));
     (lowest < highest).then(|| format!("{lowest}..{highest}"))
 }
 
 /// The replicas that the highest load of any scenario keeps 70% busy.
-fn peak_replicas(setups: &[&Setup]) -> u32 {
-    let in_scenario = |setup: &&Setup| {
-        let scenario = setup.scenario();
-        let step = (scenario.timing.end.since_start() / 10_000).max(Span::of_seconds(1));
-        let rates = LoadCursor::new(scenario, scenario.focus, 0).means(step, scenario.timing.end);
-        round_up(rates.into_iter().fold(0.0, f64::max) / (0.7 * scenario.primary().workload.capacity))
-    };
+fn peak_replicas(setups: &[Setup]) -> u32 {
+    let in_scenario =
+        |setup: &Setup| round_up(LoadCursor::peak_replicas(setup.scenario(), setup.scenario().focus) / 0.7);
     setups.iter().map(in_scenario).max().unwrap_or(1)
 }
 

@@ -77,8 +77,7 @@ impl<'a> Attribution<'a> {
 
     pub fn finish(&self, measures: &mut Measures) {
         // The sums by cause include work from before measuring began and `Measure::Failed` does not, so rescale them.
-        let caused = measures[Measure::FailedCaused].unwrap_or(measures.or_zero(Measure::Failed));
-        let measured_share = caused / self.failed.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        let measured_share = measures.caused() / self.failed.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         CAUSES.into_iter().zip(self.failed).for_each(|(cause, failed)| measures[cause] = Some(failed * measured_share));
         USES.into_iter()
             .zip(self.machine_seconds)

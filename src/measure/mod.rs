@@ -316,6 +316,15 @@ impl Measures {
         self.services.get(id.0).map_or(self, |(_, measures)| measures)
     }
 
+    pub(crate) fn of_service_mut(&mut self, id: ServiceId) -> &mut Self {
+        if self.services.is_empty() { self } else { &mut self.services[id.0].1 }
+    }
+
+    /// The failures that a service caused, which are its own unless it is one of several.
+    pub(crate) fn caused(&self) -> f64 {
+        self[Measure::FailedCaused].unwrap_or(self.or_zero(Measure::Failed))
+    }
+
     pub(crate) fn with_draw(self, draw: Option<usize>) -> Self {
         Self { draw, ..self }
     }

@@ -10,6 +10,9 @@ use crate::units::{Span, significant};
 pub(crate) struct Requirement {
     /// The requirement as the user wrote it.
     pub text: String,
+    /// The named service whose measures it is about. `None` for those of the whole scenario.
+    #[serde(skip)]
+    pub service: Option<String>,
     #[serde(skip)]
     pub test: Condition,
     /// Why the requirement may not mean what its author intended.
@@ -83,6 +86,7 @@ impl From<Limit> for Requirement {
         };
         Self {
             text: format!("{} {relation} {bound}", limit.measure.name()),
+            service: None,
             test: Condition::Limit(limit),
             warning: None,
         }
@@ -90,6 +94,11 @@ impl From<Limit> for Requirement {
 }
 
 impl Requirement {
+    /// This requirement on the measures of one named service.
+    pub fn for_service(self, name: &str) -> Self {
+        Self { text: format!("service.{name}.{}", self.text), service: Some(name.into()), ..self }
+    }
+
     pub fn limit(&self) -> Option<Limit> {
         if let Condition::Limit(limit) = self.test { Some(limit) } else { None }
     }

@@ -51,6 +51,7 @@ pub(crate) fn add_fleet_measures(all: &mut Measures) {
             Combination::OfLeastSteady => least_steady.and_then(|(_, service)| service[measure]),
         };
     }
+    all.verdict = services.iter().filter_map(|(_, service)| service.verdict).max();
     all.services = services;
 }
 

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// In rising order of seriousness.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Verdict {
     Steady,
@@ -14,6 +15,8 @@ pub(crate) enum Verdict {
     Skew,
     /// Noise in the metrics makes the count oscillate.
     Noise,
+    /// A service that this one calls causes most of its failures, or its backlog.
+    Dependency,
     /// The fleet stays overloaded, but its signal does not call for more replicas.
     WrongSignal,
     /// The load is beyond what the maximum, or a fixed count, can serve.
@@ -25,12 +28,13 @@ pub(crate) enum Verdict {
 }
 
 impl Verdict {
-    pub const NAMED: [(&str, Self); 9] = [
+    pub const NAMED: [(&str, Self); 10] = [
         ("steady", Self::Steady),
         ("tracking", Self::Tracking),
         ("self-induced", Self::SelfInduced),
         ("skew", Self::Skew),
         ("noise", Self::Noise),
+        ("dependency", Self::Dependency),
         ("wrong-signal", Self::WrongSignal),
         ("overloaded", Self::Overloaded),
         ("runaway", Self::Runaway),

@@ -89,9 +89,15 @@ impl Policy {
         &self.services[self.focus.0]
     }
 
-    /// Leaves the service in focus with `bounds`, its disruption budget and no controller.
-    pub(crate) fn remove_controllers(&mut self, bounds: Bounds) {
-        let service = &mut self.services[self.focus.0];
+    /// The measured services whose counts the policy sets, or the one in focus if there are none.
+    pub(crate) fn scaled_ids(&self, scenario: &Scenario) -> Vec<ServiceId> {
+        let scaled = Vec::from_iter(scenario.measured_ids().filter(|id| self.services[id.0].summary.scales));
+        if scaled.is_empty() { vec![self.focus] } else { scaled }
+    }
+
+    /// Leaves a service with `bounds`, its disruption budget and no controller.
+    pub(crate) fn remove_controllers(&mut self, id: ServiceId, bounds: Bounds) {
+        let service = &mut self.services[id.0];
         let (applies_to, disruption_budget) = (service.applies_to.clone(), service.removal.disruption_budget);
         *service = ServicePolicy { applies_to, ..ServicePolicy::within(bounds) };
         service.removal.disruption_budget = disruption_budget;

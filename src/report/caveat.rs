@@ -6,8 +6,9 @@ use crate::study::caveat::{Caveat, FlowLimitation};
 use crate::study::cross_check::{CrossCheck, EngineDifference};
 use crate::units::grouped;
 
-pub(crate) fn sentence(caveat: Caveat) -> String {
-    match caveat {
+pub(crate) fn sentence(caveat: &Caveat) -> String {
+    match *caveat {
+        Caveat::OfService(ref name, ref caveat) => format!("at {name}, {}", sentence(caveat)),
         Caveat::PinnedAtMaximum { share, max } => {
             format!("it is at its maximum of {max} replicas for {} of the time", amount(share, Unit::Share))
         }
@@ -44,6 +45,9 @@ pub(crate) fn sentence(caveat: Caveat) -> String {
                 FlowLimitation::MemoryPeaks => "a replica can run out of memory when its queue fills by chance",
                 FlowLimitation::IdleFirst => "scale-down picks the least busy replicas of a service",
                 FlowLimitation::ShortQueue => "a queue has only a few places and service times are not exponential",
+                FlowLimitation::ParallelCalls => "the calls of one request arrive together at a busy service",
+                FlowLimitation::BlockedCallers => "requests wait for slots that are held by calls",
+                FlowLimitation::Unsolved => "it finds no steady rates for services that wait for each other",
             };
             format!("the fast engine flow is only rough where {why}; confirm with `--engine request`")
         }

@@ -100,7 +100,7 @@ pub(crate) fn document(checks: &[CheckResult]) -> Document {
     blocks.push(Block::List(
         checks
             .iter()
-            .flat_map(|check| check.caveats.iter().map(|&it| format!("{}: {}", check.name, caveat::sentence(it))))
+            .flat_map(|check| check.caveats.iter().map(|it| format!("{}: {}", check.name, caveat::sentence(it))))
             .collect(),
     ));
     for check in &failed {

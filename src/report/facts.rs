@@ -4,6 +4,7 @@ use super::sheet::{Cell, RowSet};
 use super::text::printable;
 use crate::error::{Diagnostic, WithNotes};
 use crate::input::inspect::Inspection;
+use crate::policy::service::{Selector, ServicePolicy};
 
 /// The properties, defaults and notes of an inspected file. Times are in seconds and rates are per second.
 pub(crate) struct Facts {
@@ -24,6 +25,23 @@ pub(crate) fn of(inspection: &WithNotes<Inspection>) -> Facts {
             ("peak", trace.peak.into()),
             ("missing", Cell::Integer(trace.missing)),
         ],
+        Inspection::Policy(policy) if policy.services.iter().any(|it| matches!(it.applies_to, Selector::Named(_))) => {
+            let bounds = policy.services.iter().map(|ServicePolicy { applies_to, bounds, .. }| {
+                let name = if let Selector::Named(name) = applies_to { name } else { "the top-level service" };
+                format!("{name} ({} to {})", bounds.min, bounds.max)
+            });
+            vec![("kind", "policy".into()), ("services", Cell::Text(Vec::from_iter(bounds).join(", ")))]
+        }
+        Inspection::Scenario(scenario) if scenario.names_services => {
+            let name = |id| scenario.service(id).name.as_str();
+            let calls = scenario.graph.calls().iter().map(|call| format!("{} > {}", name(call.from), name(call.to)));
+            vec![
+                ("kind", "scenario".into()),
+                ("duration", scenario.timing.end.seconds().into()),
+                ("services", Cell::Text(Vec::from_iter(scenario.service_ids().map(name)).join(", "))),
+                ("calls", Cell::Text(Vec::from_iter(calls).join(", "))),
+            ]
+        }
         Inspection::Policy(policy) => {
             let direct = policy.primary().direct_signals().map(|signal| signal.name());
             let signals: Vec<_> =

@@ -63,16 +63,15 @@ const REMOVALS: Columns<Removal> = &[
 
 pub(crate) struct CsvLogs<'a> {
     folder: &'a Folder,
-    /// The names of the scenario and of the policy.
-    names: [String; 2],
+    names: Vec<String>,
     decisions: Log<DecisionRow>,
     removals: Log<Removal>,
     rescales: Option<Log<Rescale>>,
 }
 
 impl<'a> CsvLogs<'a> {
-    /// Starts the logs. `names` are the scenario's and the policy's. Only a stream job has a file of rescales.
-    pub fn create(folder: &'a Folder, names: [String; 2], is_stream_job: bool) -> Self {
+    /// Starts the logs. `names` are the scenario's, the policy's and, if it is named, the service's. Only a stream job has a file of rescales.
+    pub fn create(folder: &'a Folder, names: Vec<String>, is_stream_job: bool) -> Self {
         Self {
             folder,
             decisions: Log::new(folder, "decisions", &names, DECISIONS),
@@ -113,8 +112,8 @@ struct Log<T: 'static> {
 }
 
 impl<T> Log<T> {
-    fn new(folder: &Folder, kind: &str, [scenario, policy]: &[String; 2], columns: Columns<T>) -> Self {
-        let draft = folder.draft(&[kind, scenario, policy], "csv");
+    fn new(folder: &Folder, kind: &str, names: &[String], columns: Columns<T>) -> Self {
+        let draft = folder.draft(&Vec::from_iter([kind].into_iter().chain(names.iter().map(String::as_str))), "csv");
         let names: Vec<_> = columns.iter().map(|(name, _)| name).collect();
         Self { columns, writer: draft.and_then(|draft| CsvWriter::new(draft, &names)) }
     }

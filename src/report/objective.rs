@@ -1,9 +1,9 @@
 //! The words for an SLO, and for how a policy misses one.
 
-use super::text::{amount, and_list, supported};
+use super::text::{amount, and_list, grouped_by_sentence, supported};
 use crate::measure::{Measure, Unit};
 use crate::study::estimate::Estimate;
-use crate::study::objective::{Grade, Objective, Standard};
+use crate::study::objective::{Grade, Objective, ServiceStandard, Standard};
 use crate::study::runs::Runs;
 use crate::units::significant;
 
@@ -23,11 +23,25 @@ fn objective(objective: Objective) -> String {
     }
 }
 
-/// A sentence that states the objectives, and which of them are assumed.
-pub(super) fn standard(Standard { stated, assumed }: &Standard) -> String {
+/// Sentences that state the objectives, and which of them are assumed. Services are named if their objectives differ.
+pub(super) fn standard(Standard(services): &Standard) -> String {
+    let groups = grouped_by_sentence(services.iter().map(|service| (of_service(service), service.name.clone())));
+    let is_shared = groups.len() == 1;
+    let sentences = groups.into_iter().map(|(sentence, names)| match is_shared {
+        true => sentence,
+        false => sentence.replacen("SLO:", &format!("SLO of {}:", and_list(&names)), 1),
+    });
+    let mut text = Vec::from_iter(sentences).join(" ");
+    if services.iter().any(|service| service.stated.is_empty()) {
+        text += " To set yours, add `[slo]`.";
+    }
+    text
+}
+
+fn of_service(ServiceStandard { stated, assumed, .. }: &ServiceStandard) -> String {
     let [own, ours] = [stated, assumed].map(|it| and_list(&Vec::from_iter(it.iter().copied().map(objective))));
     match (stated.is_empty(), assumed.is_empty()) {
-        (true, _) => format!("Assumed SLO: {ours}. To set yours, add `[slo]`."),
+        (true, _) => format!("Assumed SLO: {ours}."),
         (false, true) => format!("SLO: {own}."),
         (false, false) => format!("SLO: {own}. Also assumed: {ours}."),
     }
@@ -40,6 +54,8 @@ pub(super) fn bad_share(runs: &Runs, good: Measure) -> Option<Estimate> {
 
 /// How a policy misses its SLO, as a clause.
 pub(super) fn miss(grade: Grade, runs: &Runs) -> String {
+    let place = runs.0[0].services.get(grade.service.0).map_or(String::new(), |(name, _)| format!("at {name}, "));
+    let runs = &runs.of_service(grade.service);
     let share = |good| bad_share(runs, good).map_or(String::new(), |it| supported(it, Unit::Share));
     let time = |measure| runs.estimate(measure).map_or(String::new(), |it| supported(it, Unit::Seconds));
     let (what, allowed) = match grade.hardest {
@@ -63,7 +79,7 @@ pub(super) fn miss(grade: Grade, runs: &Runs) -> String {
             (format!("its lag reaches {}", time(Measure::MaxLag)), amount(lag.seconds(), Unit::Seconds))
         }
     };
-    format!("{what}, and the SLO allows {allowed}")
+    format!("{place}{what}, and the SLO allows {allowed}")
 }
 
 /// The cell of the column `SLO met`.

@@ -32,7 +32,11 @@ pub(super) fn lead(choice: &Choice<'_>) -> String {
 }
 
 fn slo_name(choice: &Choice<'_>) -> &'static str {
-    if choice.standards.iter().all(|standard| standard.stated.is_empty()) { "the assumed SLO" } else { "the SLO" }
+    if choice.standards.iter().flat_map(|standard| &standard.0).all(|service| service.stated.is_empty()) {
+        "the assumed SLO"
+    } else {
+        "the SLO"
+    }
 }
 
 /// The words ` in SCENARIO`, if there are several.

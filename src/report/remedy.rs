@@ -24,6 +24,11 @@ pub(super) fn text(remedy: &Remedy) -> String {
 }
 
 fn cause(remedy: &Remedy) -> String {
+    let place = remedy.service.as_ref().map_or(String::new(), |service| format!("At {service}: "));
+    place + &cause_at_service(remedy)
+}
+
+fn cause_at_service(remedy: &Remedy) -> String {
     let signals = signal_names(remedy);
     match remedy.problem {
         Problem::Ratchet => "The policy removes replicas while new ones cannot be created.".into(),
@@ -31,6 +36,11 @@ fn cause(remedy: &Remedy) -> String {
         Problem::Overloaded { most } => {
             format!("The load is beyond what {} can serve.", counted(most.into(), "replica"))
         }
+        Problem::StickyConnections => "Clients keep their connections, so new replicas get little of the load.".into(),
+        Problem::OutOfConnections => {
+            "It has no connections left, so new replicas of its callers never become ready.".into()
+        }
+        Problem::Bottleneck => "It answers too slowly for the services that call it.".into(),
         Problem::HotSpot => "A few replicas get too much of the load, and the mean hides them.".into(),
         Problem::TargetOutOfReach { rule: ShareTarget { signal, target, tolerance }, ceiling } => format!(
             "The rule can never scale up: target x (1 + tolerance) is {target} x {} = {}, and `{}` cannot go above {}.",
@@ -75,6 +85,7 @@ fn figure(goal: Goal) -> &'static str {
     match goal {
         Goal::Errors => "errors",
         Goal::Unserved => "unserved work",
+        Goal::Failures => "failures",
         Goal::TimeOverBudget => "the time over the lag budget",
         Goal::SlowRequests => "slow requests",
         Goal::Reversals => "reversals",
@@ -120,11 +131,19 @@ pub(super) fn brief(remedy: &Remedy) -> String {
 }
 
 fn symptom(remedy: &Remedy) -> String {
+    let place = remedy.service.as_ref().map_or(String::new(), |service| format!("at {service}, "));
+    place + &symptom_at_service(remedy)
+}
+
+fn symptom_at_service(remedy: &Remedy) -> String {
     let signals = signal_names(remedy);
     match remedy.problem {
         Problem::Ratchet => "it removes replicas that it cannot replace".into(),
         Problem::Runaway => "it scales to its maximum whatever the load".into(),
         Problem::Overloaded { most } => format!("the load needs more than {}", counted(most.into(), "replica")),
+        Problem::StickyConnections => "new replicas get too few connections".into(),
+        Problem::OutOfConnections => "connections run out".into(),
+        Problem::Bottleneck => "answers are too slow".into(),
         Problem::HotSpot => "a few replicas get too much load".into(),
         Problem::TargetOutOfReach { .. } => "its target is too high to reach, so it never scales up".into(),
         Problem::WrongSignal => format!("{signals} does not show the overload"),

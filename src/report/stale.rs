@@ -10,8 +10,9 @@ use std::{fs, io};
 use super::folder::{AtomicFile, Folder};
 
 const LIST: &str = ".scalesim-files";
-const RESULT_FILES: [&str; 8] = [
+const RESULT_FILES: [&str; 9] = [
     "report.html",
+    "services.csv",
     "summary.json",
     "front.csv",
     "skipped.csv",

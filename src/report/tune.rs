@@ -42,7 +42,7 @@ impl TuneReport<'_> {
 
     /// What a terminal shows.
     pub fn summary(&self, detail: Detail) -> Document {
-        let standards = Vec::from_iter(self.comparisons.iter().map(|it| Standard::stated(&it.scenario.slo)));
+        let standards = Vec::from_iter(self.comparisons.iter().map(Standard::stated));
         let standards = Vec::from_iter(standards.iter().map(Option::as_ref));
         let mut blocks = self.answer(detail);
         match detail {

@@ -2,7 +2,7 @@
 
 use super::document::{Block, Grid};
 use super::remedy;
-use super::text::{amount, counted};
+use super::text::{amount, counted, percent};
 use crate::measure::Measure;
 use crate::measure::verdict::Verdict;
 use crate::study::comparison::{Comparison, PolicyResult};
@@ -32,6 +32,12 @@ fn evidence(Diagnosis { verdict, runs, .. }: &Diagnosis) -> String {
         Verdict::Skew => {
             format!("{} goes unserved, and {} with even routing", of(Measure::UnservedRate), of(Measure::UnservedEven))
         }
+        Verdict::Dependency if runs.or_zero(Measure::Failed) >= 1.0 => format!(
+            "{} of its requests fail, and the services that it calls cause {} of those",
+            of(Measure::ErrorRate),
+            percent((1.0 - runs.or_zero(Measure::FailedCaused) / runs.or_zero(Measure::Failed)).max(0.0))
+        ),
+        Verdict::Dependency => format!("its lag reaches {} while it waits for them", of(Measure::MaxLag)),
         Verdict::WrongSignal => {
             format!(
                 "overloaded for {} without a break, and its rules ask for no more replicas",
@@ -65,6 +71,7 @@ pub(super) fn behaviour(verdict: Verdict) -> &'static str {
         Verdict::SelfInduced => "flaps on its own",
         Verdict::Noise => "flaps on the noise in its metrics",
         Verdict::Skew => "does not see that a few replicas are overloaded",
+        Verdict::Dependency => "is held back by a service that it calls",
         Verdict::WrongSignal => "does not see an overload",
         Verdict::Overloaded => "has too few replicas for the load",
         Verdict::Runaway => "scales to its maximum whatever the load",
@@ -73,9 +80,10 @@ pub(super) fn behaviour(verdict: Verdict) -> &'static str {
 }
 
 /// The verdict's name, with how many seeds share it unless all do.
-fn label(policy: &PolicyResult, Diagnosis { verdict, runs, .. }: &Diagnosis) -> String {
+fn label(policy: &PolicyResult, Diagnosis { verdict, service, runs, .. }: &Diagnosis) -> String {
     let (agreeing, all) = (runs.0.len(), policy.runs.0.len());
-    if agreeing == all { verdict.name().into() } else { format!("{} in {agreeing} of {all} seeds", verdict.name()) }
+    let name = service.as_ref().map_or(verdict.name().into(), |service| format!("{} at {service}", verdict.name()));
+    if agreeing == all { name } else { format!("{name} in {agreeing} of {all} seeds") }
 }
 
 fn diagnosed(comparison: &Comparison) -> impl Iterator<Item = (&PolicyResult, &Diagnosis)> {

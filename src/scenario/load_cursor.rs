@@ -30,6 +30,13 @@ pub(crate) struct LoadCursor {
 }
 
 impl LoadCursor {
+    /// The replicas that a service's highest load keeps fully busy.
+    pub fn peak_replicas(scenario: &Scenario, service: ServiceId) -> f64 {
+        let step = (scenario.timing.end.since_start() / 10_000).max(Span::of_seconds(1));
+        let rates = Self::new(scenario, service, 0).means(step, scenario.timing.end);
+        rates.into_iter().fold(0.0, f64::max) / scenario.service(service).capacity_with_calls()
+    }
+
     /// The requests per second that a service gets from its clients and its callers, if no service is busy or fails.
     /// `seed` is the run's seed, not the service's.
     pub fn new(scenario: &Scenario, service: ServiceId, seed: u64) -> Self {

@@ -74,6 +74,11 @@ impl Scenario {
         (0..self.services.len()).map(ServiceId)
     }
 
+    /// The services that have measures, which come first.
+    pub(crate) fn measured_ids(&self) -> impl Iterator<Item = ServiceId> + use<> {
+        (0..self.services.iter().take_while(|service| service.is_measured).count()).map(ServiceId)
+    }
+
     pub(crate) fn service_named(&self, name: &str) -> Option<ServiceId> {
         self.services.iter().position(|service| service.name == name).map(ServiceId)
     }
@@ -88,6 +93,10 @@ impl Scenario {
         let is_top_level =
             !self.names_services || (self.has_top_level_service && service.name == self.services[0].name);
         if is_top_level { String::new() } else { format!("service.{}.", service.name) }
+    }
+
+    pub(crate) fn has_slo(&self) -> bool {
+        self.services.iter().any(|service| service.slo.has_objective())
     }
 
     pub(crate) fn has_neighbour(&self) -> bool {

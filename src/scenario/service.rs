@@ -53,6 +53,11 @@ impl ServiceSpec {
         !self.load.is_empty()
     }
 
+    /// Whether its failures and delays are felt outside the scenario: by clients, or as a backlog.
+    pub fn is_user_facing(&self) -> bool {
+        self.has_clients() || self.workload.as_queue().is_some()
+    }
+
     /// Whether the rate of requests, or the time that each takes, depends on how many the service already has.
     pub fn has_feedback(&self) -> bool {
         self.load.iter().any(|component| component.think.is_some()) || self.workload.request_contention().is_some()

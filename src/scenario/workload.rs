@@ -109,6 +109,18 @@ impl Workload {
         limit.map(|limit| if self.fixed_limits { limit } else { limit * growth })
     }
 
+    /// Whether some replicas get more of the load than others, by skew or by connections that last.
+    pub fn is_uneven(&self) -> bool {
+        self.skew.is_some() || self.as_service().is_some_and(|service| service.max_connection_age.is_some())
+    }
+
+    pub fn make_even(&mut self) {
+        self.skew = None;
+        if let Kind::Service(service) = &mut self.kind {
+            service.max_connection_age = None;
+        }
+    }
+
     pub fn as_service(&self) -> Option<&ServiceWorkload> {
         if let Kind::Service(service) = &self.kind { Some(service) } else { None }
     }

@@ -1,6 +1,7 @@
 //! Combines a scenario and a policy: fits each service to its policy, and reports problems with the combination.
 
 pub(crate) mod binding;
+pub(crate) mod dependencies;
 mod fitting;
 pub(crate) mod limits;
 mod warnings;
@@ -39,8 +40,13 @@ impl Setup {
 
     /// Like [`Setup::new`], but also adds warnings and facts for the user to `notes`.
     pub(crate) fn with_notes(scenario: Scenario, policy: Policy, notes: &mut Vec<Diagnostic>) -> Result<Self> {
-        Self::fit(scenario, policy, notes)
-            .inspect(|setup| notes.extend(warnings::about(&setup.scenario, &setup.policy)))
+        let setup = Self::fit(scenario, policy, notes)?;
+        for id in setup.scenario.measured_ids() {
+            let Self { scenario, policy, .. } = setup.focused_on(id);
+            notes.extend(warnings::about_service(&scenario, &policy));
+        }
+        notes.extend(warnings::about_nodes(&setup.scenario, &setup.policy));
+        Ok(setup)
     }
 
     fn fit(mut scenario: Scenario, mut policy: Policy, notes: &mut Vec<Diagnostic>) -> Result<Self> {
@@ -102,6 +108,9 @@ impl Setup {
 
     /// The same setup, with another service as the one that `primary` gives.
     pub(crate) fn focused_on(&self, focus: ServiceId) -> Self {
+        if focus == self.scenario.focus {
+            return self.clone();
+        }
         let refocus = |scenario: &Arc<Scenario>| Arc::new(Scenario { focus, ..Scenario::clone(scenario) });
         Self {
             scenario: refocus(&self.scenario),

@@ -1,26 +1,37 @@
 //! Warnings and notes about a scenario and a policy that are valid together but may not behave as the user expects.
 
+use super::dependencies::Connections;
 use crate::error::Diagnostic;
 use crate::policy::Policy;
 use crate::policy::guard::GuardKind;
 use crate::scenario::Scenario;
 use crate::scenario::metrics::Signal;
 
-pub(super) fn about(scenario: &Scenario, policy: &Policy) -> impl Iterator<Item = Diagnostic> + use<> {
-    let default_nodes = (scenario.nodes.is_some() && !policy.nodes.is_explicit()).then(|| {
-        Diagnostic::Fact(format!(
-            "{} has no node autoscaler, so it gets Cluster Autoscaler with its defaults",
-            policy.name
-        ))
-    });
-    let warnings = [
-        warn_coarse_trace(scenario, policy),
-        warn_invisible_overload(scenario, policy),
-        warn_guard_timeout(scenario, policy),
-        warn_no_neighbour(scenario, policy),
+/// The warnings about the service in focus.
+pub(super) fn about_service(scenario: &Scenario, policy: &Policy) -> Vec<Diagnostic> {
+    let checks = [
+        warn_coarse_trace,
+        warn_invisible_overload,
+        warn_guard_timeout,
+        warn_no_neighbour,
+        warn_no_cold_start,
+        warn_connections,
+        warn_retries_without_clients,
     ];
-    let about_nodes = if scenario.nodes.is_some() { policy.nodes.notes.clone() } else { Vec::new() };
-    warnings.into_iter().flatten().map(Diagnostic::Warning).chain(default_nodes).chain(about_nodes)
+    let service = if scenario.names_services { format!("`{}`: ", scenario.primary().name) } else { String::new() };
+    let warnings = checks.into_iter().filter_map(|check| check(scenario, policy));
+    warnings.map(|warning| Diagnostic::Warning(format!("{service}{warning}"))).collect()
+}
+
+pub(super) fn about_nodes(scenario: &Scenario, policy: &Policy) -> Vec<Diagnostic> {
+    if scenario.nodes.is_none() {
+        return Vec::new();
+    }
+    let default = (!policy.nodes.is_explicit()).then(|| {
+        let name = &policy.name;
+        Diagnostic::Fact(format!("{name} has no node autoscaler, so it gets Cluster Autoscaler with its defaults"))
+    });
+    default.into_iter().chain(policy.nodes.notes.clone()).collect()
 }
 
 /// Warns if the load trace's step is longer than the autoscaler's reaction time.
@@ -72,10 +83,45 @@ fn warn_guard_timeout(scenario: &Scenario, policy: &Policy) -> Option<String> {
 }
 
 fn warn_no_neighbour(scenario: &Scenario, policy: &Policy) -> Option<String> {
-    (policy.primary().needs.reads_neighbour && scenario.services.len() == 1).then(|| {
+    (policy.primary().needs.reads_neighbour && !scenario.has_neighbour()).then(|| {
         format!(
             "{} has `over = \"both\"`, and {} has no `[neighbour]`, so the rule reads one service only",
             policy.name, scenario.name
         )
+    })
+}
+
+/// Warns if a named service is scaled, and its replicas would be ready at once because it has no `cold_start`.
+fn warn_no_cold_start(scenario: &Scenario, policy: &Policy) -> Option<String> {
+    let (service, prefix) = (scenario.primary(), scenario.key_prefix(scenario.primary()));
+    let is_instant = service.cold_start.stages.is_empty() && service.workload.state().is_none();
+    (is_instant && !prefix.is_empty() && !policy.signals(scenario).is_empty()).then(|| {
+        format!(
+            "{} gives it no cold start, so its replicas are ready at once; add `[{prefix}cold_start]`",
+            scenario.name
+        )
+    })
+}
+
+/// Warns if a limit on connections can have no effect, or if the callers' maximums would pass it.
+fn warn_connections(scenario: &Scenario, policy: &Policy) -> Option<String> {
+    match Connections::to(scenario, policy, scenario.focus)? {
+        Connections { wanted: 0, .. } => {
+            Some("`max_connections` has no effect, because no call to it has a `pool`; add one to each call".into())
+        }
+        Connections { wanted, accepted } => (wanted > accepted).then(|| {
+            format!(
+                "it accepts {accepted} connections, and its callers want {wanted} at the maximums of {}; lower a maximum or a `pool`",
+                policy.name
+            )
+        }),
+    }
+}
+
+fn warn_retries_without_clients(scenario: &Scenario, _: &Policy) -> Option<String> {
+    let service = scenario.primary();
+    (service.workload.as_service()?.retries.is_some() && !service.has_clients() && scenario.names_services).then(|| {
+        "`workload.retries` are those of a service's own clients, and it has none; put `retries` on the calls to it"
+            .into()
     })
 }

@@ -48,7 +48,7 @@ impl GroupStep<'_> {
     fn felt_at(&self, member: usize) -> StepBlame {
         let (Step { traffic, seconds, .. }, spec) = (&self.steps[member], &self.topology.members[member].spec);
         let keeps_backlog = spec.workload.as_queue().is_some();
-        if !spec.has_clients() && !keeps_backlog {
+        if !spec.is_user_facing() {
             return StepBlame::default();
         }
         let calls = || self.topology.members[member].incoming.iter().map(|&edge| self.calls[edge]);

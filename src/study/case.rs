@@ -11,11 +11,11 @@ use super::remedy::lever::Adjustable;
 use super::runs::Runs;
 use super::{diagnosis, fixed};
 use crate::error::{Diagnostic, Result, WithNotes};
-use crate::measure::attribution::Attribution;
 use crate::measure::record::Observer;
 use crate::measure::{Measure, Measures};
 use crate::policy::Policy;
 use crate::scenario::Scenario;
+use crate::scenario::service_id::ServiceId;
 use crate::setup::Setup;
 use crate::setup::limits::FEW_REQUESTS;
 use crate::sim::engine::Engine;
@@ -118,38 +118,37 @@ impl Case {
         Some(Self { setup: self.setup.changed(change).ok()?, ..self.clone() })
     }
 
-    /// Runs one seed, and then its reference runs.
-    pub fn run(&self, seed: u64, observer: Option<&mut dyn Observer>, progress: Progress<'_>) -> Result<Measures> {
+    /// Runs one seed, and then its reference runs. `observers` has one for each of the first few services.
+    pub fn run(&self, seed: u64, observers: Vec<&mut dyn Observer>, progress: Progress<'_>) -> Result<Measures> {
         let setup = self.setup_for(seed)?;
-        let (scenario, policy) = (setup.scenario(), setup.policy());
-        let attribution = || Attribution::new(scenario, policy.primary().bounds, policy.signals(scenario).is_empty());
-        let mut attribution = self.references.diagnosis.then(attribution);
-        let mut observers: Vec<&mut dyn Observer> =
-            observer.map(|it| it as _).into_iter().chain(attribution.as_mut().map(|it| it as _)).collect();
-        let mut by_service = Vec::from_iter(scenario.service_ids().map(|_| Vec::new()));
-        by_service[scenario.focus.0].append(&mut observers);
-        let observer = &mut by_service;
-        let mut measures = Simulation::new(&setup, self.engine, seed)?.run(observer, progress)?.into_measures();
+        let diagnosed = setup.scenario().measured_ids().filter(|_| self.references.diagnosis);
+        let services = Vec::from_iter(diagnosed.map(|id| setup.focused_on(id)));
+        let mut attributions = Vec::from_iter(services.iter().map(diagnosis::attribution));
+        let mut by_service: Vec<Vec<&mut dyn Observer>> = setup.scenario().service_ids().map(|_| Vec::new()).collect();
+        by_service.iter_mut().zip(observers).for_each(|(all, observer)| all.push(observer));
+        by_service.iter_mut().zip(&mut attributions).for_each(|(all, attribution)| all.push(attribution));
+        let mut measures = Simulation::new(&setup, self.engine, seed)?.run(&mut by_service, progress)?.into_measures();
         measures.draw = self.setup.draw_of(seed);
         if self.references.fixed_width {
             fixed::add_fixed_width_measures(&setup, seed, &mut measures);
         }
-        if let Some(attribution) = attribution {
-            attribution.finish(&mut measures);
-            diagnosis::diagnose(&setup, seed, &attribution, &mut measures);
-        }
+        diagnosis::diagnose(&services, seed, &attributions, &mut measures);
         Ok(measures)
     }
 
     /// Runs some seeds in parallel.
     pub fn run_all(&self, seeds: Range<u64>, progress: Progress<'_>) -> Result<Runs> {
-        collect_in_order(seeds.into_par_iter().map(|seed| self.run(seed, None, progress))).map(Runs)
+        collect_in_order(seeds.into_par_iter().map(|seed| self.run(seed, Vec::new(), progress))).map(Runs)
     }
 
-    /// Runs a seed for the observer, with no reference runs.
-    pub(super) fn observe(&self, seed: u64, observer: &mut dyn Observer) -> Result<Measures> {
-        let simulation = Simulation::new(&self.setup_for(seed)?, self.engine, seed)?;
-        Ok(simulation.run(&mut (self.scenario().focus, observer), &|_| {})?.into_measures())
+    /// Runs a seed for some observers, with no reference runs.
+    pub(super) fn observe(&self, seed: u64, observers: Vec<&mut dyn Observer>) -> Result<Measures> {
+        Self { references: ReferenceRuns::NONE, ..self.clone() }.run(seed, observers, &|_| {})
+    }
+
+    /// The same case, about one of its services. It has no files, so no remedy is tried for it.
+    pub(super) fn focused_on(&self, id: ServiceId) -> Self {
+        Self { setup: self.setup.focused_on(id), files: None, ..self.clone() }
     }
 
     fn setup_for(&self, seed: u64) -> Result<Setup> {
@@ -168,6 +167,21 @@ pub(crate) struct CaseResult {
 }
 
 impl CaseResult {
+    /// The result of one service, as if it were the only one.
+    pub(super) fn of_service(&self, id: ServiceId) -> Self {
+        Self { case: self.case.focused_on(id), runs: self.runs.of_service(id) }
+    }
+
+    /// The result of each measured service.
+    pub(super) fn by_service(&self) -> impl Iterator<Item = Self> {
+        self.case.scenario().measured_ids().map(|id| self.of_service(id))
+    }
+
+    /// Whether the runs are those of several named services together.
+    pub(super) fn is_total(&self) -> bool {
+        !self.runs.0[0].services.is_empty()
+    }
+
     /// The reaction time at the peak replica count.
     pub(super) fn reaction_time(&self) -> Option<ReactionTime> {
         ReactionTime::of(&self.case.setup, self.runs.or_zero(Measure::PeakReady) as u32)

@@ -1,18 +1,23 @@
 //! Finds the caveats of a result: conditions under which its measures may mislead.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::backlog::{ends_behind, mean_load, never_catches_up, peak_throughput};
 use super::case::CaseResult;
 use crate::measure::Measure;
+use crate::scenario::call::Call;
 use crate::scenario::fault;
 use crate::scenario::load_cursor::LoadCursor;
 use crate::scenario::metrics::{Sampling, Signal};
 use crate::sim::engine::Engine;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Caveat {
+    /// A caveat on one named service.
+    OfService(String, Box<Self>),
     /// The count was held at the policy's maximum for `share` of the time.
     PinnedAtMaximum { share: f64, max: u32 },
     /// Even at its peak `width`, a queue workload's `throughput` is below the mean `load`. Both are per second.
@@ -40,7 +45,7 @@ pub(crate) enum Caveat {
 }
 
 /// A condition that the `flow` engine models only roughly.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum FlowLimitation {
     /// A job lasts about as long as a metric's window or sampling interval, or longer.
@@ -59,25 +64,42 @@ pub(crate) enum FlowLimitation {
     IdleFirst,
     /// Requests are shed from a queue of at most four slots, and service times are not exponential.
     ShortQueue,
+    /// Calls that one request makes at once arrive together, and wait for each other or for a pool.
+    ParallelCalls,
+    /// A service is short of slots or connections, so that its calls are no longer a random stream.
+    BlockedCallers,
+    /// For some steps, no rates were found that agree with the response times.
+    Unsolved,
 }
 
 impl CaseResult {
     pub fn caveats(&self) -> Vec<Caveat> {
+        let of_service = |service: Self| {
+            let name = &service.case.scenario().primary().name;
+            let named =
+                |caveat| if self.is_total() { Caveat::OfService(name.clone(), Box::new(caveat)) } else { caveat };
+            Vec::from_iter(service.caveats_of_service().into_iter().flatten().map(named))
+        };
+        let of_services = self.by_service().flat_map(of_service).chain(self.no_recovery());
+        of_services.chain(self.flow_limitations().into_iter().map(Caveat::Approximate)).collect()
+    }
+
+    fn caveats_of_service(&self) -> [Option<Caveat>; 5] {
         [
             self.pinned_at_maximum(),
             self.pool_at_limit(),
             self.backlog_at_end(),
             self.saves_by_being_late(),
-            self.no_recovery(),
             self.held_by_state(),
         ]
-        .into_iter()
-        .flatten()
-        .chain(self.flow_limitations().map(Caveat::Approximate))
-        .collect()
     }
 
-    pub(super) fn flow_limitations(&self) -> impl Iterator<Item = FlowLimitation> {
+    pub(super) fn flow_limitations(&self) -> BTreeSet<FlowLimitation> {
+        let in_flow = self.case.setup.engine_for(self.case.engine) == Engine::Flow;
+        self.by_service().filter(|_| in_flow).flat_map(|service| service.flow_limitations_of_service()).collect()
+    }
+
+    fn flow_limitations_of_service(&self) -> Vec<FlowLimitation> {
         let (scenario, workload) = (self.case.scenario(), &self.case.scenario().primary().workload);
         let (signals, service) = (self.case.policy().signals(scenario), workload.as_service());
         let has_short_window = |&signal: &Signal| {
@@ -93,6 +115,9 @@ impl CaseResult {
         };
         let has_short_queue = service.is_some_and(|service| service.queue <= 4);
         let sheds = self.runs.or_zero(Measure::ErrorRate) > 1e-4;
+        let slowdown = self.runs.or_zero(Measure::LatencyMean) / scenario.primary().idle_seconds();
+        let (has_waits, is_batch) =
+            (slowdown > 1.05, |call: &Call| call.per_request > 1.0 && (call.is_parallel || !call.waits()));
         let flow_limitations = [
             (FlowLimitation::LongJobs, workload.is_random() && signals.iter().any(has_short_window)),
             (
@@ -103,7 +128,7 @@ impl CaseResult {
                 FlowLimitation::ReadinessCascade,
                 workload.is_random() && workload.readiness.is_some() && workload.health_probe.is_some(),
             ),
-            (FlowLimitation::HotQueues, service.is_some() && workload.skew.is_some() && reads_queues),
+            (FlowLimitation::HotQueues, service.is_some() && workload.is_uneven() && reads_queues),
             (
                 FlowLimitation::RareRequests,
                 policy.primary().bounds.min == 0 && !signals.is_empty() && self.has_rare_requests(),
@@ -119,11 +144,14 @@ impl CaseResult {
                 FlowLimitation::ShortQueue,
                 workload.is_random() && workload.service_cv != 1.0 && has_short_queue && sheds,
             ),
+            (FlowLimitation::ParallelCalls, scenario.graph.calls_to(scenario.focus).any(is_batch) && has_waits),
+            (FlowLimitation::BlockedCallers, scenario.primary().idle_call_seconds > 0.0 && (sheds || slowdown > 1.5)),
+            (
+                FlowLimitation::Unsolved,
+                self.runs.or_zero(Measure::UnsolvedSeconds) > 0.01 * scenario.timing.measured().seconds(),
+            ),
         ];
-        flow_limitations
-            .into_iter()
-            .filter(|&(_, applies)| applies && self.case.setup.engine_for(self.case.engine) == Engine::Flow)
-            .map(|(limitation, _)| limitation)
+        flow_limitations.into_iter().filter(|&(_, applies)| applies).map(|(limitation, _)| limitation).collect()
     }
 
     /// Whether the load is above zero but below six requests a minute for more than 5% of the run.
@@ -143,7 +171,8 @@ impl CaseResult {
     }
 
     fn pool_at_limit(&self) -> Option<Caveat> {
-        let (pool, nodes) = (self.case.scenario().nodes.as_ref()?, self.runs.mean(Measure::PeakNodes)?.round() as u32);
+        let pool = self.case.scenario().nodes.as_ref().filter(|_| self.case.scenario().primary().runs_on_nodes)?;
+        let nodes = self.runs.mean(Measure::PeakNodes)?.round() as u32;
         let seconds = self.runs.mean(Measure::UnplacedSeconds).filter(|&seconds| seconds > 0.0)?;
         self.case.policy().nodes.is_at_limit(pool, nodes).then_some(Caveat::NodePoolAtLimit { nodes, seconds })
     }

@@ -52,11 +52,8 @@ impl Candidate {
 
 impl<'a> Choice<'a> {
     pub fn among(comparisons: &'a [Comparison]) -> Self {
-        let standard = |Comparison { scenario, policies, .. }: &Comparison| {
-            let rivals = Vec::from_iter(policies.iter().map(|policy| &policy.runs));
-            Standard::for_choice(scenario, &rivals)
-        };
-        let (standards, basis) = (Vec::from_iter(comparisons.iter().map(standard)), common_basis(comparisons));
+        let (standards, basis) =
+            (Vec::from_iter(comparisons.iter().map(Standard::for_choice)), common_basis(comparisons));
         let candidate = |policy: usize| {
             Candidate::of(&Vec::from_iter(comparisons.iter().map(|it| &it.policies[policy].runs)), &standards, basis)
         };

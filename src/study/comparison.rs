@@ -6,6 +6,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::bottleneck::Bottleneck;
 use super::case::{Case, CaseResult, Progress, collect_in_order};
 use super::caveat::Caveat;
 use super::cost::CostBasis;
@@ -19,6 +20,7 @@ use crate::error::{Diagnostic, Error, Result};
 use crate::measure::Measure;
 use crate::measure::verdict::Verdict;
 use crate::scenario::Scenario;
+use crate::scenario::call::Call;
 use crate::scenario::fault::{Fault, FaultKind};
 use crate::scenario::metrics::Signal;
 use crate::scenario::slo::Slo;
@@ -34,6 +36,8 @@ pub(crate) struct Comparison {
     /// Whether the runs were diagnosed, so that they have verdicts and attributions.
     pub is_diagnosed: bool,
     pub basis: CostBasis,
+    /// The same comparison for each service, if the scenario names its services. Those have the recordings.
+    pub services: Vec<Self>,
 }
 
 /// The facts about a scenario that a report needs.
@@ -42,12 +46,20 @@ pub(crate) struct ScenarioSummary {
     pub name: String,
     pub description: String,
     pub timing: Timing,
+    /// The name of the service that the SLO and the facts about the workload are of.
+    pub service: String,
+    pub is_user_facing: bool,
     pub slo: Slo,
+    /// The calls that the service makes.
+    #[serde(skip)]
+    pub calls: Vec<Call>,
+    /// Whether the service has clients that wait for each answer.
+    pub has_users: bool,
     /// `None` if the scenario does not name its currency.
     pub currency: Option<String>,
     /// Whether the workload is a queue or a stream job, which keeps a backlog where a service sheds requests.
     pub keeps_backlog: bool,
-    /// The mean time of a request on an idle replica.
+    /// The mean time of a request, with its calls, when no service is busy.
     pub service_seconds: f64,
     pub has_nodes: bool,
     /// When each fault is active. The range of a single crash is empty.
@@ -64,6 +76,7 @@ pub(crate) struct PolicyResult {
     /// The check against the `request` engine, if it has found a difference or has settled a doubt.
     pub cross_check: Option<CrossCheck>,
     pub diagnosis: Option<Diagnosis>,
+    pub bottleneck: Option<Bottleneck>,
     /// `None` without a diagnosis, and for a policy that reads no signal.
     pub reaction: Option<Reaction>,
     /// The requests served, as a share of what the replicas that were paid for could have served.
@@ -99,26 +112,27 @@ pub(crate) struct Reaction {
 
 /// Runs the cases, which must be grouped by scenario, and returns a comparison for each scenario.
 ///
-/// The first seed of a case is recorded if `open_log` gives a log for it.
+/// In the first seed of a case, each service is recorded for which `open_log` gives a log. It is called with that service
+/// in focus.
 pub(crate) fn compare<Log: RunLog, E: From<Error> + From<io::Error>>(
     cases: Vec<Case>,
     open_log: impl Fn(&Case) -> Option<Log> + Sync,
     progress: Progress<'_>,
 ) -> Result<Vec<Comparison>, E> {
-    let run_first_seed = |case: &Case| match open_log(case) {
-        Some(log) => recording::record(case, log, progress).map(|(measures, recording)| (measures, Some(recording))),
-        None => Ok((case.run(case.seeds.start, None, progress)?, None)),
+    let run_first_seed = |case: &Case| {
+        let services = case.scenario().measured_ids().take(recording::MAX_SERVICES);
+        recording::record(case, services.map_while(|id| open_log(&case.focused_on(id))).collect(), progress)
     };
     let run = |case: Case| {
         let other_seeds = case.seeds.start + 1..case.seeds.end;
         let (first, others) = rayon::join(|| run_first_seed(&case), || case.run_all(other_seeds, progress));
-        let ((measures, recording), mut runs) = (first?, others?);
+        let ((measures, recordings), mut runs) = (first?, others?);
         runs.0.insert(0, measures);
-        Ok((CaseResult { case, runs }, recording))
+        Ok((CaseResult { case, runs }, recordings))
     };
     let (results, recordings): (Vec<_>, Vec<_>) =
         collect_in_order(cases.into_par_iter().with_max_len(1).map(run))?.into_iter().unzip();
-    let mut recordings = recordings.into_iter().flatten().collect::<io::Result<Vec<_>>>()?.into_iter();
+    let mut recordings = recordings.into_iter().collect::<io::Result<Vec<_>>>()?.into_iter();
     let mut checks = cross_check::check_all(&results).into_iter();
     let scenarios = results.chunk_by(|a, b| a.case.scenario().name() == b.case.scenario().name());
     let compare = |results: &[CaseResult]| {
@@ -129,22 +143,45 @@ pub(crate) fn compare<Log: RunLog, E: From<Error> + From<io::Error>>(
 }
 
 impl Comparison {
-    /// `recordings` has one for each result, or is empty.
-    fn of(results: &[CaseResult], mut recordings: Vec<Recording>, checks: Vec<Option<CrossCheck>>) -> Result<Self> {
-        let first = &results[0].case;
+    /// `recordings` has those of each result, by service.
+    fn of(
+        results: &[CaseResult],
+        mut recordings: Vec<Vec<Recording>>,
+        checks: Vec<Option<CrossCheck>>,
+    ) -> Result<Self> {
         incident::record(results, &mut recordings)?;
-        for timeline in recordings.iter_mut().flat_map(Recording::timelines_mut) {
+        let mut recordings = Vec::from_iter(recordings.into_iter().map(Vec::into_iter));
+        let mut next_recordings = || Vec::from_iter(recordings.iter_mut().map(Iterator::next));
+        let named = results[0].case.scenario().measured_ids().filter(|_| results[0].is_total());
+        let services = Vec::from_iter(named.map(|id| {
+            let results = Vec::from_iter(results.iter().map(|result| result.of_service(id)));
+            Self::of_service(&results, next_recordings(), vec![None; results.len()])
+        }));
+        Ok(Self { services, ..Self::of_service(results, next_recordings(), checks) })
+    }
+
+    fn of_service(
+        results: &[CaseResult],
+        mut recordings: Vec<Option<Recording>>,
+        checks: Vec<Option<CrossCheck>>,
+    ) -> Self {
+        let first = &results[0].case;
+        for timeline in recordings.iter_mut().flatten().flat_map(Recording::timelines_mut) {
             timeline.set_capacity(&first.scenario().primary().workload);
         }
-        let mut recordings = Vec::from_iter(recordings.into_iter().map(Some));
-        recordings.resize_with(results.len(), || None);
         let policies = results.par_iter().zip(recordings).zip(checks);
-        Ok(Self {
+        Self {
             scenario: ScenarioSummary::of(first.scenario()),
             policies: policies.map(|((result, recording), check)| PolicyResult::of(result, recording, check)).collect(),
             is_diagnosed: first.references.diagnosis,
             basis: CostBasis::of(results.iter().map(|result| &result.case.setup)),
-        })
+            services: Vec::new(),
+        }
+    }
+
+    /// The comparison of each service, which is this one unless the scenario names its services.
+    pub fn by_service(&self) -> &[Self] {
+        if self.services.is_empty() { std::slice::from_ref(self) } else { &self.services }
     }
 
     /// How many draws of the scenario's uncertain figures were run. Zero if it has none.
@@ -168,11 +205,15 @@ impl ScenarioSummary {
             name: scenario.name.clone(),
             description: scenario.description.clone(),
             timing: scenario.timing,
+            service: scenario.primary().name.clone(),
+            is_user_facing: scenario.primary().is_user_facing(),
             slo: scenario.primary().slo,
+            calls: scenario.graph.calls_from(scenario.focus).copied().collect(),
+            has_users: scenario.primary().think_times().iter().any(Option::is_some),
             currency: scenario.prices.currency.clone(),
             keeps_backlog: scenario.primary().workload.as_queue().is_some(),
-            service_seconds: scenario.primary().workload.service_seconds(),
-            has_nodes: scenario.nodes.is_some(),
+            service_seconds: scenario.primary().idle_seconds(),
+            has_nodes: scenario.primary().runs_on_nodes,
             faults: scenario.faults.iter().map(active).collect(),
         }
     }
@@ -183,7 +224,7 @@ impl PolicyResult {
         // A check replaces the warnings that are only guesses.
         let mut caveats = result.caveats();
         let guesses = caveats.extract_if(.., |it| check.is_some() && matches!(it, Caveat::Approximate(_))).count();
-        let CaseResult { case, runs } = result;
+        let (CaseResult { case, runs }, bottleneck) = (result, Bottleneck::of(result));
         let reaction = result.reaction_time().filter(|_| case.references.diagnosis).map(|time| {
             let headroom = time.headroom(case.scenario(), case.seeds.start);
             Reaction { time, headroom, max_utilization: 1.0 / (1.0 + headroom) }
@@ -194,7 +235,8 @@ impl PolicyResult {
             runs: runs.clone(),
             caveats,
             cross_check: check.filter(|check| guesses > 0 || !check.differences.is_empty()),
-            diagnosis: Diagnosis::of(result),
+            diagnosis: Diagnosis::of(result, bottleneck.as_ref()),
+            bottleneck,
             reaction,
             utilization: runs.or_zero(Measure::Served)
                 / (3600.0 * runs.or_zero(Measure::ReplicaHours) * case.scenario().primary().workload.capacity)

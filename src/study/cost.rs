@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::measure::{Measure, Measures};
+use crate::scenario::service_id::ServiceId;
 use crate::setup::Setup;
 
 /// Without prices, a core counts as much as this many GiB of memory, which is about the ratio of cloud prices.
@@ -30,16 +31,20 @@ impl CostBasis {
     /// The basis for some policies in one scenario.
     pub fn of<'a>(rivals: impl IntoIterator<Item = &'a Setup>) -> Self {
         let rivals = Vec::from_iter(rivals);
-        let pod = |setup: &Setup| setup.scenario().primary().workload.requests();
-        let (scenario, first_pod) = (rivals[0].scenario(), pod(rivals[0]));
-        let difference = |setup: &&Setup| match pod(setup) {
-            _ if setup.scenario().nodes.is_some() => Resource::Machines,
-            _ if setup.policy().primary().needs.vpa_limit_mode.is_some() => Resource::CoresAndMemory,
-            pod if pod == first_pod => Resource::Machines,
-            pod if pod.bytes == first_pod.bytes => Resource::Cores,
-            _ => Resource::CoresAndMemory,
+        let scenario = rivals[0].scenario();
+        let difference = |setup: &Setup, id: ServiceId| {
+            let (service, first_pod) = (setup.scenario().service(id), scenario.service(id).workload.requests());
+            match service.workload.requests() {
+                _ if service.runs_on_nodes => Resource::Machines,
+                _ if setup.policy().services[id.0].needs.vpa_limit_mode.is_some() => Resource::CoresAndMemory,
+                // An hour of one service's replica is not worth that of another size.
+                pod if pod == first_pod && pod == scenario.primary().workload.requests() => Resource::Machines,
+                pod if pod.bytes == first_pod.bytes => Resource::Cores,
+                _ => Resource::CoresAndMemory,
+            }
         };
-        let resource = rivals.iter().map(difference).max().unwrap_or_default();
+        let differences = rivals.iter().flat_map(|setup| scenario.measured_ids().map(|id| difference(setup, id)));
+        let resource = differences.max().unwrap_or_default();
         // The price of a machine-hour follows a replica's CPU request, and says nothing of its memory.
         let is_money = scenario.prices.resources.is_some()
             || (scenario.prices.machine.is_some() && resource < Resource::CoresAndMemory);

@@ -43,7 +43,8 @@ pub(crate) struct EngineDifference {
 pub(super) fn check_all(results: &[CaseResult]) -> Vec<Option<CrossCheck>> {
     let requests = |result: &CaseResult| {
         let Case { setup, seeds, .. } = &result.case;
-        let is_affordable = is_doubtful(result) && 2.0 * result.runs.or_zero(Measure::Offered) <= REQUEST_BUDGET;
+        let is_affordable = result.by_service().any(|it| is_doubtful(&it))
+            && 2.0 * result.runs.or_zero(Measure::Offered) <= REQUEST_BUDGET;
         is_affordable.then(|| setup.simulated_requests(Engine::Request, seeds.start).ok()).flatten()
     };
     let requests = Vec::from_iter(results.iter().map(requests));
@@ -57,7 +58,7 @@ fn is_doubtful(result: &CaseResult) -> bool {
     let (service, signals) = (case.scenario().primary(), case.policy().signals(case.scenario()));
     let reads_queues = signals.iter().any(|signal| signal.is_gauge() || *signal == Signal::Latency);
     let workload = &service.workload;
-    let has_waits = runs.or_zero(Measure::LatencyMean) > 1.05 * workload.service_seconds();
+    let has_waits = runs.or_zero(Measure::LatencyMean) > 1.05 * service.idle_seconds();
     let is_sensitive = reads_queues
         || has_waits
         || runs.or_zero(Measure::ErrorRate) > 1e-5
@@ -76,8 +77,8 @@ fn check(result: &CaseResult, requests: f64, budget: f64) -> Option<CrossCheck> 
         return None;
     }
     // A failure that feeds on itself may come in only a few seeds.
-    let may_collapse =
-        case.scenario().primary().workload.readiness.is_some() || result.flow_limitations().next().is_some();
+    let may_collapse = case.scenario().services.iter().any(|it| it.workload.readiness.is_some())
+        || !result.flow_limitations().is_empty();
     let first_look = if may_collapse { most } else { ((FIRST_LOOK / requests) as u64).clamp(2, most) };
     let exact = Case { engine: Engine::Request, references: ReferenceRuns::NONE, ..case.clone() };
     let mut request = Runs(Vec::new());

@@ -1,12 +1,16 @@
 //! Diagnoses why the replica count behaved as it did, by rerunning the scenario with one factor changed. The diagnosis
 //! uses only the results of runs, and its own experiments use the `flow` engine.
 
+use std::collections::BTreeMap;
+
 use super::backlog::{ends_behind, never_catches_up};
 use super::reaction_time::ReactionTime;
 use crate::measure::attribution::Attribution;
+use crate::measure::total::add_fleet_measures;
 use crate::measure::verdict::Verdict;
 use crate::measure::{Measure, Measures};
 use crate::scenario::Scenario;
+use crate::scenario::load::LoadComponent;
 use crate::scenario::load_cursor::LoadCursor;
 use crate::scenario::metrics::Signal;
 use crate::scenario::points::{Interpolation, Points};
@@ -25,20 +29,34 @@ struct Diagnoser<'a> {
     attribution: &'a Attribution<'a>,
     /// The policy's total reaction time. `None` for a policy that reads no signal.
     reaction_seconds: Option<f64>,
+    /// The measures of the service in focus.
     measures: &'a mut Measures,
+    flat_runs: &'a mut FlatRuns,
 }
 
-/// Adds the verdict to `measures`, with the results of the experiments behind it.
-pub(super) fn diagnose(setup: &Setup, seed: u64, attribution: &Attribution<'_>, measures: &mut Measures) {
-    let reaction_time = ReactionTime::of(setup, measures.or_zero(Measure::PeakReady) as u32);
-    let mut diagnoser = Diagnoser {
-        setup,
-        seed,
-        attribution,
-        reaction_seconds: reaction_time.map(|it| it.total().seconds()),
-        measures,
-    };
-    measures.verdict = diagnoser.verdict();
+/// The runs under constant load, by their length and whether they have noise. All services can share them.
+type FlatRuns = BTreeMap<(Span, bool), Option<Measures>>;
+
+/// The observer that the diagnosis of the service in focus needs.
+pub(super) fn attribution(setup: &Setup) -> Attribution<'_> {
+    let (scenario, policy) = (setup.scenario(), setup.policy());
+    Attribution::new(scenario, policy.primary().bounds, policy.signals(scenario).is_empty())
+}
+
+/// Adds the verdicts to `all`, with the results of the experiments behind them. Each of `services` has one service in
+/// focus.
+pub(super) fn diagnose(services: &[Setup], seed: u64, attributions: &[Attribution<'_>], all: &mut Measures) {
+    let flat_runs = &mut FlatRuns::new();
+    for (setup, attribution) in services.iter().zip(attributions) {
+        let measures = all.of_service_mut(setup.scenario().focus);
+        attribution.finish(measures);
+        let reaction_time = ReactionTime::of(setup, measures.or_zero(Measure::PeakReady) as u32);
+        let reaction_seconds = reaction_time.map(|it| it.total().seconds());
+        measures.verdict = Diagnoser { setup, seed, attribution, reaction_seconds, measures, flat_runs }.verdict();
+    }
+    if !services.is_empty() && !all.services.is_empty() {
+        add_fleet_measures(all);
+    }
 }
 
 /// A script can fail under an experiment's conditions though the real run succeeded. The methods then return `None`,
@@ -47,6 +65,7 @@ impl Diagnoser<'_> {
     fn verdict(&mut self) -> Option<Verdict> {
         Some(match () {
             () if self.is_ratchet() => Verdict::Ratchet,
+            () if self.is_held_back() => Verdict::Dependency,
             () if self.is_runaway()? => Verdict::Runaway,
             () if self.is_overloaded() => Verdict::Overloaded,
             () if self.is_skew()? => Verdict::Skew,
@@ -64,7 +83,12 @@ impl Diagnoser<'_> {
         self.measures.or_zero(measure)
     }
 
+    /// The measures of the service in focus in a changed scenario.
     fn experiment(&self, change: impl Fn(&mut Scenario)) -> Option<Measures> {
+        Some(self.run_changed(change)?.of_service(self.setup.scenario().focus).clone())
+    }
+
+    fn run_changed(&self, change: impl Fn(&mut Scenario)) -> Option<Measures> {
         let setup = self.setup.changed(|scenario, _| change(scenario)).ok()?;
         Some(Simulation::new(&setup, Engine::Flow, self.seed).ok()?.finish().ok()?.into_measures())
     }
@@ -73,6 +97,17 @@ impl Diagnoser<'_> {
     fn is_ratchet(&self) -> bool {
         self.value(Measure::Destroyed) > 0.25 * self.value(Measure::PeakReady)
             && self.attribution.creates_blocked_seconds > 0.0
+    }
+
+    /// Whether the services that this one calls caused most of its failures, or most of its time behind.
+    fn is_held_back(&self) -> bool {
+        let scenario = self.setup.scenario();
+        let is_late = self.value(Measure::OverBudgetSeconds) > 0.0 || ends_behind(scenario, self.measures);
+        let late_seconds = self.value(Measure::OverBudgetSeconds).max(self.value(Measure::BehindSeconds));
+        let fails = self.value(Measure::ErrorRate) > 1e-3;
+        scenario.graph.calls_from(scenario.focus).next().is_some()
+            && ((fails && self.measures.caused() < self.value(Measure::Failed) / 2.0)
+                || (is_late && self.value(Measure::BottleneckSeconds) < late_seconds / 2.0))
     }
 
     /// Whether the count goes to the maximum, and also does under a load that needs a thirtieth of that at most.
@@ -84,7 +119,7 @@ impl Diagnoser<'_> {
         if self.reaction_seconds.is_none() || bounds.min.max(1) >= bounds.max || !got_there {
             return Some(false);
         }
-        let most_served = f64::from(bounds.max) * self.setup.scenario().primary().workload.capacity;
+        let most_served = f64::from(bounds.max) * self.setup.scenario().primary().capacity_with_calls();
         let share = (most_served / self.mean_rate()).min(1.0) / 30.0;
         let light = self.experiment(|scenario| {
             self.flatten_loads(scenario, &[(Time::ZERO, share)]);
@@ -97,22 +132,21 @@ impl Diagnoser<'_> {
     /// Whether demand beyond what the maximum can serve explains a good part of the harm.
     fn is_overloaded(&self) -> bool {
         let (beyond, scenario) = (self.attribution.share_beyond_maximum(), self.setup.scenario());
-        let loss = self.value(Measure::ErrorRate);
+        let caused = self.measures.caused();
+        // A service that is called may fail nothing itself, and still be why its callers do.
+        let loss = self.value(Measure::ErrorRate).max(caused / self.value(Measure::Offered).max(1.0));
         let is_late = self.value(Measure::OverBudgetSeconds) > 0.0 || ends_behind(scenario, self.measures);
         beyond > 1e-3
-            && (is_late
-                || (loss > 1e-3
-                    && beyond > loss / 3.0
-                    && self.value(Measure::FailedAtMax) > self.value(Measure::Failed) / 2.0))
+            && (is_late || (loss > 1e-3 && beyond > loss / 3.0 && self.value(Measure::FailedAtMax) > caused / 2.0))
     }
 
     /// Whether even routing would remove most of the unserved work, or most of the reversals.
     fn is_skew(&mut self) -> Option<bool> {
         // Where there is no skew to remove, the experiment would only repeat the run.
-        if self.setup.scenario().primary().workload.skew.is_none() {
+        if !self.setup.scenario().primary().workload.is_uneven() {
             return Some(false);
         }
-        let even = self.experiment(|scenario| scenario.service_mut(scenario.focus).workload.skew = None)?;
+        let even = self.experiment(|scenario| scenario.service_mut(scenario.focus).workload.make_even())?;
         self.measures[Measure::UnservedEven] = even[Measure::UnservedRate];
         let is_fixed = |measure, threshold: f64| {
             self.value(measure) >= threshold && even.or_zero(measure) < self.value(measure) / 4.0
@@ -157,7 +191,7 @@ impl Diagnoser<'_> {
         })
     }
 
-    /// The lowest and highest demand of the service whose demand moves most.
+    /// The lowest and highest demand of the service, or of its `[neighbour]` if that moves more.
     fn widest_demand(&self) -> (f64, f64) {
         let scenario = self.setup.scenario();
         let (from, slice) = (scenario.timing.measure_from, scenario.timing.measured() / 500);
@@ -166,7 +200,7 @@ impl Diagnoser<'_> {
             let totals = (0..500).map(|nth| load.total(from + slice * nth, from + slice * (nth + 1)));
             totals.fold((f64::INFINITY, 0.0_f64), |(low, high), total| (low.min(total), high.max(total)))
         };
-        let others = scenario.service_ids().filter(|&id| id != scenario.focus).map(load_range);
+        let others = scenario.service_ids().filter(|&id| !scenario.service(id).is_measured).map(load_range);
         others.fold(self.attribution.demand, |a, b| if b.1 * a.0 > a.1 * b.0 { b } else { a })
     }
 
@@ -176,16 +210,20 @@ impl Diagnoser<'_> {
 
     /// The reversals under constant load, scaled to the length of the real run. An unstable controller can rest at its
     /// equilibrium, so the load first steps up to its mean, and measuring starts after that transient.
-    fn reversals_under_flat_load(&self, noise: bool) -> Option<f64> {
+    fn reversals_under_flat_load(&mut self, noise: bool) -> Option<f64> {
         let measured = self.setup.scenario().timing.measured();
         let reaction_time = Span::nearest(self.reaction_seconds.unwrap_or(0.0));
         let length = measured.min(Span::of_seconds(86_400).max(reaction_time * 3));
-        let run = self.experiment(|scenario| {
-            self.flatten_loads(scenario, &[(Time::ZERO, 0.6), (Time::ZERO + length / 20, 1.0)]);
-            scenario.service_ids().for_each(|id| scenario.service_mut(id).metrics.noise = noise);
-            (scenario.timing.measure_from, scenario.timing.end) =
-                (Time::ZERO + length / 4, Time::ZERO + length / 4 + length);
-        })?;
+        if !self.flat_runs.contains_key(&(length, noise)) {
+            let run = self.run_changed(|scenario| {
+                self.flatten_loads(scenario, &[(Time::ZERO, 0.6), (Time::ZERO + length / 20, 1.0)]);
+                scenario.service_ids().for_each(|id| scenario.service_mut(id).metrics.noise = noise);
+                (scenario.timing.measure_from, scenario.timing.end) =
+                    (Time::ZERO + length / 4, Time::ZERO + length / 4 + length);
+            });
+            self.flat_runs.insert((length, noise), run);
+        }
+        let run = self.flat_runs[&(length, noise)].as_ref()?.of_service(self.setup.scenario().focus);
         Some(run.all_reversals() * measured.seconds() / length.seconds())
     }
 
@@ -194,11 +232,14 @@ impl Diagnoser<'_> {
     fn flatten_loads(&self, scenario: &mut Scenario, steps: &[(Time, f64)]) {
         let Timing { measure_from, end, .. } = scenario.timing;
         for id in scenario.service_ids() {
-            let mean = LoadCursor::new(self.setup.scenario(), id, self.seed).total(measure_from, end)
-                / (end - measure_from).seconds();
-            let points = steps.iter().map(|&(at, share)| (at, share * mean)).collect();
+            let flat = |think| {
+                let total =
+                    LoadCursor::of_clients(self.setup.scenario(), id, think, self.seed).total(measure_from, end);
+                let points = steps.iter().map(|&(at, share)| (at, share * (total / (end - measure_from).seconds())));
+                LoadComponent::of_points(Points { points: points.collect(), between: Interpolation::Hold }, think)
+            };
             let service = scenario.service_mut(id);
-            service.set_load(Points { points, between: Interpolation::Hold });
+            service.load = service.think_times().into_iter().map(flat).collect();
             service.workload.work_factor = Points::constant(1.0);
         }
         scenario.faults.clear();

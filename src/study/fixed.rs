@@ -6,40 +6,53 @@ use crate::error::Result;
 use crate::measure::{Measure, Measures};
 use crate::policy::Policy;
 use crate::policy::bounds::Bounds;
+use crate::scenario::service_id::ServiceId;
 use crate::scenario::{MAX_REPLICAS, Scenario};
 use crate::setup::Setup;
 use crate::sim::engine::Engine;
 use crate::sim::simulation::Simulation;
 
-/// Replaces the policy with a fixed count of `replicas` from the start.
-pub(super) fn make_fixed(scenario: &mut Scenario, policy: &mut Policy, replicas: u32) {
-    policy.name = format!("fixed at {replicas}");
-    policy.remove_controllers(Bounds::exactly(replicas));
-    start_with(scenario, replicas);
+/// Gives each of some services a fixed count from the start, in place of its policy.
+pub(super) fn make_fixed(scenario: &mut Scenario, policy: &mut Policy, counts: &[(ServiceId, u32)]) {
+    policy.name = format!("fixed at {}", Vec::from_iter(counts.iter().map(|it| it.1.to_string())).join("+"));
+    for &(id, replicas) in counts {
+        policy.remove_controllers(id, Bounds::exactly(replicas));
+        start_with(scenario, id, replicas);
+    }
 }
 
-/// Has the primary service start with `replicas`, on nodes that have room for them.
-pub(super) fn start_with(scenario: &mut Scenario, replicas: u32) {
-    scenario.service_mut(scenario.focus).workload.replicas = Some(replicas);
-    let pod = scenario.primary().workload.requests();
-    if let Some(pool) = &mut scenario.nodes {
+/// Has a service start with `replicas`, on nodes that have room for them.
+pub(super) fn start_with(scenario: &mut Scenario, id: ServiceId, replicas: u32) {
+    let service = scenario.service_mut(id);
+    service.workload.replicas = Some(replicas);
+    let (pod, runs_on_nodes) = (service.workload.requests(), service.runs_on_nodes);
+    if let Some(pool) = scenario.nodes.as_mut().filter(|_| runs_on_nodes) {
         let needed = pool.nodes_for(replicas, pod).min(pool.max);
         pool.count = pool.count.map(|count| count.max(needed));
     }
 }
 
+/// The measures of the service in focus at a fixed count.
 fn run(setup: &Setup, replicas: u32, seed: u64) -> Result<Measures> {
-    let setup = setup.changed(|scenario, policy| make_fixed(scenario, policy, replicas))?;
-    Ok(Simulation::new(&setup, Engine::Flow, seed)?.finish()?.into_measures())
+    let id = setup.scenario().focus;
+    let setup = setup.changed(|scenario, policy| make_fixed(scenario, policy, &[(id, replicas)]))?;
+    Ok(Simulation::new(&setup, Engine::Flow, seed)?.finish()?.into_measures().of_service(id).clone())
 }
 
-/// For a queue workload, adds to `measures` the smallest fixed width that keeps up on the same traffic, and the hours
-/// saved against it. The search takes several runs, so it always uses the `flow` engine.
+/// For each queue, adds to `measures` the smallest fixed width that keeps up on the same traffic, and the hours saved
+/// against it. The search takes several runs, so it always uses the `flow` engine. A vertex of a stream job of several
+/// has no width of its own to compare, since the others' rescales would still pause it.
 pub(crate) fn add_fixed_width_measures(setup: &Setup, seed: u64, measures: &mut Measures) {
-    let (scenario, workload) = (setup.scenario(), &setup.scenario().primary().workload);
-    if workload.as_queue().is_none() {
-        return;
+    let scenario = setup.scenario();
+    let is_vertex = |id| scenario.graph.stream_jobs().iter().any(|vertices| vertices.contains(&id));
+    for id in scenario.measured_ids().filter(|&id| scenario.service(id).workload.as_queue().is_some() && !is_vertex(id))
+    {
+        add_for_queue(&setup.focused_on(id), seed, measures.of_service_mut(id));
     }
+}
+
+fn add_for_queue(setup: &Setup, seed: u64, measures: &mut Measures) {
+    let (scenario, workload) = (setup.scenario(), &setup.scenario().primary().workload);
     let value = Measures::or_zero;
     let budget_seconds = scenario.primary().slo.lag.map_or(value(measures, Measure::MaxLag), |budget| budget.seconds());
     let load = mean_load(scenario, measures);

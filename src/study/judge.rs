@@ -1,5 +1,7 @@
 //! Checks the runs of a case against a requirement.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 
 use super::estimate::Estimate;
@@ -7,6 +9,7 @@ use super::runs::Runs;
 use crate::measure::requirement::{Aggregation, Condition, Limit, Relation, Requirement};
 use crate::measure::verdict::Verdict;
 use crate::measure::{Measure, Measures};
+use crate::scenario::service_id::ServiceId;
 use crate::statistics::central_range;
 use crate::units::significant;
 
@@ -49,19 +52,27 @@ impl Runs {
         Some(range.map(|value| significant(value, DIGITS)))
     }
 
+    /// The runs that a requirement is about. `None` if it names a service that these do not have.
+    fn within(&self, requirement: &Requirement) -> Option<Cow<'_, Self>> {
+        let Some(name) = &requirement.service else { return Some(Cow::Borrowed(self)) };
+        let index = self.0[0].services.iter().position(|(service, _)| service == name)?;
+        Some(Cow::Owned(self.of_service(ServiceId(index))))
+    }
+
     pub fn judge(
         &self,
         requirement: &Requirement,
         over: Aggregation,
         baseline: Option<[f64; 2]>,
     ) -> Result<Judgement, CannotEvaluate> {
+        let runs = self.within(requirement).ok_or(CannotEvaluate::NoValue)?;
         match &requirement.test {
             Condition::Limit(limit) => {
-                judge(*limit, self.value_range(limit.measure, over).ok_or(CannotEvaluate::NoValue)?, baseline)
+                judge(*limit, runs.value_range(limit.measure, over).ok_or(CannotEvaluate::NoValue)?, baseline)
             }
             Condition::Verdict(allowed) => {
-                let worst = self.0.iter().filter_map(|run| run.verdict).find(|verdict| !allowed.contains(verdict));
-                let verdict = worst.filter(|_| over == Aggregation::Worst).or_else(|| Some(self.verdict()?.0));
+                let worst = runs.0.iter().filter_map(|run| run.verdict).find(|verdict| !allowed.contains(verdict));
+                let verdict = worst.filter(|_| over == Aggregation::Worst).or_else(|| Some(runs.verdict()?.0));
                 let verdict = verdict.ok_or(CannotEvaluate::NoValue)?;
                 Ok(Judgement { passes: allowed.contains(&verdict), observed: Observed::Verdict(verdict) })
             }
@@ -87,7 +98,8 @@ impl Runs {
         let excess = |(run, before): (&Measures, &Measures)| {
             sign * (run.or_zero(rule.measure) - rule.times_baseline.unwrap_or(0.0) * before.or_zero(rule.measure))
         };
-        let excesses = self.0.iter().zip(&baseline.0).map(excess);
+        let runs = self.within(requirement).ok_or(CannotEvaluate::NoValue)?;
+        let excesses = runs.0.iter().zip(&baseline.0).map(excess);
         // Losses have a long tail, for which Student's interval is too short. One more seed like the worst makes up for that.
         let worst = excesses.clone().fold(f64::NEG_INFINITY, f64::max);
         let mean = Estimate::mean_of(excesses.clone()).unwrap_or(worst);

@@ -3,6 +3,7 @@
 
 pub(crate) mod backlog;
 pub(crate) mod backtest;
+pub(crate) mod bottleneck;
 pub(crate) mod calibrate;
 pub(crate) mod case;
 pub(crate) mod caveat;

@@ -1,11 +1,16 @@
 //! Holds the runs of a policy to an SLO: the scenario's own, with assumed objectives where it has too few.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
-use super::comparison::ScenarioSummary;
+use super::comparison::{Comparison, ScenarioSummary};
 use super::runs::Runs;
 use crate::measure::requirement::{Limit, Relation, Requirement};
 use crate::measure::{Measure, Measures};
+use crate::scenario::Scenario;
+use crate::scenario::service::ServiceSpec;
+use crate::scenario::service_id::ServiceId;
 use crate::scenario::slo::{ASSUMED_AVAILABILITY, LatencyObjective, Slo};
 use crate::units::{Span, significant};
 
@@ -59,20 +64,21 @@ impl Objective {
     }
 }
 
-/// The requirements of a scenario's SLO, to be met in `met_in_seeds` of the seeds. A `lag_budget` alone counts as an SLO
+/// The requirements of a scenario's SLOs, to be met in `met_in_seeds` of the seeds. A `lag_budget` alone counts as an SLO
 /// only if the user has given no requirement.
-pub(crate) fn requirements(slo: &Slo, user_has_requirements: bool, met_in_seeds: f64) -> Vec<Requirement> {
-    if !slo.has_objective() || (user_has_requirements && !slo.is_explicit) {
-        return Vec::new();
-    }
+pub(crate) fn requirements(scenario: &Scenario, user_has_requirements: bool, met_in_seeds: f64) -> Vec<Requirement> {
     let in_seeds =
         Limit { measure: Measure::SloMet, relation: Relation::AtLeast, times_baseline: None, plus: met_in_seeds };
-    let assumed = slo.assumed_availability().map(Objective::Availability);
-    [in_seeds]
-        .into_iter()
-        .chain(Objective::all_of(slo).into_iter().chain(assumed).map(Objective::limit))
-        .map(Requirement::from)
-        .collect()
+    let mut requirements = Vec::new();
+    for ServiceSpec { name, slo, .. } in scenario.services.iter().map(Arc::as_ref) {
+        if slo.has_objective() && (slo.is_explicit || !user_has_requirements) {
+            let objectives =
+                Objective::all_of(slo).into_iter().chain(slo.assumed_availability().map(Objective::Availability));
+            let own = [in_seeds].into_iter().chain(objectives.map(Objective::limit)).map(Requirement::from);
+            requirements.extend(own.map(|it| if scenario.names_services { it.for_service(name) } else { it }));
+        }
+    }
+    requirements
 }
 
 /// Whether some runs meet their scenario's SLO, as far as their measures alone can tell. `None` if it has none.
@@ -80,9 +86,15 @@ pub(crate) fn meet_own_slo(runs: &Runs) -> Option<bool> {
     Some(runs.mean(Measure::SloMet)? >= MET_IN_SEEDS - 1e-9 && runs.or_zero(Measure::BudgetUsed) <= 1.0 + 1e-9)
 }
 
-/// The objectives that the policies of one scenario are held to.
+/// The objectives that the policies of one scenario are held to, for each service that has any. Never empty.
 #[derive(Clone, PartialEq, Serialize)]
-pub(crate) struct Standard {
+pub(crate) struct Standard(pub Vec<ServiceStandard>);
+
+#[derive(Clone, PartialEq, Serialize)]
+pub(crate) struct ServiceStandard {
+    #[serde(skip)]
+    id: ServiceId,
+    pub name: String,
     pub stated: Vec<Objective>,
     pub assumed: Vec<Objective>,
 }
@@ -92,48 +104,71 @@ pub(crate) struct Standard {
 pub(crate) struct Grade {
     pub seeds: usize,
     pub seeds_met: usize,
-    /// The objective of which the policy uses most, on average.
+    /// The objective of which the policy uses most, on average, and the service that has it.
     pub hardest: Objective,
+    #[serde(skip)]
+    pub service: ServiceId,
     /// How much of what `hardest` allows is used. Above 1 is a miss.
     pub used: f64,
 }
 
 impl Standard {
-    /// The SLO with nothing assumed. `None` if it has no objective.
-    pub fn stated(slo: &Slo) -> Option<Self> {
-        slo.has_objective().then(|| Self { stated: Objective::all_of(slo), assumed: Vec::new() })
+    /// The SLOs with nothing assumed. `None` if they have no objective.
+    pub fn stated(comparison: &Comparison) -> Option<Self> {
+        Some(Self::of(comparison, |_| Vec::new())).filter(|standard| !standard.0.is_empty())
     }
 
-    /// The standard for choosing among `rivals`. With no SLO, latency or lag is limited by what the best of them achieves.
-    pub fn for_choice(scenario: &ScenarioSummary, rivals: &[&Runs]) -> Self {
-        let ScenarioSummary { ref slo, keeps_backlog, service_seconds, .. } = *scenario;
-        let mut assumed = Vec::from_iter(slo.assumed_availability().map(Objective::Availability));
-        // A policy that sheds its load may be quick with the rest.
-        let is_available = |runs: &Runs| runs.or_zero(Measure::Availability) >= ASSUMED_AVAILABILITY;
-        let any_is_available = rivals.iter().any(|runs| is_available(runs));
-        let contenders = rivals.iter().filter(|runs| is_available(runs) || !any_is_available);
-        let measure = if keeps_backlog { Measure::MaxLag } else { Measure::ClientLatencyP99 };
-        let best = contenders.filter_map(|runs| runs.mean(measure)).reduce(f64::min);
-        let limit = best.filter(|_| rivals.len() > 1).map(|best| ASSUMED_SLOWDOWN * best);
-        assumed.extend(match keeps_backlog {
-            _ if slo.has_objective() => None,
-            true => limit.map(|limit| Objective::Lag(Span::nearest(significant(limit + ASSUMED_EXTRA_LAG, 2)))),
-            false => {
-                let limit = limit.unwrap_or(f64::INFINITY).min(ASSUMED_SERVICE_TIMES * service_seconds);
-                Some(Objective::LatencyP99(significant(limit, 2)))
-            }
+    /// The standard for choosing among a comparison's policies.
+    pub fn for_choice(comparison: &Comparison) -> Self {
+        Self::of(comparison, assumed_objectives)
+    }
+
+    fn of(comparison: &Comparison, assume: fn(&Comparison) -> Vec<Objective>) -> Self {
+        let services = comparison.by_service().iter().enumerate().map(|(index, service)| ServiceStandard {
+            id: ServiceId(index),
+            name: service.scenario.service.clone(),
+            stated: Objective::all_of(&service.scenario.slo),
+            assumed: assume(service),
         });
-        Self { stated: Objective::all_of(slo), assumed }
+        Self(services.filter(|it| !it.stated.is_empty() || !it.assumed.is_empty()).collect())
     }
 
     pub fn grade(&self, runs: &Runs) -> Grade {
-        let objectives = || self.stated.iter().chain(&self.assumed).copied();
+        let objectives =
+            || self.0.iter().flat_map(|it| it.stated.iter().chain(&it.assumed).map(|&objective| (it.id, objective)));
         let means = runs.means();
-        let hardest = objectives().map(|it| (it, it.used_by(&means))).reduce(|a, b| if b.1 > a.1 { b } else { a });
-        let (hardest, used) = hardest.expect("a standard has an objective");
-        let meets = |run: &&Measures| objectives().all(|objective| is_within(objective.used_by(run)));
-        Grade { seeds: runs.0.len(), seeds_met: runs.0.iter().filter(meets).count(), hardest, used }
+        let used = objectives().map(|(id, it)| (id, it, it.used_by(means.of_service(id))));
+        let (service, hardest, used) =
+            used.reduce(|a, b| if b.2 > a.2 { b } else { a }).expect("a standard has an objective");
+        let meets =
+            |run: &&Measures| objectives().all(|(id, objective)| is_within(objective.used_by(run.of_service(id))));
+        Grade { seeds: runs.0.len(), seeds_met: runs.0.iter().filter(meets).count(), hardest, service, used }
     }
+}
+
+/// What is assumed of one service. With no SLO, latency or lag is limited by what the best of the policies achieves.
+fn assumed_objectives(Comparison { scenario, policies, .. }: &Comparison) -> Vec<Objective> {
+    let ScenarioSummary { ref slo, keeps_backlog, service_seconds, is_user_facing, .. } = *scenario;
+    if !is_user_facing {
+        return Vec::new();
+    }
+    let rivals = || policies.iter().map(|policy| &policy.runs);
+    // A policy that sheds its load may be quick with the rest.
+    let is_available = |runs: &Runs| runs.or_zero(Measure::Availability) >= ASSUMED_AVAILABILITY;
+    let any_is_available = rivals().any(is_available);
+    let contenders = rivals().filter(|runs| is_available(runs) || !any_is_available);
+    let measure = if keeps_backlog { Measure::MaxLag } else { Measure::ClientLatencyP99 };
+    let best = contenders.filter_map(|runs| runs.mean(measure)).reduce(f64::min);
+    let limit = best.filter(|_| policies.len() > 1).map(|best| ASSUMED_SLOWDOWN * best);
+    let speed = match keeps_backlog {
+        _ if slo.has_objective() => None,
+        true => limit.map(|limit| Objective::Lag(Span::nearest(significant(limit + ASSUMED_EXTRA_LAG, 2)))),
+        false => {
+            let limit = limit.unwrap_or(f64::INFINITY).min(ASSUMED_SERVICE_TIMES * service_seconds);
+            Some(Objective::LatencyP99(significant(limit, 2)))
+        }
+    };
+    slo.assumed_availability().map(Objective::Availability).into_iter().chain(speed).collect()
 }
 
 /// A result that is exactly on its objective meets it, whatever the rounding error.

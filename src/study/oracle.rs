@@ -7,8 +7,10 @@ use crate::error::Result;
 use crate::policy::actions::{Actions, Decision};
 use crate::policy::controller::Controller;
 use crate::policy::observation::Observation;
+use crate::scenario::Scenario;
 use crate::scenario::load_cursor::LoadCursor;
 use crate::scenario::metrics::Signal;
+use crate::scenario::service_id::ServiceId;
 use crate::setup::Setup;
 use crate::units::{Span, Time, round_up};
 
@@ -21,22 +23,33 @@ pub(crate) struct Oracle {
 }
 
 impl Oracle {
-    /// The setup with a schedule for one seed's load in place of the first service's controllers.
+    /// The setup with a schedule for one seed's load in place of each scaled service's controllers.
     pub fn setup(self, setup: &Setup, seed: u64) -> Result<Setup> {
-        let scenario = setup.scenario();
-        let workload = &scenario.primary().workload;
+        let ids = setup.policy().scaled_ids(setup.scenario());
+        let schedules = Vec::from_iter(ids.into_iter().map(|id| (id, self.schedule(setup.scenario(), id, seed))));
+        setup.changed(|scenario, policy| {
+            for (id, schedule) in &schedules {
+                start_with(scenario, *id, schedule.counts.first().copied().unwrap_or(0));
+                policy.services[id.0].controllers = vec![Arc::new(schedule.clone())];
+            }
+        })
+    }
+
+    fn schedule(self, scenario: &Scenario, id: ServiceId, seed: u64) -> Schedule {
+        let service = scenario.service(id);
+        let workload = &service.workload;
         // Each rescale pauses a stream job, so a stream job changes at most once in each `hold`.
         let slot_length = if workload.state().is_some() { self.hold } else { self.hold / 8 };
         let sample_step = Span::of_seconds(15).max(scenario.timing.end.since_start() / 100_000);
         let samples_per_slot = (slot_length.nanos() / sample_step.nanos()).max(1);
         let (slot_length, mut cursor) = (sample_step * samples_per_slot, 0);
-        let required = (0..)
-            .zip(LoadCursor::new(scenario, scenario.focus, seed).means(sample_step, scenario.timing.end))
-            .map(|(index, rate)| {
+        let required = (0..).zip(LoadCursor::new(scenario, id, seed).means(sample_step, scenario.timing.end)).map(
+            |(index, rate)| {
                 let at = Time::ZERO + sample_step * index;
                 let work_factor = workload.work_factor.line_at(at, &mut cursor).mean(at, at);
-                round_up(rate * work_factor / workload.capacity / self.utilization)
-            });
+                round_up(rate * work_factor / service.capacity_with_calls() / self.utilization)
+            },
+        );
         let peaks = Vec::from_iter(
             Vec::from_iter(required).chunks(samples_per_slot as usize).filter_map(|it| it.iter().copied().max()),
         );
@@ -49,12 +62,8 @@ impl Oracle {
         let counts = (0..peaks.len()).filter_map(|index| trailing_max[index..index + hold_slots].iter().copied().min());
         let node_startup =
             scenario.nodes.as_ref().map_or(Span::ZERO, |nodes| nodes.boot.p95_until_warm() + nodes.image_pull);
-        let lead_time = node_startup + scenario.primary().cold_start.p95_until_warm();
-        let schedule = Schedule { counts: counts.collect(), slot_length, lead_time };
-        setup.changed(|scenario, policy| {
-            start_with(scenario, schedule.counts.first().copied().unwrap_or(0));
-            policy.services[policy.focus.0].controllers = vec![Arc::new(schedule.clone())];
-        })
+        let lead_time = node_startup + service.cold_start.p95_until_warm();
+        Schedule { counts: counts.collect(), slot_length, lead_time }
     }
 }
 

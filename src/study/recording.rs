@@ -16,6 +16,9 @@ use crate::units::Time;
 /// The most changes and rescales that a [`Recording`] keeps.
 pub(crate) const MAX_KEPT: usize = 60;
 
+/// The most services that are recorded. Each holds some files open.
+pub(super) const MAX_SERVICES: usize = 50;
+
 /// The part of a run that a page shows. Its size does not depend on the length of the run.
 #[derive(Serialize)]
 pub(crate) struct Recording {
@@ -59,23 +62,23 @@ impl Recording {
     }
 }
 
-/// Runs and records a case's first seed. The inner error is a failure to write the log.
+/// Runs a case's first seed, and records each service that has a log. An inner error is a failure to write a log.
 pub(super) fn record(
     case: &Case,
-    log: impl RunLog,
+    logs: Vec<impl RunLog>,
     progress: Progress<'_>,
-) -> Result<(Measures, io::Result<Recording>)> {
-    let workload = &case.scenario().primary().workload;
-    let timeline = Timeline::new(Time::ZERO..case.scenario().timing.end);
-    let mut recorder = Recorder {
-        recording: Recording { timeline, incident: None, changes: Vec::new(), rescales: Vec::new() },
-        rescales: workload.state().map(|_| RescaleLog::new(workload.per_machine)),
-        log,
-    };
-    let measures = case.run(case.seeds.start, Some(&mut recorder), progress)?;
-    recorder.add_rescale(recorder.rescales.as_ref().and_then(RescaleLog::last));
-    let Recorder { recording, log, .. } = recorder;
-    Ok((measures, log.finish(&recording.timeline).map(|()| recording)))
+) -> Result<(Measures, io::Result<Vec<Recording>>)> {
+    let scenario = case.scenario();
+    let mut recorders = Vec::from_iter(scenario.services.iter().zip(logs).map(|(service, log)| {
+        let timeline = Timeline::new(Time::ZERO..scenario.timing.end);
+        Recorder {
+            recording: Recording { timeline, incident: None, changes: Vec::new(), rescales: Vec::new() },
+            rescales: service.workload.state().map(|_| RescaleLog::new(service.workload.per_machine)),
+            log,
+        }
+    }));
+    let measures = case.run(case.seeds.start, recorders.iter_mut().map(|it| it as _).collect(), progress)?;
+    Ok((measures, recorders.into_iter().map(Recorder::finish).collect()))
 }
 
 struct Recorder<Log> {
@@ -86,6 +89,11 @@ struct Recorder<Log> {
 }
 
 impl<Log: RunLog> Recorder<Log> {
+    fn finish(mut self) -> io::Result<Recording> {
+        self.add_rescale(self.rescales.as_ref().and_then(RescaleLog::last));
+        self.log.finish(&self.recording.timeline).map(|()| self.recording)
+    }
+
     fn add_rescale(&mut self, rescale: Option<Rescale>) {
         if let Some(rescale) = rescale {
             self.log.rescale(&rescale);

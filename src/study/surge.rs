@@ -49,10 +49,12 @@ impl Surge {
         let Range { start: from, end: until } = self.during;
         let seeds = case.seeds.start..case.seeds.end.min(case.seeds.start + SEEDS);
         Case { seeds, ..case.clone() }.changed(|scenario, _| {
-            let (kind, target) =
-                (FaultKind::LoadSurge { factor: 1.0 + self.rise }, FaultTarget::Service(scenario.focus));
-            // A fault that never ends spares the run from watching for its recovery.
-            scenario.faults.push(Fault { from, until: Time::NEVER, kind, target });
+            for id in scenario.measured_ids() {
+                let (kind, target) = (FaultKind::LoadSurge { factor: 1.0 + self.rise }, FaultTarget::Service(id));
+                // A fault that never ends spares the run from watching for its recovery.
+                let surge = Fault { from, until: Time::NEVER, kind, target };
+                scenario.faults.extend(scenario.service(id).has_clients().then_some(surge));
+            }
             (scenario.timing.measure_from, scenario.timing.end) = (from, until);
         })
     }

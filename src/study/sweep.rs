@@ -48,7 +48,7 @@ pub(crate) fn sweep(
                 progress(1.0);
                 return Ok(());
             }
-            match case.run(case.seeds.start + u64::from(run), None, &progress) {
+            match case.run(case.seeds.start + u64::from(run), Vec::new(), &progress) {
                 Ok(measures) => sink.finished(number, run, case.seed_count() as u32, &measures),
                 Err(why) => sink.skipped(number, run, &why),
             }

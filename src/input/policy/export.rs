@@ -7,30 +7,47 @@ use crate::input::doc::node::ConfigNode;
 use crate::input::platforms::aws;
 use crate::input::platforms::kubernetes::related_objects;
 
-/// Returns the extension and text of each file. A manifest stays fit to deploy, so scalesim's own keys go in a TOML
-/// file that refers to it.
-pub(super) fn policy(mut tree: ConfigNode, stem: &str) -> Result<Vec<(&'static str, String)>> {
-    let is_json = aws::is_aws(tree.entries())
-        || tree.get("kind").is_some_and(|kind| kind.place.source.name.to_lowercase().ends_with(".json"));
-    let (extension, objects) = (if is_json { "json" } else { "yaml" }, take_objects(&mut tree));
-    let mut native_keys =
-        Map::from_iter((!objects.is_empty()).then(|| ("manifest".into(), format!("{stem}.{extension}").into())));
-    native_keys.extend(tree.to_json().as_object().cloned().unwrap_or_default());
+/// The extension and the text of a file.
+pub(crate) type ExportedFile = (String, String);
 
-    let failed = |error: &dyn std::error::Error| Error::new(format!("cannot write the policy: {error}"));
-    let mut files = Vec::new();
-    if objects.is_empty() || native_keys.len() > 1 {
-        files.push(("toml", toml::to_string(&native_keys).map_err(|error| failed(&error))?));
+/// A manifest stays fit to deploy, so scalesim's own keys go in a TOML file that refers to it. That of a named service has
+/// the service's name before its extension.
+pub(super) fn policy(mut tree: ConfigNode, stem: &str) -> Result<Vec<ExportedFile>> {
+    let (services, mut files) = (tree.take("service"), Vec::new());
+    let mut keys = own_keys(tree, stem, "", &mut files)?;
+    for (index, service) in services.iter().flat_map(ConfigNode::entries).enumerate() {
+        let is_plain =
+            service.key.chars().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || "-_".contains(it));
+        let label = if is_plain { format!("{}.", service.key) } else { format!("service.{}.", index + 1) };
+        keys["service"][&service.key] = own_keys(service.value.clone(), stem, &label, &mut files)?;
     }
-    match &objects[..] {
-        [] => {}
-        [only] if is_json => files.push((extension, format!("{only:#}\n"))),
-        _ if is_json => {
-            files.push((extension, format!("{:#}\n", json!({ "apiVersion": "v1", "kind": "List", "items": objects }))))
-        }
-        _ => files.push((extension, serde_saphyr::to_string_multiple(&objects).map_err(|error| failed(&error))?)),
+    let is_only_a_manifest = keys.get("manifest").is_some() && keys.as_object().is_some_and(|keys| keys.len() == 1);
+    if !is_only_a_manifest {
+        files.insert(0, ("toml".into(), toml::to_string(&keys).map_err(failed)?));
     }
     Ok(files)
+}
+
+/// Adds the manifest of one service's policy to `files`, if it has one, and returns the keys that remain.
+fn own_keys(mut tree: ConfigNode, stem: &str, label: &str, files: &mut Vec<ExportedFile>) -> Result<Value> {
+    let is_json = aws::is_aws(tree.entries())
+        || tree.get("kind").is_some_and(|kind| kind.place.source.name.to_lowercase().ends_with(".json"));
+    let (extension, objects) = (format!("{label}{}", if is_json { "json" } else { "yaml" }), take_objects(&mut tree));
+    let mut keys =
+        Map::from_iter((!objects.is_empty()).then(|| ("manifest".into(), format!("{stem}.{extension}").into())));
+    keys.extend(tree.to_json().as_object().cloned().unwrap_or_default());
+    let text = match &objects[..] {
+        [] => None,
+        [only] if is_json => Some(format!("{only:#}\n")),
+        _ if is_json => Some(format!("{:#}\n", json!({ "apiVersion": "v1", "kind": "List", "items": objects }))),
+        _ => Some(serde_saphyr::to_string_multiple(&objects).map_err(failed)?),
+    };
+    files.extend(text.map(|text| (extension, text)));
+    Ok(keys.into())
+}
+
+fn failed(error: impl std::error::Error) -> Error {
+    Error::new(format!("cannot write the policy: {error}"))
 }
 
 /// Removes the autoscaler and its related objects from `tree`, and returns them without the fields that a cluster adds.

@@ -108,7 +108,7 @@ impl PolicyFile {
 
     /// The policy with `overrides` applied, as files in its original format: the extension and the text of each.
     /// All are to be saved under `stem`, and the first is the one to run.
-    pub fn export(&self, overrides: &[Override], stem: &str) -> Result<Vec<(&'static str, String)>> {
+    pub fn export(&self, overrides: &[Override], stem: &str) -> Result<Vec<export::ExportedFile>> {
         export::policy(self.tree(overrides)?, stem)
     }
 

@@ -20,6 +20,15 @@ pub(super) struct Axis {
 }
 
 impl Axis {
+    /// An axis that is not drawn, for a diagram.
+    pub fn hidden(range: Range<f64>) -> Self {
+        Self { label: String::new(), range, ticks: Vec::new() }
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.label.is_empty() && self.ticks.is_empty()
+    }
+
     /// A linear axis from zero to a little above `max`, with ticks at least `min_step` apart.
     pub fn up_to(max: f64, min_step: f64, label: &str) -> Self {
         let top = (max * 1.08).max(min_step);

@@ -19,6 +19,7 @@ const LINE_HEIGHT: u32 = 20;
 const LEFT_MARGIN: u32 = 90;
 const RIGHT_MARGIN: u32 = 36;
 const X_LABELS_HEIGHT: u32 = 42;
+const BOX_HEIGHT: u32 = 28;
 /// Pixels per point in a PNG. Small text renders unevenly at one pixel per point.
 const PNG_SCALE: u32 = 2;
 
@@ -144,8 +145,8 @@ impl Canvas {
                 Mark::Dot | Mark::SmallDot => {
                     area.draw(&Circle::new(self.to_pixels(x + 12, y + 9), self.radius(series), self.style(series)))
                 }
-                Mark::Line | Mark::FaintLine => area.draw(&swatch(1)),
-                Mark::Area | Mark::Ribbon | Mark::Band | Mark::HeatmapCell(_) => area.draw(&swatch(5)),
+                Mark::Line | Mark::FaintLine | Mark::Arrow(_) => area.draw(&swatch(1)),
+                Mark::Area | Mark::Ribbon | Mark::Band | Mark::HeatmapCell(_) | Mark::Box(_) => area.draw(&swatch(5)),
             }?;
             area.draw_text(&label, &font(15 * self.scale), self.to_pixels(x + 23, y + 4))?;
         }
@@ -170,9 +171,11 @@ impl Canvas {
         let (background, foreground): (Vec<_>, Vec<_>) =
             panel.series.iter().partition(|series| series.mark == Mark::Band);
         background.into_iter().try_for_each(|series| self.draw_series(chart.plotting_area(), series))?;
-        chart
-            .configure_mesh()
-            .bold_line_style(GREY.mix(0.25).stroke_width(self.scale))
+        let mut mesh = chart.configure_mesh();
+        if x.is_hidden() {
+            mesh.disable_axes();
+        }
+        mesh.bold_line_style(GREY.mix(0.25).stroke_width(self.scale))
             .axis_style(GREY.stroke_width(self.scale))
             .set_all_tick_mark_size(4 * self.scale)
             .label_style(font(14 * self.scale))
@@ -217,7 +220,44 @@ impl Canvas {
                 points.try_for_each(|point| plot.draw(&Circle::new(point, self.radius(series), style)))
             }
             Mark::HeatmapCell(text) => points.try_for_each(|point| self.draw_cell(plot, point, series.colour, text)),
+            Mark::Box(text) => points.try_for_each(|point| self.draw_box(plot, point, style, text)),
+            Mark::Arrow(text) => self.draw_arrow(plot, [series.points[0], series.points[1]], style, text),
         }
+    }
+
+    fn draw_box<B: DrawingBackend>(
+        self,
+        plot: &Plot<B>,
+        at: (f64, f64),
+        style: ShapeStyle,
+        text: &str,
+    ) -> DrawResult<B> {
+        let text = ellipsised(text, if self.layout == Layout::Phone { 10 } else { 20 });
+        let (x, y) = self.to_pixels(text_width(&text, 15) / 2 + 10, BOX_HEIGHT / 2);
+        let centred = font(15 * self.scale).pos(Pos::new(HPos::Center, VPos::Center));
+        plot.draw(
+            &(EmptyElement::at(at) + Rectangle::new([(-x, -y), (x, y)], style) + Text::new(text, (0, 0), centred)),
+        )
+    }
+
+    fn draw_arrow<B: DrawingBackend>(
+        self,
+        plot: &Plot<B>,
+        ends: [(f64, f64); 2],
+        style: ShapeStyle,
+        text: &str,
+    ) -> DrawResult<B> {
+        let [from, to] = ends.map(|end| plot.map_coordinate(&end));
+        let (head, inset) = self.to_pixels(8, BOX_HEIGHT / 2);
+        let (tail, tip) = ((0, inset), (to.0 - from.0, to.1 - from.1 - inset));
+        let angle = libm::atan2(f64::from(tail.1 - tip.1), f64::from(tail.0 - tip.0));
+        let barb = |turn: f64| {
+            let (sin, cos) = libm::sincos(angle + turn);
+            (tip.0 + (f64::from(head) * cos) as i32, tip.1 + (f64::from(head) * sin) as i32)
+        };
+        let label = Text::new(text.to_owned(), (tip.0 / 2 + head, (tail.1 + tip.1) / 2 - head), font(13 * self.scale));
+        let head = Polygon::new([tip, barb(0.4), barb(-0.4)], style.filled());
+        plot.draw(&(EmptyElement::at(ends[0]) + PathElement::new([tail, tip], style) + head + label))
     }
 
     /// Draws one cell of a heatmap, with its text if the text fits.
@@ -260,9 +300,9 @@ impl Canvas {
             RGBColor(mix(red), mix(green), mix(blue))
         };
         match series.mark {
-            Mark::Line => series.colour.stroke_width(self.scale + self.scale / 2),
+            Mark::Line | Mark::Arrow(_) => series.colour.stroke_width(self.scale + self.scale / 2),
             Mark::FaintLine => tint(0.55).stroke_width(self.scale),
-            Mark::Area | Mark::SmallDot => tint(0.4).filled(),
+            Mark::Area | Mark::SmallDot | Mark::Box(_) => tint(0.4).filled(),
             Mark::Ribbon => tint(0.3).filled(),
             Mark::Band => tint(0.18).filled(),
             Mark::Dot | Mark::HeatmapCell(_) => series.colour.filled(),

@@ -52,6 +52,10 @@ pub(super) enum Mark {
     SmallDot,
     /// A unit square of a heatmap, with this text in it if there is room.
     HeatmapCell(String),
+    /// A box of a diagram, around this text.
+    Box(String),
+    /// An arrow from the bottom of the box at the first point to the top of that at the second, with this text beside it.
+    Arrow(String),
 }
 
 pub(super) const TEXT_COLOUR: RGBColor = RGBColor(34, 34, 34);

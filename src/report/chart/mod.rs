@@ -1,6 +1,7 @@
 //! Charts. Each is built as a [`figure::Figure`], which is plain data, and `draw` renders that as SVG or PNG.
 
 mod axis;
+pub(super) mod call_graph;
 pub(super) mod draw;
 pub(super) mod figure;
 pub(super) mod heat;

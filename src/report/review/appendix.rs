@@ -5,7 +5,7 @@ use crate::measure::rescale_log::Rescale;
 use crate::report::document::{Block, Document, Grid};
 use crate::report::text::amount;
 use crate::scenario::timing::Timing;
-use crate::study::comparison::{Assumptions, Comparison};
+use crate::study::comparison::{Assumptions, Comparison, ScenarioSummary};
 use crate::study::recording::{DecisionRow, MAX_KEPT, Recording};
 use crate::units::Time;
 
@@ -76,10 +76,16 @@ fn engine_and_seeds(Assumptions { engine, seeds, .. }: &Assumptions) -> String {
 /// The page's section on assumptions and applied defaults.
 pub(super) fn assumptions_section(comparison: &Comparison) -> Vec<Block> {
     let first = &comparison.first().assumptions;
-    let mut sentences = vec![
-        format!("The {}.", engine_and_seeds(first)),
-        "Capacity grows in proportion to the replicas: nothing that they share, such as a database, runs out. Clients send the same load however slow the service is.".into(),
-    ];
+    let any = |has: fn(&ScenarioSummary) -> bool| comparison.by_service().iter().any(|service| has(&service.scenario));
+    let shared = match any(|service| !service.calls.is_empty()) {
+        true => "Services depend on nothing but the calls that the scenario lists.",
+        false => "Nothing that the replicas share, such as a database, runs out.",
+    };
+    let clients = match any(|service| service.has_users) {
+        true => "Users with a think time send their next request only after an answer.",
+        false => "Clients send the same load however slow the service is.",
+    };
+    let mut sentences = vec![format!("The {}.", engine_and_seeds(first)), format!("{shared} {clients}")];
     for note in comparison.policies.iter().flat_map(|policy| &policy.assumptions.notes) {
         sentences.extend((!sentences.contains(note)).then(|| note.clone()));
     }

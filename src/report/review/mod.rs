@@ -4,6 +4,7 @@ mod appendix;
 pub(super) mod overview;
 mod page;
 pub(super) mod problems;
+mod services;
 pub(super) mod summary;
 
 pub(crate) use appendix::{Provenance, assumptions};

@@ -1,11 +1,11 @@
 //! The HTML page for a capacity review: the recommendation first, and then the evidence.
 
-use super::appendix;
 use super::summary::{caveats, describe_runs};
+use super::{appendix, services};
 use crate::measure::Measure;
 use crate::measure::attribution::{CAUSES, USES};
 use crate::measure::timeline::Timeline;
-use crate::report::chart::{overview, tradeoff};
+use crate::report::chart::{call_graph, overview, tradeoff};
 use crate::report::document::{Block, Document};
 use crate::report::tables::{self, CAUSE_NAMES, USE_NAMES};
 use crate::report::text::and_list;
@@ -14,6 +14,8 @@ use crate::study::choice::Choice;
 use crate::study::comparison::Comparison;
 use crate::study::objective::Standard;
 use crate::study::recording::Recording;
+
+const MAX_CHARTED_SERVICES: usize = 6;
 
 /// The page of a choice: the answer, and then the evidence from each scenario.
 pub(crate) fn page(choice: &Choice<'_>) -> Document {
@@ -36,9 +38,7 @@ pub(crate) fn page(choice: &Choice<'_>) -> Document {
 /// The evidence from each scenario, for a page that has given its own answer.
 pub(crate) fn evidence(comparisons: &[Comparison]) -> Document {
     let sections = comparisons.iter().flat_map(|comparison| {
-        title(comparison)
-            .into_iter()
-            .chain(of_scenario(comparison, Standard::stated(&comparison.scenario.slo).as_ref()))
+        title(comparison).into_iter().chain(of_scenario(comparison, Standard::stated(comparison).as_ref()))
     });
     Document(sections.collect())
 }
@@ -49,12 +49,34 @@ fn title(Comparison { scenario, .. }: &Comparison) -> [Block; 2] {
 
 fn of_scenario(comparison: &Comparison, standard: Option<&Standard>) -> Vec<Block> {
     let mut blocks = figures(comparison, standard);
-    blocks.extend(charts(comparison));
-    blocks.extend(comparison.is_diagnosed.then(|| diagnosis(comparison)).into_iter().flatten());
-    blocks.extend(breakdowns(comparison));
-    blocks.extend(appendix::logs(comparison));
+    blocks.extend(if comparison.services.is_empty() { of_only_service(comparison) } else { of_services(comparison) });
     blocks.extend(appendix::assumptions_section(comparison));
     blocks
+}
+
+fn of_only_service(comparison: &Comparison) -> Vec<Block> {
+    let charts =
+        [Block::Heading("What happened".into())].into_iter().chain(charts(comparison, &comparison.scenario.name));
+    charts.chain(verdicts(comparison)).chain(explanations(comparison)).collect()
+}
+
+/// The call graph, the table of services and the verdicts, and then the charts of the services that matter most.
+fn of_services(comparison: &Comparison) -> Vec<Block> {
+    let mut blocks = vec![Block::Heading("The services".into())];
+    blocks.extend(call_graph::figure(comparison).map(Block::Chart));
+    blocks.extend(services::details(comparison).into_iter().chain(verdicts(comparison)));
+    for service in services::notable(comparison, MAX_CHARTED_SERVICES) {
+        let name = &service.scenario.service;
+        blocks.push(Block::Heading(format!("What happened at {name}")));
+        blocks.extend(charts(service, &format!("{}-{name}", comparison.scenario.name)));
+        blocks.push(Block::Details(format!("{name}: errors, hours and decisions"), explanations(service)));
+    }
+    blocks
+}
+
+fn explanations(comparison: &Comparison) -> Vec<Block> {
+    let attributions = comparison.is_diagnosed.then(|| attributions(comparison)).into_iter().flatten();
+    attributions.chain(breakdowns(comparison)).chain(appendix::logs(comparison)).collect()
 }
 
 fn section(heading: &str, text: &str, block: Option<Block>) -> Vec<Block> {
@@ -74,33 +96,39 @@ fn figures(comparison: &Comparison, standard: Option<&Standard>) -> Vec<Block> {
     blocks
 }
 
-fn charts(comparison: &Comparison) -> Vec<Block> {
-    let (name, seed) = (&comparison.scenario.name, comparison.first().assumptions.seeds.start);
+fn charts(comparison: &Comparison, name: &str) -> Vec<Block> {
+    let seed = comparison.first().assumptions.seeds.start;
     let chart = |file_name: String, period: &str, timeline: fn(&Recording) -> Option<&Timeline>| {
         let timelines = comparison.policies.iter().map(|policy| timeline(policy.recording.as_ref()?));
         let title = format!("{name}: {period} (seed {seed})");
         Some(Block::Chart(overview::figure(file_name, title, comparison, &timelines.collect::<Option<Vec<_>>>()?)))
     };
     let blocks = [
-        Some(Block::Heading("What happened".into())),
-        chart(name.clone(), "the whole run", |recording| Some(&recording.timeline)),
+        chart(name.into(), "the whole run", |recording| Some(&recording.timeline)),
         chart(format!("{name}-incident"), "the worst incident", |recording| recording.incident.as_ref()),
     ];
     blocks.into_iter().flatten().collect()
 }
 
-fn diagnosis(comparison: &Comparison) -> Vec<Block> {
-    let failing = comparison.policies.iter().any(|policy| policy.runs.or_zero(Measure::Failed) >= 0.5);
+fn verdicts(comparison: &Comparison) -> Vec<Block> {
+    section(
+        "Why the replica count changes",
+        "To reach each verdict, the run is repeated with a constant load, without noise, or with even routing.",
+        comparison.is_diagnosed.then(|| verdict::table(comparison)),
+    )
+}
+
+fn attributions(comparison: &Comparison) -> Vec<Block> {
+    let failed = match comparison.first().runs.mean(Measure::FailedCaused) {
+        Some(_) => ("failures caused", Measure::FailedCaused),
+        None => ("failed", Measure::Failed),
+    };
+    let failing = comparison.policies.iter().any(|policy| policy.runs.or_zero(failed.1) >= 0.5);
     let sections = [
-        section(
-            "Why the replica count changes",
-            "To reach each verdict, the run is repeated with a constant load, without noise, or with even routing.",
-            Some(verdict::table(comparison)),
-        ),
         section(
             "Where the errors came from",
             "Each failed request is counted under the first cause that applied when it failed, from left to right.",
-            failing.then(|| tables::shares(("failed", Measure::Failed), &CAUSE_NAMES, &CAUSES, comparison)),
+            failing.then(|| tables::shares(failed, &CAUSE_NAMES, &CAUSES, comparison)),
         ),
         section(
             "Where the machine-hours went",

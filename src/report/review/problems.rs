@@ -1,5 +1,6 @@
 //! At most one line for each policy that has a problem, and one on results that the fast engine may have got wrong.
 
+use super::services;
 use crate::report::recommendation::place;
 use crate::report::text::and_list;
 use crate::report::{caveat, objective, remedy};
@@ -27,8 +28,16 @@ fn problem(choice: &Choice<'_>, scenario: usize, policy: usize) -> Option<String
     let remedy = result.diagnosis.as_ref().and_then(|it| it.remedy.as_ref()).filter(|_| needs_remedy);
     let is_in_the_answer = choice.chosen.is_none() && choice.best() == policy;
     let miss = (!grade.is_met() && !is_in_the_answer).then(|| objective::miss(grade, &result.runs));
-    let caveat = result.caveats.iter().find(|it| !matches!(it, Caveat::Approximate(_))).map(|&it| caveat::sentence(it));
-    remedy.map(remedy::brief).or_else(|| caveat.or(miss).map(|clause| clause + "."))
+    let caveat = result.caveats.iter().find(|it| !matches!(it, Caveat::Approximate(_))).map(caveat::sentence);
+    let problem = remedy.map(remedy::brief).or_else(|| caveat.or(miss).map(|clause| clause + "."))?;
+    // A service that causes its own trouble is named by the remedy already.
+    let is_elsewhere = needs_remedy && result.bottleneck.as_ref().is_some_and(|it| it.name != it.felt_at);
+    Some(match services::bottleneck(result).filter(|_| is_elsewhere) {
+        Some(bottleneck) => {
+            format!("{bottleneck} {}", problem.replacen("at ", "At ", usize::from(problem.starts_with("at "))))
+        }
+        None => problem,
+    })
 }
 
 /// A warning that names the policies whose figures should be confirmed with the exact engine.

@@ -1,6 +1,6 @@
 //! What a terminal shows of some comparisons.
 
-use super::{overview, problems};
+use super::{overview, problems, services};
 use crate::report::document::{Block, Detail, Document};
 use crate::report::text::grouped_by_sentence;
 use crate::report::{caveat, objective, recommendation, tables, verdict};
@@ -15,6 +15,9 @@ pub(crate) fn summary(choice: &Choice<'_>, detail: Detail, tune_command: Option<
     match detail {
         Detail::Brief => {
             blocks.extend(overview::blocks(choice.comparisons, &standards));
+            if let [only] = choice.comparisons {
+                blocks.extend(services::table(only, choice.best(), 8));
+            }
             blocks.push(Block::List(problems::lines(choice)));
         }
         Detail::Full => {
@@ -43,6 +46,7 @@ pub(in crate::report) fn details(comparisons: &[Comparison], standards: &[Option
                 .filter_map(|table| table(comparison)),
         );
         blocks.extend(tables::differences(comparison));
+        blocks.extend(services::details(comparison));
         blocks.extend([verdict::lines(comparison), caveats(comparison)].map(Block::List));
     }
     blocks
@@ -62,12 +66,8 @@ pub(super) fn describe_runs(comparison: &Comparison) -> String {
 /// Each caveat once, after the names of the policies that it is about.
 pub(super) fn caveats(comparison: &Comparison) -> Vec<String> {
     let of_policy = |policy: &PolicyResult| {
-        let sentences = policy
-            .caveats
-            .iter()
-            .copied()
-            .map(caveat::sentence)
-            .chain(policy.cross_check.iter().map(caveat::cross_check));
+        let sentences =
+            policy.caveats.iter().map(caveat::sentence).chain(policy.cross_check.iter().map(caveat::cross_check));
         Vec::from_iter(sentences.map(|sentence| (sentence, policy.name.clone())))
     };
     let caveats = grouped_by_sentence(comparison.policies.iter().flat_map(of_policy));

@@ -45,7 +45,7 @@ impl Backtest {
     pub fn run(case: &Case, playback: &Playback) -> Result<Self> {
         let record = |seed: u64| {
             let mut recorder = Recorder::like(&playback.history);
-            let measures = case.observe(seed, &mut recorder)?;
+            let measures = case.observe(seed, vec![&mut recorder])?;
             Ok((recorder.finish(), measures))
         };
         let seeds = case.seeds.start..case.seeds.end.min(case.seeds.start + MAX_RUNS);

@@ -63,7 +63,7 @@ impl Playback {
         service.set_load(Points { points: points.collect(), between });
         service.trace_step = Some(history.step);
         service.workload.age = service.workload.age.filter(|_| self.is_from_the_start);
-        start_with(scenario, self.first_count());
+        start_with(scenario, scenario.focus, self.first_count());
         let timing = &mut scenario.timing;
         timing.end = Time::ZERO + history.span();
         timing.measure_from = if timing.measure_from < timing.end { timing.measure_from } else { Time::ZERO };

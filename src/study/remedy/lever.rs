@@ -7,7 +7,8 @@ use crate::units::{Span, significant};
 
 /// A scenario and a policy that can be read again with some keys changed.
 pub(crate) trait Adjustable: Send + Sync {
-    fn levers(&self) -> Vec<Lever>;
+    /// The levers of the service that `setup` has in focus.
+    fn levers(&self, setup: &Setup) -> Vec<Lever>;
 
     fn setup(&self, settings: &[Setting]) -> Result<Setup>;
 }
@@ -37,6 +38,11 @@ pub(crate) enum LeverRole {
     LeastBusy,
     EvenRouting,
     RetryBudget,
+    ConnectionAge,
+    /// The connections that a service accepts.
+    Connections,
+    /// The connections that each replica holds to a service that it calls.
+    Pool,
 }
 
 pub(crate) enum Lever {

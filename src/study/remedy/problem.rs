@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::lever::LeverRole;
-use crate::measure::Measure;
 use crate::measure::attribution::CAUSES;
 use crate::measure::verdict::Verdict;
+use crate::measure::{Measure, Measures};
 use crate::policy::service::ShareTarget;
 use crate::scenario::fault::FaultKind;
 use crate::scenario::metrics::Signal;
@@ -29,6 +29,12 @@ pub(crate) enum Problem {
         most: u32,
     },
     HotSpot,
+    /// Clients keep their connections, so new replicas get little of the load.
+    StickyConnections,
+    /// The replicas of its callers want more connections than the service accepts.
+    OutOfConnections,
+    /// The service holds up its callers, though its own count moves soundly.
+    Bottleneck,
     /// A replica that is flat out shows `ceiling`, which is too little for the rule to add any.
     TargetOutOfReach {
         rule: ShareTarget,
@@ -72,6 +78,7 @@ impl Problem {
             Verdict::Ratchet => Self::Ratchet,
             Verdict::Runaway => Self::Runaway,
             Verdict::Overloaded => Self::Overloaded { most: of(Measure::PeakReady).round() as u32 },
+            Verdict::Skew if result.case.scenario().primary().workload.skew.is_none() => Self::StickyConnections,
             Verdict::Skew => Self::HotSpot,
             Verdict::WrongSignal => target_out_of_reach(&result.case).unwrap_or(Self::WrongSignal),
             _ if let Some(slow) = slowness(result) => slow,
@@ -85,8 +92,16 @@ impl Problem {
             Verdict::SelfInduced if of(Measure::ResizeReversals) > of(Measure::Reversals) => Self::CompetingAutoscalers,
             Verdict::SelfInduced => Self::Oscillation,
             Verdict::Noise => Self::Noise,
-            Verdict::Steady | Verdict::Tracking => return harm(result),
+            Verdict::Steady | Verdict::Tracking | Verdict::Dependency => return harm(result),
         })
+    }
+
+    /// The problem of a bottleneck, if its callers waited for connections to it.
+    pub(super) fn of_connections(whole: &CaseResult, service: &CaseResult) -> Option<Self> {
+        let scenario = service.case.scenario();
+        let mut pooled = scenario.graph.calls_to(scenario.focus).filter(|call| call.pool.is_some());
+        let has_waited = pooled.any(|call| whole.runs.of_service(call.from).or_zero(Measure::UnconnectedSeconds) > 0.0);
+        (scenario.primary().workload.max_connections.is_some() && has_waited).then_some(Self::OutOfConnections)
     }
 
     /// The levers that act on this problem.
@@ -96,6 +111,9 @@ impl Problem {
             Self::Ratchet => &[Guard, CreateFirst],
             Self::Runaway => &[Target, OtherSignal],
             Self::HotSpot => &[EvenRouting, Target],
+            Self::StickyConnections => &[ConnectionAge],
+            Self::OutOfConnections => &[Connections],
+            Self::Bottleneck => &[Maximum, FixedCount, Minimum, Target],
             Self::TargetOutOfReach { .. } => &[Target, Tolerance],
             Self::WrongSignal => &[OtherSignal, Target],
             Self::Oscillation => &[CountReady, ScaleDownWindow, Tolerance, OtherSignal],
@@ -136,7 +154,8 @@ fn slowness(CaseResult { case, runs }: &CaseResult) -> Option<Problem> {
 /// What a policy whose count moves soundly still does to its users.
 fn harm(CaseResult { case, runs }: &CaseResult) -> Option<Problem> {
     let of = |measure| runs.or_zero(measure);
-    if of(Measure::ErrorRate) <= ACCEPTABLE_LOSS {
+    let caused = runs.mean_of(Measures::caused);
+    if of(Measure::ErrorRate) <= ACCEPTABLE_LOSS && caused <= ACCEPTABLE_LOSS * of(Measure::Offered) {
         let is_late = of(Measure::OverBudgetSeconds) > 0.0
             || (runs.mean(Measure::OverBudgetSeconds).is_none() && ends_behind(case.scenario(), &runs.means()));
         return is_late.then_some(Problem::Late);
@@ -151,7 +170,7 @@ fn harm(CaseResult { case, runs }: &CaseResult) -> Option<Problem> {
             Problem::Interrupted
         }
         Measure::FailedUnseen | Measure::FailedAtMax if has_broken => Problem::BrokenReplicas,
-        _ => Problem::Errors { cause, share: of(cause) / of(Measure::Failed) },
+        _ => Problem::Errors { cause, share: of(cause) / caused.max(f64::MIN_POSITIVE) },
     })
 }
 

@@ -8,9 +8,11 @@ use std::ops::Range;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::lever::{Adjustable, Lever, LeverRole};
+use super::changes::Changes;
+use super::lever::{Adjustable, LeverRole};
 use super::problem::{ACCEPTABLE_LOSS, Problem};
 use crate::measure::{Measure, Measures};
+use crate::scenario::service_id::ServiceId;
 use crate::setup::Setup;
 use crate::sim::engine::Engine;
 use crate::study::case::{Case, CaseResult, ReferenceRuns};
@@ -21,6 +23,8 @@ use crate::study::setting::Setting;
 const SCREENING_SEEDS: u64 = 4;
 /// How many of the screened candidates may be run in full.
 const MAX_FINALISTS: usize = 3;
+/// How many of the services that call a bottleneck, nearest first, may be changed to relieve it.
+const MAX_CALLERS: usize = 6;
 /// The levers to fall back on if none that fits the problem helps.
 const GENERAL_LEVERS: [LeverRole; 7] = [
     LeverRole::Target,
@@ -49,6 +53,7 @@ pub(crate) struct Suggestion {
 pub(crate) enum Goal {
     Errors,
     Unserved,
+    Failures,
     TimeOverBudget,
     SlowRequests,
     Reversals,
@@ -66,13 +71,16 @@ impl Goal {
         let harm = match () {
             () if of(Self::Errors) > ACCEPTABLE_LOSS => Some(Self::Errors),
             () if of(Self::TimeOverBudget) > 0.0 => Some(Self::TimeOverBudget),
-            () => (of(Self::Unserved) > ACCEPTABLE_LOSS).then_some(Self::Unserved),
+            () if of(Self::Unserved) > ACCEPTABLE_LOSS => Some(Self::Unserved),
+            // The items of a queue behind another service can fail without its clients seeing any error.
+            () => (before.caused() > ACCEPTABLE_LOSS * before.or_zero(Measure::Offered)).then_some(Self::Failures),
         };
         let goal = match problem {
             Problem::Runaway => Some(Self::MachineHours),
             Problem::Oscillation | Problem::CompetingAutoscalers | Problem::Noise => most_reversals,
             Problem::Slow => Some(Self::SlowRequests),
-            Problem::HotSpot => harm.or(most_reversals),
+            Problem::Bottleneck => harm.or(before[Measure::WithinLatency].map(|_| Self::SlowRequests)),
+            Problem::HotSpot | Problem::StickyConnections => harm.or(most_reversals),
             _ => harm,
         };
         goal.unwrap_or(Self::Errors)
@@ -82,6 +90,7 @@ impl Goal {
         match self {
             Self::Errors => Measure::ErrorRate,
             Self::Unserved => Measure::UnservedRate,
+            Self::Failures => Measure::FailedCaused,
             Self::TimeOverBudget => Measure::OverBudgetSeconds,
             Self::SlowRequests => Measure::WithinLatency,
             Self::Reversals => Measure::Reversals,
@@ -101,7 +110,8 @@ impl Goal {
     fn is_helped(self, before: &Measures, after: &Measures) -> bool {
         let is_within =
             |measure, times: f64, plus: f64| after.or_zero(measure) <= times * before.or_zero(measure) + plus;
-        let is_about_harm = matches!(self, Self::Errors | Self::Unserved | Self::TimeOverBudget | Self::SlowRequests);
+        let is_about_harm =
+            matches!(self, Self::Errors | Self::Unserved | Self::Failures | Self::TimeOverBudget | Self::SlowRequests);
         self.value(after) < 0.7 * self.value(before)
             && is_within(Measure::ErrorRate, 1.25, 0.0005)
             && is_within(Measure::UnservedRate, 1.25, 0.005)
@@ -116,23 +126,26 @@ impl Goal {
         match self {
             Self::SlowRequests => value / 4.0,
             Self::Errors => (value / 10.0).clamp(ACCEPTABLE_LOSS / 2.0, ACCEPTABLE_LOSS),
-            Self::Unserved | Self::TimeOverBudget => value / 20.0,
+            Self::Unserved | Self::Failures | Self::TimeOverBudget => value / 20.0,
             Self::Reversals | Self::NodeReversals | Self::ResizeReversals => (value / 5.0).max(2.0),
             Self::MachineHours => value / 2.0,
         }
     }
 }
 
-/// Returns how many changes were run, and the best that helps.
-pub(super) fn search(problem: Problem, result: &CaseResult) -> (usize, Option<Suggestion>) {
+/// Returns how many changes were run, and the best that helps. `subject` is the service that has the problem.
+pub(super) fn search(problem: Problem, result: &CaseResult, subject: ServiceId) -> (usize, Option<Suggestion>) {
     let Some(files) = result.case.files.as_ref().filter(|_| !problem.levers().is_empty()) else { return (0, None) };
-    let before = result.runs.means();
-    let search =
-        Search { result, files: &**files, levers: files.levers(), goal: Goal::of(problem, &before), problem, before };
+    let (before, graph) = (result.runs.means(), &result.case.scenario().graph);
+    let changes = |id| Changes::of(&**files, result.case.setup.focused_on(id), problem, before.of_service(id));
+    let (own, requests) = (changes(subject), graph.requests_reaching(subject));
+    let callers = graph.callers_first().iter().rev().filter(|&&id| id != subject && requests[id.0] > 0.0);
+    let restraints = Vec::from_iter(callers.take(MAX_CALLERS).flat_map(|&id| changes(id).restraints()));
     let general = Vec::from_iter(GENERAL_LEVERS.into_iter().filter(|role| !problem.levers().contains(role)));
+    let search = Search { result, files: &**files, goal: Goal::of(problem, &before), before };
     let mut tried = 0;
-    for roles in [problem.levers(), &general] {
-        let screened = search.screen(roles);
+    for changes in [[restraints, own.with(problem.levers())].concat(), own.with(&general)] {
+        let screened = search.screen(changes);
         tried += screened.len();
         let finalists = screened.into_iter().flatten().take(MAX_FINALISTS);
         if let Some(suggestion) = finalists.into_iter().find_map(|(settings, setup)| search.confirm(settings, setup)) {
@@ -145,20 +158,17 @@ pub(super) fn search(problem: Problem, result: &CaseResult) -> (usize, Option<Su
 struct Search<'a> {
     result: &'a CaseResult,
     files: &'a dyn Adjustable,
-    levers: Vec<Lever>,
-    problem: Problem,
     goal: Goal,
     before: Measures,
 }
 
 impl Search<'_> {
-    /// Runs the valid changes of some levers. Returns those that help, best first, and then `None` for each other.
-    fn screen(&self, roles: &[LeverRole]) -> Vec<Option<(Vec<Setting>, Setup)>> {
+    /// Runs the changes that are valid. Returns those that help, best first, and then `None` for each other.
+    fn screen(&self, changes: Vec<Vec<Setting>>) -> Vec<Option<(Vec<Setting>, Setup)>> {
         let case = &self.result.case;
         let seeds = case.seeds.start..case.seeds.end.min(case.seeds.start + SCREENING_SEEDS);
         let run = |setup: &Setup| Some(self.run(setup, Engine::Flow, seeds.clone())?.means());
         let Some(before) = run(&case.setup) else { return Vec::new() };
-        let changes = Vec::from_iter(roles.iter().flat_map(|&role| self.changes(role)));
         let results = changes.into_par_iter().filter_map(|settings| {
             let setup = self.files.setup(&settings).ok()?;
             Some((run(&setup)?, settings, setup))
@@ -193,67 +203,5 @@ impl Search<'_> {
     fn run(&self, setup: &Setup, engine: Engine, seeds: Range<u64>) -> Option<Runs> {
         let case = Case { setup: setup.clone(), engine, references: ReferenceRuns::NONE, ..self.result.case.clone() };
         case.run_all(seeds, &|_| {}).ok()
-    }
-
-    /// The changes to try with the levers of one role, smallest first.
-    fn changes(&self, wanted: LeverRole) -> Vec<Vec<Setting>> {
-        let mut changes = Vec::new();
-        for lever in &self.levers {
-            match lever {
-                Lever::Switch { role, settings } if *role == wanted => changes.push(settings.clone()),
-                Lever::Number { role, key, value, notation } if *role == wanted => {
-                    for value in self.values(wanted, *value) {
-                        let setting = Setting { key: key.clone(), value: notation.write(value) };
-                        changes.push([setting].into_iter().chain(self.room_for(wanted, value)).collect());
-                    }
-                }
-                _ => {}
-            }
-        }
-        changes.dedup();
-        changes
-    }
-
-    /// The maximum that a new fixed count needs, if that count is above the present one.
-    fn room_for(&self, role: LeverRole, count: f64) -> Option<Setting> {
-        let is_over =
-            role == LeverRole::FixedCount && count > f64::from(self.result.case.policy().primary().bounds.max);
-        self.levers.iter().filter(|_| is_over).find_map(|lever| match lever {
-            Lever::Number { role: LeverRole::Maximum, key, notation, .. } => {
-                Some(Setting { key: key.clone(), value: notation.write(count) })
-            }
-            _ => None,
-        })
-    }
-
-    /// The values to try for a lever that now has `value`.
-    fn values(&self, role: LeverRole, value: Option<f64>) -> Vec<f64> {
-        let case = &self.result.case;
-        let (bounds, service) = (case.policy().primary().bounds, case.scenario().primary());
-        let now = value.unwrap_or(0.0);
-        let times = |base: f64, factors: &[f64]| Vec::from_iter(factors.iter().map(|factor| base * factor));
-        let counts = |base: f64, factors: &[f64]| Vec::from_iter(times(base, factors).into_iter().map(f64::ceil));
-        let above = |values: Vec<f64>, floor: f64| Vec::from_iter(values.into_iter().filter(|&value| value > floor));
-        const GROWTH: [f64; 8] = [1.25, 1.5, 2.0, 3.0, 4.0, 6.0, 10.0, 30.0];
-        match role {
-            LeverRole::Minimum => {
-                let shares_of_peak = counts(self.before.or_zero(Measure::PeakReplicas), &[0.35, 0.5, 0.65, 0.8, 1.0]);
-                above([vec![1.0], shares_of_peak].concat(), bounds.min.into())
-            }
-            LeverRole::Maximum => counts(bounds.max.into(), &GROWTH),
-            LeverRole::FixedCount | LeverRole::Partitions | LeverRole::NodeLimit => counts(now, &GROWTH),
-            LeverRole::Target if matches!(self.problem, Problem::Runaway) => times(now, &[1.25, 1.5, 2.0, 3.0]),
-            LeverRole::Target => times(now, &[0.85, 0.7, 0.5, 0.3]),
-            LeverRole::Tolerance if matches!(self.problem, Problem::TargetOutOfReach { .. }) => vec![0.0],
-            LeverRole::Tolerance => above(vec![0.1, 0.2], now),
-            LeverRole::ScaleDownWindow => above(vec![300.0, 900.0, 1800.0, 3600.0, 14_400.0], now),
-            LeverRole::MetricWindow => above(vec![60.0, 180.0], now),
-            LeverRole::QueuePlaces => {
-                counts(service.workload.as_service().map_or(0, |it| it.queue.max(2)).into(), &[2.0, 4.0])
-            }
-            LeverRole::Drain => above(times(service.workload.service_seconds(), &[2.0, 5.0]), now),
-            LeverRole::SpareNodes => vec![now + 1.0, now + 3.0],
-            _ => Vec::new(),
-        }
     }
 }

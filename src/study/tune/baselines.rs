@@ -7,13 +7,15 @@ use crate::bisect::smallest;
 use crate::measure::{Measure, Unit};
 use crate::policy::Policy;
 use crate::policy::bounds::Bounds;
+use crate::scenario::load_cursor::LoadCursor;
+use crate::scenario::service_id::ServiceId;
 use crate::scenario::{MAX_REPLICAS, Scenario};
 use crate::sim::engine::Engine;
 use crate::study::case::Case;
 use crate::study::cost::CostBasis;
 use crate::study::fixed;
 use crate::study::oracle::Oracle;
-use crate::units::Span;
+use crate::units::{Span, round_up};
 
 /// For each baseline that meets the requirements, its case in each scenario.
 pub(super) struct Baselines {
@@ -58,15 +60,31 @@ fn passing_cost(evaluator: &Evaluator<'_>, cases: &[Case]) -> Option<f64> {
     score.passes.then_some(score.cost)
 }
 
-/// The case of each scenario under the smallest fixed size that passes in all of them.
+/// The case of each scenario under the smallest fixed size that passes in all of them. Several services are sized in
+/// proportion to their peak loads.
 fn best_fixed(evaluator: &Evaluator<'_>, given: &[Case]) -> Option<Vec<Case>> {
-    let max_size = given[0].policy().primary().bounds.max.saturating_mul(4).min(MAX_REPLICAS);
-    let found = smallest(8, max_size, |size| {
-        let sized = |case: &Case| baseline(case, |scenario, policy| fixed::make_fixed(scenario, policy, size));
-        let cases: Vec<_> = given.iter().map(sized).collect::<Option<_>>()?;
+    let (scenario, policy) = (given[0].scenario(), given[0].policy());
+    let max_size = policy.scaled_ids(scenario).into_iter().map(|id| policy.services[id.0].bounds.max).max()?;
+    let shares = Vec::from_iter(given.iter().map(shares_of_largest));
+    let found = smallest(8, max_size.saturating_mul(4).min(MAX_REPLICAS), |size| {
+        let sized = |(case, shares): (&Case, &Vec<(ServiceId, f64)>)| {
+            let sizes = Vec::from_iter(
+                shares.iter().map(|&(id, share)| (id, round_up(share * f64::from(size)).max(size.min(1)))),
+            );
+            baseline(case, |scenario, policy| fixed::make_fixed(scenario, policy, &sizes))
+        };
+        let cases: Vec<_> = given.iter().zip(&shares).map(sized).collect::<Option<_>>()?;
         passing_cost(evaluator, &cases).map(|_| cases)
     });
     found.map(|(_, cases)| cases)
+}
+
+/// Each scaled service, with the replicas that its peak load needs as a share of what the largest needs.
+fn shares_of_largest(case: &Case) -> Vec<(ServiceId, f64)> {
+    let (scenario, ids) = (case.scenario(), case.policy().scaled_ids(case.scenario()));
+    let needs = Vec::from_iter(ids.iter().map(|&id| LoadCursor::peak_replicas(scenario, id).max(1e-9)));
+    let largest = needs.iter().copied().fold(0.0, f64::max);
+    ids.into_iter().zip(needs).map(|(id, need)| (id, need / largest)).collect()
 }
 
 /// The cost and the cases of the cheapest oracle that passes in every scenario.
@@ -77,9 +95,11 @@ fn best_oracle(evaluator: &Evaluator<'_>, given: &[Case]) -> Option<(f64, Vec<Ca
             utilization: f64::from(STEPS + 1 - headroom_steps) / f64::from(STEPS),
             hold: Span::of_seconds(60 * hold_minutes),
         });
-        let unbounded = |_: &mut _, policy: &mut Policy| {
+        let unbounded = |scenario: &mut Scenario, policy: &mut Policy| {
             policy.name = ORACLE_NAME.into();
-            policy.remove_controllers(Bounds { min: 0, max: MAX_REPLICAS });
+            for id in policy.scaled_ids(scenario) {
+                policy.remove_controllers(id, Bounds { min: 0, max: MAX_REPLICAS });
+            }
         };
         let with_oracle = |case| Some(Case { oracle, ..baseline(case, unbounded)? });
         let cases: Vec<_> = given.iter().map(with_oracle).collect::<Option<_>>()?;

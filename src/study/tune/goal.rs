@@ -77,8 +77,10 @@ impl Goal {
     pub fn with_margin(&self, rise: Option<f64>, given: &[Case], holdout: f64) -> Self {
         let mut goal = self.clone();
         for (index, case) in given.iter().enumerate() {
-            let requirements =
-                self.service_requirements(index, case.scenario().primary().workload.as_queue().is_some());
+            let requirements = self.service_requirements(
+                index,
+                case.scenario().services.iter().any(|it| it.is_measured && it.workload.as_queue().is_some()),
+            );
             let end = holdout_start(case.scenario(), holdout).unwrap_or(case.scenario().timing.end);
             for during in Surge::times(case.scenario(), end, case.seeds.start) {
                 match rise.unwrap_or_else(|| survived_rise(case, &during, &requirements)) {
@@ -123,7 +125,7 @@ pub(super) fn requirements_in(given: &Case, users: &[Requirement], has_own_slo: 
         None => (Measure::ClientLatencyP99, 0.0),
     };
     let assumed = Limit { measure, relation: Relation::AtMost, times_baseline: Some(ASSUMED_SLOWDOWN), plus };
-    let mut requirements = objective::requirements(&service.slo, !users.is_empty(), MET_IN_SEEDS);
+    let mut requirements = objective::requirements(given.scenario(), !users.is_empty(), MET_IN_SEEDS);
     requirements.extend((!has_own_slo && users.is_empty()).then(|| assumed.into()));
     [requirements, users.into()].concat()
 }

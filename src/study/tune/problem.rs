@@ -1,7 +1,10 @@
 //! The problem that a user asks `tune` to solve, and the cases and requirements that follow from it.
 
+use std::sync::Arc;
+
 use super::goal;
 use crate::measure::requirement::Requirement;
+use crate::scenario::service::ServiceSpec;
 use crate::scenario::slo::ASSUMED_AVAILABILITY;
 use crate::study::case::{Case, RunOptions};
 use crate::study::cost::CostBasis;
@@ -37,7 +40,7 @@ impl Tuning<'_> {
     pub(super) fn requirements_by_scenario(&self, given: &[Case]) -> Vec<Vec<Requirement>> {
         let limits_reversals = self.has_usual_keys && self.requirements.is_empty();
         let in_scenario = |(case, original): (&Case, &Case)| {
-            let has_own_slo = original.scenario().primary().slo.has_objective();
+            let has_own_slo = original.scenario().has_slo();
             let mut requirements = goal::requirements_in(case, self.requirements, has_own_slo);
             requirements.extend(limits_reversals.then(goal::few_more_reversals));
             requirements
@@ -46,14 +49,16 @@ impl Tuning<'_> {
     }
 
     pub(super) fn assumes_slo(&self, case: &Case) -> bool {
-        self.requirements.is_empty() && case.scenario().primary().slo.ignores_failures()
+        self.requirements.is_empty() && case.scenario().services.iter().any(|it| needs_assumed_slo(it))
     }
 
     /// The case with the assumed availability in its SLO, if nothing else limits failures.
     pub(super) fn with_assumed_slo(&self, case: &Case) -> Option<Case> {
         match self.assumes_slo(case) {
             true => case.changed(|scenario, _| {
-                scenario.service_mut(scenario.focus).slo.availability = Some(ASSUMED_AVAILABILITY);
+                for service in scenario.services.iter_mut().filter(|service| needs_assumed_slo(service)) {
+                    Arc::make_mut(service).slo.availability = Some(ASSUMED_AVAILABILITY);
+                }
             }),
             false => Some(case.clone()),
         }
@@ -72,4 +77,8 @@ impl Tuning<'_> {
             |&key: &usize| self.space.is_range(key) && sizes[key] > 2 && [0, sizes[key] - 1].contains(&point[key]);
         (0..sizes.len()).filter(is_at_edge).filter(|_| !self.has_usual_keys).collect()
     }
+}
+
+fn needs_assumed_slo(service: &ServiceSpec) -> bool {
+    service.is_measured && service.is_user_facing() && service.slo.ignores_failures()
 }

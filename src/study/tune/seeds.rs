@@ -31,7 +31,10 @@ pub(super) fn holdout_start(scenario: &Scenario, share: f64) -> Option<Time> {
     let from = scenario.timing.end - Span::nearest(scenario.timing.measured().seconds() * share);
     let hides_a_fault =
         scenario.faults.iter().any(|fault| fault.from >= from || (from..scenario.timing.end).contains(&fault.until));
-    (scenario.primary().trace_step.is_some() && from < scenario.timing.end && !hides_a_fault).then_some(from)
+    (scenario.services.iter().any(|it| it.is_measured && it.trace_step.is_some())
+        && from < scenario.timing.end
+        && !hides_a_fault)
+        .then_some(from)
 }
 
 /// How far the scoring of a setting has gone.
@@ -86,7 +89,8 @@ fn affordable_seeds(case: &Case, split: Split) -> f64 {
     const REQUESTS_PER_STEP: f64 = 4.0;
     let interval = case.policy().primary().summary.interval.min(Span::of_seconds(15));
     let requests = case.setup.simulated_requests(case.engine, case.seeds.start).unwrap_or(f64::INFINITY);
-    let steps = case.scenario().timing.end.seconds() / interval.seconds() + requests / REQUESTS_PER_STEP;
+    let services = case.scenario().measured_ids().count() as f64;
+    let steps = services * case.scenario().timing.end.seconds() / interval.seconds() + requests / REQUESTS_PER_STEP;
     // A search scores many settings, and a confirmation only a few.
     (if split == Split::Train { 2e6 } else { 16e6 }) / steps
 }

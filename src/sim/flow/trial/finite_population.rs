@@ -34,8 +34,9 @@ impl FinitePopulation {
         let (in_service, waiting) = (self.servers * open.busy, self.replicas * open.waiting);
         let (excess, room) = (in_service + waiting - self.servers, self.places - waiting);
         // With no fluctuation, no request would wait while a server is idle. This share of that overlap remains.
-        let overlap = libm::exp(-(0.9 * excess * excess + 0.25 * waiting) * self.precision)
-            / (1.0 + 2.75 * (in_service + waiting).min(self.servers) * self.elasticity).sqrt();
+        let distance = (1.88 * excess * excess + 0.14 * waiting) * self.precision;
+        let overlap = libm::exp(-distance / (1.0 + 1.12 * excess.abs() * self.precision.sqrt()))
+            / (1.0 + 2.57 * (in_service + waiting).min(self.servers) * self.elasticity).sqrt();
         let started = (self.servers - in_service).min(waiting) * (1.0 - overlap);
         SteadyState {
             loss: if open.loss > 1e-12 { open.loss * libm::exp(-0.9 * room * room * self.precision) } else { 0.0 },
