@@ -32,9 +32,9 @@ pub(super) struct Backtest {
     /// One export with a column for each metric, or a file for each metric [default: the file of the scenario's trace]
     #[arg(value_name = "HISTORY")]
     histories: Vec<PathBuf>,
-    /// The policy that ran, as FILE, NAME=FILE or FILE#OBJECT [default: the scenario's first]
+    /// The policy that ran, as FILE, NAME=FILE or FILE#OBJECT. Several services can have a manifest each [default: the scenario's first]
     #[arg(long, short, value_name = "POLICY")]
-    policy: Option<String>,
+    policy: Vec<String>,
     /// Change a key of the scenario or the policy
     #[arg(long = "set", value_name = "KEY=VALUE")]
     settings: Vec<Override>,
@@ -54,9 +54,14 @@ impl Backtest {
     pub fn execute(self) -> Result<ExitCode, Failure> {
         let tolerances =
             self.require.iter().map(|text| requirement::parse_tolerance(text)).collect::<Result<Vec<_>>>()?;
-        let (display, policy) = (&self.output.display, Vec::from_iter(self.policy.as_deref().map(FileArg::parse)));
+        let (display, policy) =
+            (&self.output.display, Vec::from_iter(self.policy.iter().map(|text| FileArg::parse(text))));
         let options = self.runs.start(!display.no_report)?;
         let pairs = sources::open(std::slice::from_ref(&self.scenario), &policy, &self.settings)?;
+        if pairs.len() > 1 && policy.len() > 1 {
+            let remedy = "give only the one that ran, or one manifest for each service";
+            return Err(Error::new("a backtest is of one policy, and these are rivals").remedy(remedy).into());
+        }
         let mut files = self.history.files(&self.histories);
         if files.all_paths().is_empty() {
             files = input::backtest::own_history(&pairs[0], &self.settings, files)?;

@@ -9,12 +9,13 @@ use clap::Args;
 use super::console;
 use super::export_flags::HistoryFlags;
 use super::failure::Failure;
-use super::inputs::{policy_reference, print_notes};
+use super::inputs::{policy_reference, print_notes, relative_path};
 use super::options::{Output, RunFlags, lock, parse_holdout, provenance};
 use super::slo_flags::SloFlags;
 use crate::error::{Error, Result};
 use crate::history::History;
 use crate::input::calibration::Template;
+use crate::input::callee::Callee;
 use crate::input::doc::names::{FileArg, stem};
 use crate::input::doc::overrides::{Override, Target};
 use crate::report::calibration::scenario::{self, HEADER, OBSERVED};
@@ -30,7 +31,8 @@ use crate::study::calibrate::{Calibration, Calibrator, STAGES};
 
 Examples:
   scalesim calibrate history.csv -p hpa.yaml --set scenario.workload.cpu.request=500m --out web
-  scalesim calibrate load.json replicas.json cpu.json -p hpa.yaml --availability 99.9% --out web"
+  scalesim calibrate load.json replicas.json cpu.json -p hpa.yaml --availability 99.9% --out web
+  scalesim calibrate front.csv -p front.yaml --calls back --out front"
 )]
 pub(super) struct Calibrate {
     /// One export with a column for each metric (load, replicas, CPU and so on), or a file for each metric
@@ -39,6 +41,9 @@ pub(super) struct Calibrate {
     /// The policy that ran, as FILE or FILE#OBJECT
     #[arg(long, short, value_name = "POLICY")]
     policy: String,
+    /// A service that this one calls, as the folder that `calibrate` wrote for it, or NAME=FOLDER. The two are fitted together
+    #[arg(long, value_name = "CALLEE")]
+    calls: Vec<String>,
     /// Give a key of the scenario, which is then not fitted, or change one of the policy
     #[arg(long = "set", value_name = "KEY=VALUE")]
     settings: Vec<Override>,
@@ -62,15 +67,25 @@ impl Calibrate {
         let (history, policy, inputs) = (files.read()?, FileArg::parse(&self.policy), files.all_paths());
         console::print_diagnostics(&history.notes);
         let settings = Vec::from_iter(self.slo.overrides().chain(self.settings.iter().cloned()));
-        let template = Template::new(&history.value, &policy, &settings)?;
+        let mut template = Template::new(&history.value, &policy, &settings)?;
+        let mut notes = Vec::new();
+        for callee in &self.calls {
+            template.add_callee(Callee::open(&FileArg::parse(callee), &history.value, &mut notes)?)?;
+        }
+        console::print_diagnostics(&notes);
         let path = self.output.path(&format!("calibrate-{}", stem(&inputs[0])));
-        refuse_to_overwrite(&path, &inputs)?;
+        let callees = Vec::from_iter(template.callees.iter().map(|callee| callee.scenario.clone()));
+        refuse_to_overwrite(&path, &[&inputs[..], &callees].concat())?;
         let calibration = calibrate(&template, &history.value, self.holdout, options.first_seed)?;
 
         let (playback, folder) = (&calibration.playback, Folder::create(path)?);
         lock(&folder);
-        let policy = policy_reference(folder.path(), &policy)?;
-        let text = |fit| scenario::text(&template, &calibration, fit, &policy);
+        let policy = match callees.is_empty() {
+            true => policy_reference(folder.path(), &policy)?,
+            false => save_policies(&template, &folder)?,
+        };
+        let bases = callees.iter().map(|path| relative_path(folder.path(), path)).collect::<Result<Vec<_>, _>>()?;
+        let text = |fit| scenario::text(&template, &calibration, fit, &policy, &bases);
         folder.write(&[OBSERVED], "csv", scenario::observed_csv(&playback.history)?)?;
         let mut setup = template.setup_of(text(&calibration.blind_fit)?, folder.path())?;
         let held_back_from = playback.history.time(calibration.held_back_from % playback.history.rows());
@@ -104,16 +119,22 @@ pub(super) fn calibrate(template: &Template, history: &History, holdout: f64, se
     Calibrator::new(template, seed)?.run(history, holdout, &|stages| progress.advance(stages))
 }
 
-/// Refuses a folder whose scenario is the user's own, or whose copy of a history is an input.
+/// Writes the policies of the service and its callees as one, and returns the name of the file to run.
+fn save_policies(template: &Template, folder: &Folder) -> Result<String, Failure> {
+    const STEM: &str = "all-services";
+    let files = template.export_policies(STEM)?;
+    files.iter().try_for_each(|(extension, text)| folder.write(&[STEM], extension, text))?;
+    Ok(format!("{STEM}.{}", files[0].0))
+}
+
+/// Refuses a folder whose scenario is the user's own, or whose scenario or copy of a history is an input.
 fn refuse_to_overwrite(folder: &Path, inputs: &[PathBuf]) -> Result<()> {
     let (scenario, observed) = (folder.join("scenario.toml"), folder.join(OBSERVED).with_extension("csv"));
     let is_ours = fs::read(&scenario).is_ok_and(|bytes| bytes.starts_with(HEADER.as_bytes()));
-    let is_input =
-        observed.canonicalize().is_ok_and(|path| inputs.iter().any(|it| it.canonicalize().is_ok_and(|it| it == path)));
-    match [&scenario, &observed]
-        .into_iter()
-        .find(|path| path.exists() && (!is_ours || (is_input && *path == &observed)))
-    {
+    let is_input = |path: &Path| {
+        path.canonicalize().is_ok_and(|path| inputs.iter().any(|it| it.canonicalize().is_ok_and(|it| it == path)))
+    };
+    match [&scenario, &observed].into_iter().find(|path| path.exists() && (!is_ours || is_input(path))) {
         Some(path) => Err(Error::new(format!("nothing was written, since it would overwrite {}", path.display()))
             .remedy("give another folder with `--out`")),
         None => Ok(()),

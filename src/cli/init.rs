@@ -95,7 +95,7 @@ impl Init {
                 estimates.duration = playback.history.span();
                 estimates.peak = (playback.rates[peak], playback.history.time(peak));
                 let observed = (format!("{OBSERVED}.csv").into(), scenario::observed_csv(&playback.history)?);
-                (scenario::text(template, calibration, &calibration.fit, policy)?, vec![observed])
+                (scenario::text(template, calibration, &calibration.fit, policy, &[])?, vec![observed])
             }
             _ => (scaffold::guessed_scenario(&estimates, &given), Files::new()),
         };

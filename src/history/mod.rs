@@ -159,6 +159,22 @@ impl History {
         self.timestamp(row).map_or(Moment::After(self.step * (self.first_row + row) as i64), Moment::At)
     }
 
+    /// This history on the rows of `other`, each from the row that is nearest in time. Rows that it does not cover are
+    /// NaN. Unless both have dates, they are taken to begin together.
+    pub fn aligned_with(&self, other: &Self) -> Self {
+        let offset = match self.start.zip(other.start) {
+            Some((ours, theirs)) => theirs.duration_since(ours).as_secs_f64(),
+            None => (other.step * other.first_row as i64 - self.step * self.first_row as i64).seconds(),
+        };
+        let value = |column: &[f64], row: usize| {
+            let nearest = ((offset + other.time(row).seconds()) / self.step.seconds()).round();
+            column.get(nearest as usize).filter(|_| nearest >= 0.0).copied().unwrap_or(f64::NAN)
+        };
+        let aligned =
+            |(&role, column): (&Role, &Vec<f64>)| (role, (0..other.rows()).map(|row| value(column, row)).collect());
+        Self { columns: self.columns.iter().map(aligned).collect(), window: self.window.max(other.step), ..*other }
+    }
+
     /// The load in each step from its row on, with gaps filled and the averaging undone.
     pub fn restored_load(&self) -> Vec<f64> {
         window::restore(&interpolated(self.load()), self.step, self.window)

@@ -1,7 +1,7 @@
 //! Reads the inputs of `backtest`: a scenario without its own load, and the history that a scenario's trace comes from.
 
 use super::doc::names::path_within;
-use super::doc::node::{ConfigNode, Data};
+use super::doc::node::{ConfigNode, Data, Entry};
 use super::doc::overrides::Override;
 use super::history::{HistoryFiles, Mapping};
 use super::sources::InputPair;
@@ -32,7 +32,9 @@ const HISTORY_KEYS: [&str; 14] = [
 pub(crate) fn setup(pair: &InputPair, overrides: &[Override], playback: &Playback) -> Result<WithNotes<Setup>> {
     let history = &playback.history;
     // Faults may be written by date, so the reader needs the history's calendar and length.
-    let ours = ["load={ shape = 'constant', rate = 1 }".to_owned(), format!("duration='{}'", history.span())];
+    let table = service_with_clients(&pair.scenario.tree(overrides)?)
+        .map_or(String::new(), |it| format!("service.\"{}\".", it.key));
+    let ours = [format!("{table}load={{ shape = 'constant', rate = 1 }}"), format!("duration='{}'", history.span())];
     let ours = ours.into_iter().chain(history.start.map(|start| format!("start='{start}'")));
     let ours = ours.map(|setting| format!("scenario.{setting}").parse().map_err(Error::new));
     let WithNotes { value, notes } =
@@ -40,10 +42,19 @@ pub(crate) fn setup(pair: &InputPair, overrides: &[Override], playback: &Playbac
     Ok(WithNotes { value: value.changed(|scenario, _| playback.apply(scenario))?, notes })
 }
 
+/// The named service that a history is of: the first that has a load. `None` if it is the top-level service.
+fn service_with_clients(root: &ConfigNode) -> Option<&Entry> {
+    root.get("service")
+        .filter(|_| root.get("workload").is_none())?
+        .entries()
+        .iter()
+        .find(|it| it.value.get("load").is_some())
+}
+
 /// The file of the scenario's one trace as a history. `given` has the user's mappings and keys, which come first.
 pub(crate) fn own_history(pair: &InputPair, overrides: &[Override], mut given: HistoryFiles) -> Result<HistoryFiles> {
     let tree = pair.scenario.tree(overrides)?;
-    let load = match tree.get("load") {
+    let load = match service_with_clients(&tree).map_or(&tree, |service| &service.value).get("load") {
         Some(ConfigNode { data: Data::List(parts), .. }) => parts.first().filter(|_| parts.len() == 1),
         load => load,
     };

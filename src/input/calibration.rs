@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
+use super::callee::Callee;
 use super::doc::names::{FileArg, stem};
 use super::doc::node::ConfigNode;
 use super::doc::overrides::{Override, Target};
 use super::doc::read::overridden;
 use super::policy::PolicyFile;
+use super::policy::export::ExportedFile;
 use super::policy_hints::PolicyHints;
 use super::scenario::ScenarioFile;
 use super::sources::InputPair;
@@ -46,6 +48,8 @@ pub(crate) fn key(figure: Figure) -> &'static str {
         Figure::MetricsWindow => "metrics.window",
         Figure::MetricsDelay => "metrics.delay",
         Figure::RandomBalancer => "workload.balancer",
+        Figure::SharedCapacity => "service.shared.workload.capacity",
+        Figure::SharedTime => "service.shared.workload.service_time",
     }
 }
 
@@ -66,6 +70,14 @@ workload.capacity = 10
 cold_start.stages = [{ name = "start", time = { median = "60s", p95 = "60s" } }]
 "#;
 
+/// The keys that make a shared limit a dependency. It has room for every request that the replicas can hold.
+const SHARED_LIMIT: [(&str, &str); 4] = [
+    ("calls", "[{ to = 'shared' }]"),
+    ("service.shared.external", "true"),
+    ("service.shared.workload.replicas", "1"),
+    ("service.shared.workload.queue", "10000"),
+];
+
 /// One key with its value as TOML.
 type Setting = (&'static str, String);
 
@@ -74,6 +86,9 @@ pub(crate) struct Template {
     skeleton: ConfigNode,
     overrides: Vec<Override>,
     policy: WithNotes<Policy>,
+    /// The policy's file, with the policy of each callee added.
+    policy_file: PolicyFile,
+    pub callees: Vec<Callee>,
     /// The workload kind, unless a pause turns a queue into a stream job.
     kind: &'static str,
     /// The custom metrics whose meaning was guessed from their names.
@@ -84,14 +99,22 @@ impl Template {
     pub fn new(history: &History, policy: &FileArg, overrides: &[Override]) -> Result<Self> {
         let overrides = overrides.iter().map(spelled_out).collect::<Result<Vec<_>>>()?;
         let name = policy.name.clone().unwrap_or_else(|| stem(&policy.path));
-        let policy = PolicyFile::open(policy, name)?.read(&overrides)?;
+        let policy_file = PolicyFile::open(policy, name)?;
+        let policy = policy_file.read(&overrides)?;
         let PolicyHints { kind, names, .. } = PolicyHints::of(policy.value.primary());
         let is_proxied = matches!(policy.value.primary().needs.workload, WorkloadRequirement::Proxied { .. });
         let kind =
             if kind == "service" && history.get(Role::Backlog).is_some() && !is_proxied { "queue" } else { kind };
         let place = SourceSpan::whole("the calibrated scenario", 1, SKELETON.into());
-        let mut template =
-            Self { skeleton: ConfigNode::from_toml(&place)?, overrides, policy, kind, guessed_metrics: Vec::new() };
+        let mut template = Self {
+            skeleton: ConfigNode::from_toml(&place)?,
+            overrides,
+            policy,
+            policy_file,
+            callees: Vec::new(),
+            kind,
+            guessed_metrics: Vec::new(),
+        };
         for guess in names {
             let path = ["metrics", "names", &guess.name];
             if !template.is_set(&path) {
@@ -100,6 +123,24 @@ impl Template {
             }
         }
         Ok(template)
+    }
+
+    /// Adds a service that this one calls, after any that were added before.
+    pub fn add_callee(&mut self, callee: Callee) -> Result<()> {
+        let own_name = self.policy_file.workload_name()?.unwrap_or("main".into()).replace('.', "-");
+        if callee.name == own_name || self.callees.iter().any(|other| other.name == callee.name) {
+            let remedy = format!("name the one that is called, as in `--calls NAME={}`", callee.scenario.display());
+            return Err(Error::new(format!("two services would be called `{}`", callee.name)).remedy(remedy));
+        }
+        self.skeleton.put(&["name"], ConfigNode::text(&own_name, &self.skeleton.place));
+        self.policy_file = self.policy_file.clone().with_service(&callee.name, &callee.policy)?;
+        self.callees.push(callee);
+        Ok(())
+    }
+
+    /// The policies of the service and its callees as one, in files to be saved under `stem`.
+    pub fn export_policies(&self, stem: &str) -> Result<Vec<ExportedFile>> {
+        self.policy_file.export(&[], stem)
     }
 
     /// Whether the user has set a key, a table that holds it, or something within it.
@@ -119,7 +160,11 @@ impl Template {
             Figure::MetricsDelay => {
                 vec![(key(figure), time(value)), ("metrics.offset", time((-value).rem_euclid(interval)))]
             }
+            Figure::ServiceCv if figures.contains_key(&Figure::SharedTime) => {
+                vec![(key(figure), format!("{value:?}")), ("service.shared.workload.service_cv", format!("{value:?}"))]
+            }
             Figure::ServiceTime
+            | Figure::SharedTime
             | Figure::StartupTime
             | Figure::Age
             | Figure::Pause
@@ -134,16 +179,35 @@ impl Template {
         fitted.flat_map(of_figure).filter(|(key, _)| !self.is_set(&Vec::from_iter(key.split('.')))).collect()
     }
 
-    /// The scenario with some figures, and with the placeholder for its load.
-    pub fn tree(&self, figures: &Figures) -> Result<ConfigNode> {
+    /// The scenario with some figures, and with the placeholder for its load. `bases` has the path to the scenario of each
+    /// callee, or is empty to leave the callees out.
+    pub fn tree(&self, figures: &Figures, bases: &[String]) -> Result<ConfigNode> {
+        let (mut skeleton, place) = (self.skeleton.clone(), &self.skeleton.place);
+        let mut calls = Vec::new();
+        for (Callee { name, per_request, .. }, base) in self.callees.iter().zip(bases) {
+            skeleton.put(&["service", name, "base"], ConfigNode::text(base, place));
+            calls.push(format!("{{ to = {}, per_request = {per_request} }}", toml::Value::from(name.as_str())));
+        }
+        let calls = (!calls.is_empty()).then(|| ("calls", format!("[{}]", calls.join(", "))));
+        let shared = SHARED_LIMIT.into_iter().filter(|_| figures.contains_key(&Figure::SharedCapacity));
+        let calls = calls.into_iter().chain(shared.map(|(key, value)| (key, value.to_owned())));
+        let is_left_out = |setting: &&Override| {
+            let lacks_callees = bases.len() < self.callees.len();
+            (lacks_callees && (setting.has_prefix(&["calls"]) || setting.has_prefix(&["service"])))
+                || (setting.has_prefix(&["service", "shared"])
+                    && !figures.contains_key(&Figure::SharedCapacity)
+                    && bases.is_empty())
+        };
         let is_stream = self.kind == "stream" || figures.contains_key(&Figure::Pause);
         let kind = [("workload.kind", if is_stream { "stream" } else { self.kind }.to_owned())];
         let restarts = (is_stream && !self.is_set(&["workload", "state", "rescale"]))
             .then(|| ("workload.state.rescale", "restart".into()));
-        let settings = kind.into_iter().chain(self.settings(figures)).chain(restarts);
+        let settings = kind.into_iter().chain(calls).chain(self.settings(figures)).chain(restarts);
         let ours = settings.map(|(key, value)| format!("scenario.{key}={value}").parse().map_err(Error::new));
-        let all = ours.chain(self.overrides.iter().cloned().map(Ok)).collect::<Result<Vec<_>>>()?;
-        overridden(&self.skeleton, Target::Scenario, &all)
+        let all = ours
+            .chain(self.overrides.iter().filter(|it| !is_left_out(it)).cloned().map(Ok))
+            .collect::<Result<Vec<_>>>()?;
+        overridden(&skeleton, Target::Scenario, &all)
     }
 
     /// Each key that differs between the draws, with its value in each.
@@ -156,7 +220,8 @@ impl Template {
     /// The pair that a scenario's text makes with the policy, as if the text were a file in `folder`.
     pub fn setup_of(&self, text: String, folder: &Path) -> Result<WithNotes<Setup>> {
         let root = ConfigNode::from_toml(&SourceSpan::whole("scenario.toml", 1, text))?;
-        InputPair::combine(ScenarioFile::of_tree("scenario", folder, root).read(&[])?, self.policy.clone())
+        let scenario = ScenarioFile::of_tree("scenario", folder, root).with_bases()?.read(&[])?;
+        InputPair::combine(scenario, self.policy_file.read(&self.overrides)?)
     }
 }
 
@@ -177,8 +242,21 @@ impl Model for Template {
     }
 
     fn setup(&self, figures: &Figures) -> Result<WithNotes<Setup>> {
-        let scenario = ScenarioFile::of_tree("scenario", Path::new(""), self.tree(figures)?).read(&[])?;
+        let scenario = ScenarioFile::of_tree("scenario", Path::new(""), self.tree(figures, &[])?).read(&[])?;
         InputPair::combine(scenario, WithNotes { value: self.policy.value.clone(), notes: Vec::new() })
+    }
+
+    fn setup_with_callees(&self, figures: &Figures) -> Result<Setup> {
+        if self.callees.is_empty() {
+            return Ok(self.setup(figures)?.value);
+        }
+        let bases = Vec::from_iter(self.callees.iter().map(|callee| callee.scenario.to_string_lossy().into_owned()));
+        let file = ScenarioFile::of_tree("scenario", Path::new(""), self.tree(figures, &bases)?).with_bases()?;
+        Ok(InputPair::combine(file.without_draws().read(&[])?, self.policy_file.read(&self.overrides)?)?.value)
+    }
+
+    fn callees(&self) -> Vec<(&str, &History)> {
+        self.callees.iter().map(|callee| (callee.name.as_str(), &callee.history)).collect()
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod backtest;
 pub(crate) mod calibration;
+pub(crate) mod callee;
 pub(crate) mod doc;
 pub(crate) mod grid;
 pub(crate) mod history;

@@ -5,6 +5,7 @@ use super::doc::node::ConfigNode;
 use super::doc::{file, yaml};
 use super::platforms::kubernetes::Objects;
 use super::policy::{PolicyFile, is_platform_file};
+use super::scenario::ScenarioFile;
 use crate::error::{Result, listed};
 
 /// One of the files given.
@@ -15,12 +16,12 @@ struct Given<'a> {
     autoscalers: Vec<(String, ConfigNode)>,
 }
 
-/// The rival policies in `files`, for a scenario whose named services are `services`.
+/// The rival policies in `files`, for a scenario.
 ///
 /// Manifests that scale different services are parts of one policy. Those that scale the same service are rivals, and
 /// each is joined by the manifests that have no rival.
-pub(super) fn open(files: &[FileArg], services: &[&str]) -> Result<Vec<PolicyFile>> {
-    let read = |(file, name)| Ok(Given { file, name, autoscalers: autoscalers(file, services)? });
+pub(super) fn open(files: &[FileArg], scenario: &ScenarioFile) -> Result<Vec<PolicyFile>> {
+    let read = |(file, name)| Ok(Given { file, name, autoscalers: autoscalers(file, scenario)? });
     let given = files.iter().zip(distinct(files)?).map(read).collect::<Result<Vec<_>>>()?;
     let files_scaling =
         |service: &str| given.iter().filter(|it| it.autoscalers.iter().any(|it| it.0 == service)).count();
@@ -35,8 +36,12 @@ pub(super) fn open(files: &[FileArg], services: &[&str]) -> Result<Vec<PolicyFil
     if let Some(first) = shared.first().filter(|_| rivals.iter().all(|rival| rival.autoscalers.is_empty())) {
         let names = Vec::from_iter(shared.iter().map(|it| it.name.as_str()));
         let name = if names.len() > 3 { "manifests".into() } else { names.join("+") };
+        let label = shared
+            .iter()
+            .filter_map(|it| it.file.name.clone())
+            .find(|it| !scenario.service_names().contains(&it.as_str()));
         let position = given.iter().take_while(|it| it.name != first.name).count();
-        policies.insert(position, join(shared.iter().find_map(|it| it.file.name.clone()).unwrap_or(name), &shared));
+        policies.insert(position, join(label.unwrap_or(name), &shared));
     } else if given.is_empty() {
         policies.push(join("fixed".into(), &[]));
     }
@@ -48,8 +53,9 @@ fn join(name: String, parts: &[&Given<'_>]) -> PolicyFile {
     PolicyFile::of_services(name, arguments, parts.iter().flat_map(|part| part.autoscalers.clone()).collect())
 }
 
-/// The Kubernetes autoscalers in a file that scale one of `services`. Empty for any other kind of file.
-fn autoscalers(named: &FileArg, services: &[&str]) -> Result<Vec<(String, ConfigNode)>> {
+/// The Kubernetes autoscalers in a file that scale one of the scenario's named services. Empty for any other kind of file.
+fn autoscalers(named: &FileArg, scenario: &ScenarioFile) -> Result<Vec<(String, ConfigNode)>> {
+    let services = scenario.service_names();
     // A pipe can be read only once, so it is left for `PolicyFile::open`.
     if services.is_empty() || !named.path.is_file() {
         return Ok(Vec::new());
@@ -59,7 +65,25 @@ fn autoscalers(named: &FileArg, services: &[&str]) -> Result<Vec<(String, Config
     let mut found = Objects::new(&file, documents).by_workload();
     let is_chosen =
         |tree: &ConfigNode| named.object.is_none() || tree.text_at(&["metadata", "name"]) == named.object.as_deref();
-    found.retain(|(workload, tree)| services.contains(&workload.as_str()) && is_chosen(tree));
+    found.retain(|(_, tree)| is_chosen(tree));
+    if let [(workload, tree)] = &mut found[..]
+        && !services.contains(&workload.as_str())
+    {
+        match named.name.as_ref().filter(|name| services.contains(&name.as_str())) {
+            Some(service) => workload.clone_from(service),
+            None if scenario.names_every_service() => {
+                let cause = format!(
+                    "this scales `{workload}`, and the services of {} are {}",
+                    scenario.name,
+                    listed(&services)
+                );
+                let remedy = format!("say which it is for, as in `-p {}={}`", services[0], named.path.display());
+                return Err(tree.place.error(cause).remedy(remedy));
+            }
+            None => {}
+        }
+    }
+    found.retain(|(workload, _)| services.contains(&workload.as_str()));
     for (service, tree) in &found {
         let scalers = found.iter().filter(|other| other.0 == *service);
         let names = Vec::from_iter(scalers.filter_map(|(_, tree)| tree.text_at(&["metadata", "name"])));

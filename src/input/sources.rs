@@ -38,7 +38,7 @@ pub(crate) fn open(scenarios: &[PathBuf], policies: &[FileArg], overrides: &[Ove
             let cause = format!("{} names no policies, and none was given", file.path.display());
             return Err(Error::new(cause).remedy("add `-p policy.toml`, or `policies = [\"policy.toml\"]` to the file"));
         }
-        let files = policy_files::open(&policies, &scenario.service_names())?;
+        let files = policy_files::open(&policies, &scenario)?;
         // A policy that is valid only with its overrides is priced by its own request.
         let first_policy = files[0].read(&[]).ok().map(|first| Arc::new(first.value));
         pairs.extend(files.into_iter().map(|policy| InputPair {

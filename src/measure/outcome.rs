@@ -36,7 +36,7 @@ impl Outcome {
         );
         all.services =
             scenario.services.iter().zip(services).map(|(spec, it)| (spec.name.clone(), it.measures)).collect();
-        total::add_fleet_measures(&mut all);
+        total::add_fleet_measures(scenario, &mut all);
         Self(all)
     }
 

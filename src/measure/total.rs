@@ -1,7 +1,7 @@
 //! The measures of a scenario of several services: requests as its clients see them, and the fleets of all.
 
 use super::record::{Latency, StepBlame};
-use super::{Measure, MeasureKind, Measures};
+use super::{Measure, MeasureKind, Measures, Unit};
 use crate::scenario::Scenario;
 
 /// How the services' values of a measure make the scenario's.
@@ -36,13 +36,22 @@ fn combination(measure: Measure) -> Combination {
     }
 }
 
+/// Whether a measure tells how large a fleet is, or what it costs.
+fn is_of_size(measure: Measure) -> bool {
+    use Measure::*;
+    measure.unit() == Unit::Hours
+        || matches!(measure, Cost | MonthlyCost | MinReady | PeakReady | FinalReady | PeakReplicas | FinalReplicas)
+}
+
 /// Sets the measures of `all` that follow from those of its services alone.
-pub(crate) fn add_fleet_measures(all: &mut Measures) {
+pub(crate) fn add_fleet_measures(scenario: &Scenario, all: &mut Measures) {
     let services = std::mem::take(&mut all.services);
     let reversals = |(_, service): &&(String, Measures)| service.or_zero(Measure::Reversals) as u64;
     let least_steady = services.iter().rev().max_by_key(reversals);
     for &measure in Measure::ALL {
-        let values = services.iter().filter_map(|(_, service)| service[measure]);
+        let counted =
+            services.iter().zip(&scenario.services).filter(|(_, spec)| !spec.is_external || !is_of_size(measure));
+        let values = counted.filter_map(|((_, service), _)| service[measure]);
         all[measure] = match combination(measure) {
             Combination::OfClients | Combination::None => continue,
             Combination::Sum => values.reduce(|sum, value| sum + value),

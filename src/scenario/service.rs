@@ -34,6 +34,8 @@ pub(crate) struct ServiceSpec {
     pub runs_on_nodes: bool,
     /// Whether measures are collected for the service. False for a `[neighbour]`.
     pub is_measured: bool,
+    /// Whether someone else runs the service, so that its replicas and their cost are left out of the totals.
+    pub is_external: bool,
     /// XORed with a run's seed, so that adding a service never changes the random draws of another.
     pub seed_mask: u64,
 }

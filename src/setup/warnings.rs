@@ -15,6 +15,7 @@ pub(super) fn about_service(scenario: &Scenario, policy: &Policy) -> Vec<Diagnos
         warn_guard_timeout,
         warn_no_neighbour,
         warn_no_cold_start,
+        warn_no_count,
         warn_connections,
         warn_retries_without_clients,
     ];
@@ -99,6 +100,20 @@ fn warn_no_cold_start(scenario: &Scenario, policy: &Policy) -> Option<String> {
         format!(
             "{} gives it no cold start, so its replicas are ready at once; add `[{prefix}cold_start]`",
             scenario.name
+        )
+    })
+}
+
+/// Warns if neither the scenario nor the policy says how many replicas one of several services has.
+fn warn_no_count(scenario: &Scenario, policy: &Policy) -> Option<String> {
+    let (service, bounds) = (scenario.primary(), policy.primary().bounds);
+    let is_open =
+        service.workload.replicas.is_none() && policy.primary().controllers.is_empty() && bounds.min < bounds.max;
+    (is_open && scenario.services.len() > 1 && scenario.names_services).then(|| {
+        format!(
+            "{} does not scale it, so it keeps the replicas that its first load needs; give it a policy, or set `{}workload.replicas`",
+            policy.name,
+            scenario.key_prefix(service)
         )
     })
 }

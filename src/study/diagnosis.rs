@@ -54,8 +54,8 @@ pub(super) fn diagnose(services: &[Setup], seed: u64, attributions: &[Attributio
         let reaction_seconds = reaction_time.map(|it| it.total().seconds());
         measures.verdict = Diagnoser { setup, seed, attribution, reaction_seconds, measures, flat_runs }.verdict();
     }
-    if !services.is_empty() && !all.services.is_empty() {
-        add_fleet_measures(all);
+    if let Some(setup) = services.first().filter(|_| !all.services.is_empty()) {
+        add_fleet_measures(setup.scenario(), all);
     }
 }
 

@@ -77,6 +77,24 @@ impl PolicyFile {
         Self { name, arguments, folder: PathBuf::new(), root }
     }
 
+    /// The name of the workload that the policy scales, if it is a Kubernetes object.
+    pub(super) fn workload_name(&self) -> Result<Option<String>> {
+        let tree = self.tree(&[])?;
+        let name = tree.text_at(&["spec", "scaleTargetRef", "name"]).or(tree.text_at(&["metadata", "name"]));
+        Ok(name.map(str::to_owned))
+    }
+
+    /// This policy, with `other` as that of the service `name`. A service that `other` names becomes `name-OTHER`, as it
+    /// does in a service's `base`.
+    pub(super) fn with_service(self, name: &str, other: &Self) -> Result<Self> {
+        let (mut root, mut tree) = (self.tree(&[])?, other.tree(&[])?);
+        for Entry { key, value, .. } in tree.take("service").iter().flat_map(ConfigNode::entries) {
+            root.put(&["service", &format!("{name}-{key}")], value.clone());
+        }
+        root.put(&["service", name], tree);
+        Ok(Self { root, ..self })
+    }
+
     pub fn read(&self, overrides: &[Override]) -> Result<WithNotes<Policy>> {
         read_with(&self.tree(overrides)?, Target::Policy, &[], |root| root.table(|file| read(file, &self.name)))
     }

@@ -10,16 +10,29 @@ use crate::input::doc::node::{ConfigNode, Data, Entry};
 /// The keys that a scenario takes from the base of one of its services, unless it has them itself.
 const DEFAULTS_FOR_THE_RUN: [&str; 6] = ["duration", "start", "measure_from", "price", "prices", "currency"];
 
+const MAX_DEPTH: usize = 10;
+const MAX_FILES: usize = 2000;
+
 /// Returns the scenario's tree merged over those of its bases, and the bases' files. Loads and faults are appended to
 /// those of a base.
 pub(super) fn merge_bases(root: ConfigNode, folder: &Path) -> Result<(ConfigNode, Vec<SourceSpan>)> {
     let mut files = Vec::new();
-    let mut root = merge_base(root, folder, &mut files)?;
+    Ok((merge_all(root, folder, &mut files, 0)?, files))
+}
+
+/// `depth` is the number of services' bases that led to `root`.
+fn merge_all(root: ConfigNode, folder: &Path, files: &mut Vec<SourceSpan>, depth: usize) -> Result<ConfigNode> {
+    let mut root = merge_base(root, folder, files)?;
     let mut based = Vec::new();
     for Entry { key: name, value: mut table, .. } in root.get("service").map_or(Vec::new(), |it| it.entries().to_vec())
     {
-        let Some(base) = open_base(&mut table, folder, &mut files)? else { continue };
-        let mut base = merge_base(base, folder, &mut files)?;
+        let Some(base) = open_base(&mut table, folder, files)? else { continue };
+        if depth == MAX_DEPTH || files.len() > MAX_FILES {
+            let cause =
+                format!("the bases of services go more than {MAX_DEPTH} deep, or are more than {MAX_FILES} files");
+            return Err(table.place.error(cause).remedy("check that no base leads back to the file that names it"));
+        }
+        let mut base = merge_all(base, folder, files, depth + 1)?;
         move_to_top_level(&mut base, &name, &mut root)?;
         based.push((name, table, base));
     }
@@ -33,7 +46,7 @@ pub(super) fn merge_bases(root: ConfigNode, folder: &Path) -> Result<(ConfigNode
         overlay_service(&mut base, table);
         root.put(&["service", &name], base);
     }
-    Ok((root, files))
+    Ok(root)
 }
 
 fn merge_base(mut root: ConfigNode, folder: &Path, files: &mut Vec<SourceSpan>) -> Result<ConfigNode> {

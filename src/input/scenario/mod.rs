@@ -72,8 +72,7 @@ impl ScenarioFile {
                 .remedy("give a manifest as the policy, with `-p`; `scalesim init` writes a scenario for it"),
             false => error,
         })?;
-        let (root, bases) = base::merge_bases(tree, &folder)?;
-        Ok(Self { name, argument: path.display().to_string(), folder, root, bases, traces: Traces::default() })
+        Self { argument: path.display().to_string(), ..Self::of_tree(&name, &folder, tree) }.with_bases()
     }
 
     /// A scenario that is not on disk, and finds its traces in `folder`.
@@ -86,6 +85,18 @@ impl ScenarioFile {
             bases: Vec::new(),
             traces: Traces::default(),
         }
+    }
+
+    /// The same scenario, merged with the files that its `base` keys name.
+    pub(super) fn with_bases(self) -> Result<Self> {
+        let (root, bases) = base::merge_bases(self.root, &self.folder)?;
+        Ok(Self { root, bases, ..self })
+    }
+
+    /// The same scenario, with no figure uncertain. It is much quicker to read.
+    pub(super) fn without_draws(mut self) -> Self {
+        self.root.take("uncertainty");
+        self
     }
 
     pub(super) fn folder(&self) -> &Path {
@@ -107,9 +118,15 @@ impl ScenarioFile {
         found.map_or_else(|| self.read(overrides).map(|_| Vec::new()), Ok)
     }
 
-    /// The names of the `[service.NAME]` tables.
+    /// The names of the `[service.NAME]` tables, and the `name` of the top-level service beside them.
     pub fn service_names(&self) -> Vec<&str> {
-        self.root.get("service").iter().flat_map(|named| named.entries()).map(|entry| entry.key.as_str()).collect()
+        let Some(named) = self.root.get("service") else { return Vec::new() };
+        self.root.text_at(&["name"]).into_iter().chain(named.entries().iter().map(|it| it.key.as_str())).collect()
+    }
+
+    /// Whether each service has a name, so that a manifest must say which it is for.
+    pub(super) fn names_every_service(&self) -> bool {
+        self.root.get("service").is_some() && self.root.get("name").is_some()
     }
 
     /// The keys that the reader asks for when it reads the file with `overrides`.

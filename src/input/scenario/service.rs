@@ -16,6 +16,8 @@ const COLD_START: DescribedKey =
     ("cold_start", "What happens between asking for a replica and its serving at full capacity.");
 const METRICS: DescribedKey = ("metrics", "How the signals that a policy reads are sampled, and how late they arrive.");
 const CREATE_RETRY: DescribedKey = ("create_retry", "How a create that has failed is retried.");
+const EXTERNAL: DescribedKey =
+    ("external", "Whether someone else runs the service. Its replicas and their cost are then left out of the totals.");
 const SLO: DescribedKey = ("slo", "The service level objective: what the service promises its clients.");
 
 /// Reads the service that the top-level keys describe.
@@ -66,6 +68,7 @@ pub(super) fn read(name: &str, table: &Table<'_>, shared: Option<&Table<'_>>, lo
         workload,
         runs_on_nodes: false,
         is_measured: true,
+        is_external: shared.is_some() && table.optional(EXTERNAL, Value::flag)? == Some(true),
         seed_mask: 0,
     })
 }

@@ -34,9 +34,16 @@ pub(crate) fn observed_csv(history: &History) -> io::Result<Vec<u8>> {
     writer.finish()
 }
 
-/// The scenario with the figures of `fit`. `policy` is the path of the policy from the scenario's folder.
-pub(crate) fn text(template: &Template, calibration: &Calibration, fit: &Fit, policy: &str) -> Result<String> {
-    let (playback, mut tree) = (&calibration.playback, template.tree(&fit.values())?);
+/// The scenario with the figures of `fit`. `policy` and `bases` are the paths from the scenario's folder to the policy,
+/// and to the scenario of each callee.
+pub(crate) fn text(
+    template: &Template,
+    calibration: &Calibration,
+    fit: &Fit,
+    policy: &str,
+    bases: &[String],
+) -> Result<String> {
+    let (playback, mut tree) = (&calibration.playback, template.tree(&fit.values(), bases)?);
     ["duration", "load"].into_iter().for_each(|placeholder| _ = tree.take(placeholder));
     let mut text = format!("{HEADER} A range is where its figure lies with a probability of 90%.\n");
     calibration.findings.iter().for_each(|&finding| comment(&mut text, &words::finding(finding)));
@@ -53,13 +60,11 @@ pub(crate) fn text(template: &Template, calibration: &Calibration, fit: &Fit, po
     if playback.interpolation() == Interpolation::Linear {
         text.push_str("between = \"linear\"\n");
     }
-    for table in tables {
-        _ = writeln!(text, "\n[{}]", toml_key(&table.key));
-        table
-            .value
-            .entries()
-            .iter()
-            .for_each(|entry| writer.write(&mut text, &[&table.key], &[&entry.key], &entry.value));
+    let services = tree.get("service").into_iter().flat_map(ConfigNode::entries);
+    let sections = tables.into_iter().filter(|table| table.key != "service").map(|table| (vec![&*table.key], table));
+    for (path, table) in sections.chain(services.map(|table| (vec!["service", &table.key], table))) {
+        _ = writeln!(text, "\n[{}]", dotted(&path));
+        table.value.entries().iter().for_each(|entry| writer.write(&mut text, &path, &[&entry.key], &entry.value));
     }
     let draws = template.draws(fit);
     if !draws.is_empty() {
@@ -87,6 +92,10 @@ fn comment(text: &mut String, sentences: &str) {
         _ = write!(line, " {word}");
     }
     _ = writeln!(text, "{line}");
+}
+
+fn dotted(path: &[&str]) -> String {
+    Vec::from_iter(path.iter().map(|name| toml_key(name))).join(".")
 }
 
 fn toml_key(name: &str) -> String {
@@ -122,8 +131,7 @@ impl KeyWriter<'_> {
                 .iter()
                 .for_each(|it| self.write(text, table, &[path, &[&it.key]].concat(), &it.value));
         }
-        let dotted = Vec::from_iter(path.iter().map(|name| toml_key(name))).join(".");
-        let line = format!("{dotted} = {}", toml_value(node));
+        let line = format!("{} = {}", dotted(path), toml_value(node));
         _ = match self.remark(&[table, path].concat()) {
             Some(remark) => writeln!(text, "{line:<32}  {remark}"),
             None => writeln!(text, "{line}"),

@@ -14,7 +14,7 @@ use crate::units::{grouped, significant};
 pub(super) fn value(figure: Figure, value: f64) -> String {
     let number = grouped(significant(value, 3));
     match figure {
-        Figure::Capacity => format!("{number}/s"),
+        Figure::Capacity | Figure::SharedCapacity => format!("{number}/s"),
         Figure::ServiceCv | Figure::Queue => number,
         Figure::RandomBalancer => balancer_name(value).into(),
         Figure::CpuRequest
@@ -30,6 +30,7 @@ pub(super) fn value(figure: Figure, value: f64) -> String {
             format!("{} MiB", grouped(significant(value / f64::from(1 << 20), 3)))
         }
         Figure::ServiceTime
+        | Figure::SharedTime
         | Figure::StartupTime
         | Figure::Age
         | Figure::Pause
@@ -55,7 +56,7 @@ pub(super) fn unknown(figure: Figure, fitted: &FittedFigure) -> Option<String> {
     Some(match (figure, fitted.source) {
         (_, Source::Fitted | Source::Given) => return None,
         (Figure::Capacity, _) => format!(
-            "Capacity is at least {assumed}. The history shows no overload, so that is only a lower bound; the \
+            "Capacity is at least {assumed}. The history shows no replica at its own limit, so that is only a lower bound; the \
              plausible values (draws) reach up to {UNSEEN_HEADROOM} times as high."
         ),
         (Figure::ColdStart, _) => format!(
@@ -98,8 +99,8 @@ pub(super) fn finding(finding: Finding) -> String {
     match finding {
         Finding::SharedLimit { rate, replicas, first } => format!(
             "Something shared is the limit, such as a database: more replicas stopped helping at {} requests a second in \
-             all, first at {}, although {replicas} replicas had room for more. The scenario has no such limit, so its \
-             results are too optimistic at any load near that rate.",
+             all, first at {}, although {replicas} replicas had room for more. The scenario has this limit as \
+             the service `shared`, which every request calls.",
             grouped(significant(rate, 3)),
             moment(first)
         ),
@@ -140,7 +141,7 @@ pub(super) fn finding(finding: Finding) -> String {
         ),
         Finding::ClosedClients => String::from(
             "The history has `users`, who wait for an answer before they ask again. Their load would differ under another \
-             policy, and the scenario replays it unchanged.",
+             policy, and the scenario replays it unchanged. To model them, make `users` the load and give it `think`.",
         ),
         Finding::HeldBackEndUsed => String::from(
             "The only overload or start is in the holdout (the end of the history, kept for testing), so the scenario \
@@ -163,6 +164,9 @@ pub(super) fn next_measurement(Sensitivity { measurement, measure, range, .. }: 
             ("look up the window and the age of the samples that the policy reads", "metrics.delay=TIME")
         }
         Measurement::Rescale => ("time the gap in the job's output at a rescale", "workload.state.overhead=TIME"),
+        Measurement::SharedLimit => {
+            ("load-test the dependency that the replicas share", "service.shared.workload.capacity=N")
+        }
     };
     let what = match measure {
         Measure::ErrorRate => "the error rate",

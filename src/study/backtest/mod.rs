@@ -11,10 +11,12 @@ use super::case::{Case, collect_in_order};
 use crate::error::Result;
 use crate::history::History;
 use crate::history::role::Role;
+use crate::measure::record::Observer;
 use crate::measure::recorder::Recorder;
 use crate::measure::{Measure, Measures};
 use crate::policy::bounds::Bounds;
 use crate::scenario::timing::Timing;
+use crate::sim::simulation::Simulation;
 use crate::statistics::{central_range, mean, quantile};
 use playback::Playback;
 use score::{Score, Scored};
@@ -45,8 +47,10 @@ impl Backtest {
     pub fn run(case: &Case, playback: &Playback) -> Result<Self> {
         let record = |seed: u64| {
             let mut recorder = Recorder::like(&playback.history);
-            let measures = case.observe(seed, vec![&mut recorder])?;
-            Ok((recorder.finish(), measures))
+            let simulation = Simulation::new(&case.setup, case.engine, seed)?;
+            let (focus, observer) = (case.scenario().focus, &mut recorder as &mut dyn Observer);
+            let measures = simulation.run(&mut (focus, observer), &|_| {})?.into_measures();
+            Ok((recorder.finish(), measures.of_service(focus).clone()))
         };
         let seeds = case.seeds.start..case.seeds.end.min(case.seeds.start + MAX_RUNS);
         Ok(Self {

@@ -188,12 +188,9 @@ impl Prior {
     fn completed(&self, capacity: f64, seconds: Option<f64>, pause: Option<f64>, position: f64) -> Figures {
         let capacity = self.given_capacity.unwrap_or(capacity);
         let seconds = self.given_seconds.or(seconds).unwrap_or(self.assumed_seconds(capacity, position));
-        let slots = (capacity * seconds).round().max(1.0);
-        // The default of four places for each slot is the likeliest. Few distinct lengths keep the queueing tables few.
-        let octaves = libm::log2(4.0 * slots) + (0.8 * libm::log(position / (1.0 - position))).clamp(-6.0, 6.0);
-        let places = libm::exp2((4.0 * octaves).round() / 4.0);
+        let places = queue_places((capacity * seconds).round().max(1.0), position);
         let own = match (self.keeps_backlog, self.pauses) {
-            (false, _) => vec![(Figure::ServiceTime, seconds), (Figure::Queue, places.round())],
+            (false, _) => vec![(Figure::ServiceTime, seconds), (Figure::Queue, places)],
             (true, false) => vec![(Figure::ServiceTime, seconds)],
             (true, true) => Vec::from_iter(pause.map(|pause| (Figure::Pause, pause))),
         };
@@ -206,6 +203,13 @@ impl Prior {
         let usual = capacity.ceil().min(if self.keeps_backlog { 1.0 } else { 8.0 });
         (usual * log_between(0.25, 4.0, position)).max(1.0) / capacity
     }
+}
+
+/// The length of a replica's queue at a position from 0 to 1 in its prior. The default of four places for each slot is
+/// the likeliest. Few distinct lengths keep the queueing tables few.
+pub(super) fn queue_places(slots: f64, position: f64) -> f64 {
+    let octaves = libm::log2(4.0 * slots) + (0.8 * libm::log(position / (1.0 - position))).clamp(-6.0, 6.0);
+    libm::exp2((4.0 * octaves).round() / 4.0).round()
 }
 
 /// Whether a replay of the episodes fails hardly any request while there are replicas.

@@ -36,6 +36,10 @@ pub(crate) enum Figure {
     MetricsDelay,
     /// 1 if requests go to replicas at random, and 0 if they go in turn.
     RandomBalancer,
+    /// The requests per second that a dependency of all the replicas serves.
+    SharedCapacity,
+    /// The part of a request's time that it spends at that dependency.
+    SharedTime,
 }
 
 /// The value of `workload.balancer` that a value of [`Figure::RandomBalancer`] stands for.
@@ -46,7 +50,7 @@ pub(crate) fn balancer_name(value: f64) -> &'static str {
 pub(crate) type Figures = BTreeMap<Figure, f64>;
 
 impl Figure {
-    pub const ALL: [Self; 22] = [
+    pub const ALL: [Self; 24] = [
         Self::Capacity,
         Self::ServiceTime,
         Self::ServiceCv,
@@ -69,6 +73,8 @@ impl Figure {
         Self::MetricsWindow,
         Self::MetricsDelay,
         Self::RandomBalancer,
+        Self::SharedCapacity,
+        Self::SharedTime,
     ];
 
     /// `None` if the service has no such figure.
@@ -97,6 +103,7 @@ impl Figure {
             Self::MetricsWindow => service.metrics[Signal::Cpu].window.seconds(),
             Self::MetricsDelay => service.metrics[Signal::Cpu].delay.seconds(),
             Self::RandomBalancer => f64::from(workload.as_service()?.balancer == Balancer::Random),
+            Self::SharedCapacity | Self::SharedTime => return None,
         })
     }
 

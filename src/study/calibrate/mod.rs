@@ -1,12 +1,14 @@
 //! Learns a service's figures from its history.
 //!
 //! Direct estimators come first: the CPU line, the start-up CPU, the cold start and the spread of the service time. Then
-//! the simulator fits capacity with the history's own count of replicas, and last the metrics under the policy itself.
+//! the simulator fits capacity with the history's own count of replicas, and the metrics under the policy itself. Last, a
+//! service that waits for others is refitted together with them.
 
 pub(crate) mod capacity;
 mod change_point;
 mod closed_loop;
 mod cold_start;
+mod dependencies;
 pub(crate) mod figure;
 pub(crate) mod finding;
 pub(crate) mod fit;
@@ -93,21 +95,32 @@ impl<'a> Calibrator<'a> {
         self.fit_policy(&fitted_part, &mut blind_fit)?;
         let mut fit = blind_fit.clone();
         let lacks = |figure: Figure| held_back_from < rows && !blind_fit.is_known(figure);
-        if (lacks(Figure::Capacity) && stress.has_overload())
+        let uses_the_end = (lacks(Figure::Capacity) && stress.has_overload())
             || (lacks(Figure::ColdStart) && cold_start::is_shown_by(history))
-        {
+            || (stress.shared_limit().is_some() && self.stress(&fitted_part.history).shared_limit().is_none());
+        if uses_the_end {
             fit = self.fit_replicas(&playback)?;
             self.fit_policy(&playback, &mut fit)?;
             findings.push(Finding::HeldBackEndUsed);
         }
         progress(1.0);
-        // Clients that wait are not modelled, so a count that differs from theirs is no evidence against the policy.
+        // The scenario replays the load of clients who wait, so a count that differs from theirs is no evidence against the policy.
         let doubt = match history.get(Role::Users) {
             Some(_) => Some(Finding::ClosedClients),
             None => self.check_level(&stress.without_excluded(&playback), &fit)?,
         };
         let pauses = (self.model.may_pause() && fit.value(Figure::Pause).is_some()).then_some(Finding::Pauses);
-        let findings = stress.findings.into_iter().chain(findings).chain(pauses).chain(doubt).collect();
+        self.fit_dependencies(&fitted_part, &mut blind_fit)?;
+        match uses_the_end {
+            true => self.fit_dependencies(&playback, &mut fit)?,
+            false => fit.clone_from(&blind_fit),
+        }
+        // A callee explains trouble that the service's own load does not.
+        let is_explained = |finding: &Finding| {
+            self.makes_calls() && matches!(finding, Finding::SharedLimit { .. } | Finding::Incidents { .. })
+        };
+        let of_stress = stress.findings.into_iter().filter(|finding| !is_explained(finding));
+        let findings = of_stress.chain(findings).chain(pauses).chain(doubt).collect();
         let most_useful = sensitivity::most_useful(self.model, &playback, &fit, self.seed);
         progress(1.0);
         Ok(Calibration { fit, blind_fit, playback, held_back_from, findings, most_useful })
@@ -242,6 +255,21 @@ impl<'a> Calibrator<'a> {
         let stress = self.stress(&playback.history);
         let counts_only_ready = self.counts_only_ready(&playback.history, &stress);
         closed_loop::refine(self.model, &stress.without_excluded(playback), counts_only_ready, self.seed, fit)
+    }
+
+    /// Whether the user has said what the service calls, with a callee's history or with keys of the scenario.
+    fn makes_calls(&self) -> bool {
+        !self.model.callees().is_empty() || self.given.scenario().names_services
+    }
+
+    fn fit_dependencies(&self, playback: &Playback, fit: &mut Fit) -> Result<()> {
+        let has_callees = !self.model.callees().is_empty();
+        let limit = self.stress(&playback.history).shared_limit().filter(|_| !self.makes_calls());
+        if has_callees || limit.is_some() {
+            dependencies::refit(self.model, playback, limit, self.seed, fit)
+        } else {
+            Ok(())
+        }
     }
 
     /// Whether every figure that decides the policy's count is known.

@@ -6,14 +6,21 @@ use std::sync::Arc;
 use super::stress::{State, Stress};
 use crate::error::Result;
 use crate::history::History;
-use crate::policy::Policy;
+use crate::measure::record::Observer;
+use crate::measure::recorder::Recorder;
 use crate::policy::actions::{Actions, Decision};
+use crate::policy::bounds::Bounds;
 use crate::policy::controller::Controller;
+use crate::policy::nodes::NodePolicy;
 use crate::policy::observation::Observation;
+use crate::policy::service::ServicePolicy;
 use crate::scenario::MAX_REPLICAS;
 use crate::scenario::metrics::Signal;
+use crate::scenario::service::ServiceSpec;
+use crate::scenario::service_id::ServiceId;
 use crate::setup::Setup;
 use crate::sim::engine::Engine;
+use crate::sim::simulation::Simulation;
 use crate::study::backtest::playback::Playback;
 use crate::units::{Span, Time};
 
@@ -46,31 +53,49 @@ impl Episode {
         let hardest = (1..ranked.len()).find(|&count| rows_in_first(count) >= MOST_ROWS).unwrap_or(ranked.len());
         let (hardest, rest) = ranked.split_at(hardest);
         let others = rest.iter().rev().step_by(rest.len() / OTHERS + 1);
-        let episode = |(_, rows): &(_, Range<usize>)| Self {
-            playback: playback.slice(rows.clone()),
-            rows: rows.clone(),
-            counts: working[rows.clone()].iter().map(|count| count.round() as u32).collect(),
-        };
-        hardest.iter().chain(others).map(episode).collect()
+        hardest.iter().chain(others).map(|(_, rows)| Self::of(playback, rows.clone(), working)).collect()
+    }
+
+    pub fn of(playback: &Playback, rows: Range<usize>, working: &[f64]) -> Self {
+        let counts = working[rows.clone()].iter().map(|count| count.round() as u32).collect();
+        Self { playback: playback.slice(rows.clone()), rows, counts }
     }
 
     /// What the service of `setup` does with the episode's load and ready replicas.
     pub fn replay(&self, setup: &Setup) -> Result<History> {
-        let follower = Follower { counts: Arc::clone(&self.counts), step: self.playback.history.step };
+        Ok(self.replay_with(setup, &[])?.swap_remove(0))
+    }
+
+    /// Replays the episode together with the same rows of some callees. Returns its history, and then theirs.
+    pub fn replay_with(&self, setup: &Setup, callees: &[(ServiceId, &Self)]) -> Result<Vec<History>> {
+        let all = [&[(setup.scenario().focus, self)], callees].concat();
         let setup = setup.changed(|scenario, policy| {
             self.playback.apply(scenario);
-            (scenario.faults, scenario.nodes) = (Vec::new(), None);
-            let service = scenario.service_mut(scenario.focus);
-            (service.runs_on_nodes, service.workload.replicas) = (false, Some(self.counts[0]));
-            let cold_start = service.cold_start.typical();
-            service.cold_start.stages.clear();
-            // A replica is ready at once here, so only the part of its start-up CPU that outlasts its cold start is left.
-            if let Some(startup) = &mut service.workload.cpu.startup {
-                startup.time = (startup.time - cold_start).max(Span::ZERO);
-            }
-            *policy = Policy::custom("history", 0..=MAX_REPLICAS, follower.clone());
+            (scenario.faults, scenario.nodes, policy.nodes) = (Vec::new(), None, NodePolicy::DEFAULT);
+            all.iter()
+                .for_each(|(id, episode)| episode.impose_counts(scenario.service_mut(*id), &mut policy.services[id.0]));
         })?;
-        self.playback.record(&setup, Engine::Flow, 0)
+        let mut recorders = Vec::from_iter(all.iter().map(|(_, episode)| Recorder::like(&episode.playback.history)));
+        let mut observers: Vec<Vec<&mut dyn Observer>> = setup.scenario().service_ids().map(|_| Vec::new()).collect();
+        all.iter().zip(&mut recorders).for_each(|((id, _), recorder)| observers[id.0].push(recorder));
+        Simulation::new(&setup.always_in_flow(), Engine::Flow, 0)?.observe(&mut observers)?;
+        Ok(recorders.into_iter().map(Recorder::finish).collect())
+    }
+
+    fn impose_counts(&self, service: &mut ServiceSpec, policy: &mut ServicePolicy) {
+        (service.runs_on_nodes, service.workload.replicas) = (false, Some(self.counts[0]));
+        let cold_start = service.cold_start.typical();
+        service.cold_start.stages.clear();
+        // A replica is ready at once here, so only the part of its start-up CPU that outlasts its cold start is left.
+        if let Some(startup) = &mut service.workload.cpu.startup {
+            startup.time = (startup.time - cold_start).max(Span::ZERO);
+        }
+        let follower = Follower { counts: Arc::clone(&self.counts), step: self.playback.history.step };
+        *policy = ServicePolicy {
+            applies_to: policy.applies_to.clone(),
+            controllers: vec![Arc::new(follower)],
+            ..ServicePolicy::within(Bounds { min: 0, max: MAX_REPLICAS })
+        };
     }
 }
 

@@ -25,11 +25,19 @@ pub(crate) enum Measurement {
     StartupCpu,
     MetricsAge,
     Rescale,
+    SharedLimit,
 }
 
 impl Measurement {
-    const ALL: [Self; 6] =
-        [Self::LoadTest, Self::Cpu, Self::ColdStart, Self::StartupCpu, Self::MetricsAge, Self::Rescale];
+    const ALL: [Self; 7] = [
+        Self::LoadTest,
+        Self::Cpu,
+        Self::ColdStart,
+        Self::StartupCpu,
+        Self::MetricsAge,
+        Self::Rescale,
+        Self::SharedLimit,
+    ];
 
     fn figures(self) -> &'static [Figure] {
         match self {
@@ -46,6 +54,7 @@ impl Measurement {
             Self::StartupCpu => &[Figure::StartupCpu, Figure::StartupTime],
             Self::MetricsAge => &[Figure::MetricsWindow, Figure::MetricsDelay],
             Self::Rescale => &[Figure::Pause, Figure::RestoreCpu],
+            Self::SharedLimit => &[Figure::SharedCapacity, Figure::SharedTime],
         }
     }
 }
@@ -65,7 +74,8 @@ pub(crate) struct Sensitivity {
 pub(super) fn most_useful(model: &dyn Model, playback: &Playback, fit: &Fit, seed: u64) -> Option<Sensitivity> {
     let test = with_spike(playback);
     let run = |figures: Figures| -> Result<Measures> {
-        let setup = model.setup(&fit.values_with(&figures))?.value.changed(|scenario, _| test.apply(scenario))?;
+        let setup =
+            model.setup_with_callees(&fit.values_with(&figures))?.changed(|scenario, _| test.apply(scenario))?;
         Ok(Simulation::new(&setup.always_in_flow(), Engine::Flow, seed)?.finish()?.into_measures())
     };
     let sensitivity = |measurement: Measurement| {
@@ -87,7 +97,8 @@ pub(super) fn most_useful(model: &dyn Model, playback: &Playback, fit: &Fit, see
             .filter_map(of_measure)
             .max_by(|a, b| a.width.total_cmp(&b.width))
     };
-    let all: Vec<_> = Measurement::ALL.into_par_iter().filter_map(sensitivity).collect();
+    let is_fitted = |measurement: &Measurement| measurement.figures().iter().any(|figure| fit.0.contains_key(figure));
+    let all: Vec<_> = Measurement::ALL.into_par_iter().filter(is_fitted).filter_map(sensitivity).collect();
     all.into_iter().filter(|it| it.width >= 0.01).max_by(|a, b| a.width.total_cmp(&b.width))
 }
 

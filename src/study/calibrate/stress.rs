@@ -27,13 +27,18 @@ pub(super) struct Stress {
 }
 
 impl Stress {
-    pub fn of(history: &History, keeps_backlog: bool) -> Self {
+    /// Takes all trouble for overload, as suits a model that has the service's dependencies.
+    pub fn with_dependencies(history: &History, keeps_backlog: bool) -> Self {
         let severity = Severity::of(history, keeps_backlog);
         let states = severity.by_row.iter().map(|&it| if it > 1.0 { State::Overloaded } else { State::Calm }).collect();
-        let background =
-            (severity.background_errors > 1e-4).then_some(Finding::BackgroundErrors(severity.background_errors));
         let mut stress = Self { states, severity, findings: Vec::new() };
         stress.exclude_glitches(history);
+        stress
+    }
+
+    pub fn of(history: &History, keeps_backlog: bool) -> Self {
+        let mut stress = Self::with_dependencies(history, keeps_backlog);
+        let background = Some(stress.severity.background_errors).filter(|&share| share > 1e-4);
         let served = if keeps_backlog { sustained_rate(history) } else { history.served() };
         let unexplained = stress.unexplained_rows(history, &served, keeps_backlog);
         stress.exclude(history, &served, &unexplained);
@@ -43,8 +48,16 @@ impl Stress {
         for row in waking.filter(|_| !keeps_backlog) {
             stress.states[row] = if stress.is_calm(row) { State::Calm } else { State::Excluded };
         }
-        stress.findings.extend(background);
+        stress.findings.extend(background.map(Finding::BackgroundErrors));
         stress
+    }
+
+    /// The requests per second at which more replicas stopped helping.
+    pub fn shared_limit(&self) -> Option<f64> {
+        self.findings.iter().find_map(|finding| match finding {
+            Finding::SharedLimit { rate, .. } => Some(*rate),
+            _ => None,
+        })
     }
 
     pub fn is_calm(&self, row: usize) -> bool {

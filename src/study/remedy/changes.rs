@@ -34,8 +34,9 @@ impl Changes {
         roles.iter().flat_map(|&role| self.of_role(role, &|value| self.values(role, value))).collect()
     }
 
-    /// The changes that make this service ask less of one that it calls: fewer retries, connections or replicas.
-    pub fn restraints(&self) -> Vec<Vec<Setting>> {
+    /// The changes for a service that calls the one with the problem. It can ask less, with fewer retries, connections
+    /// or replicas. If the callee is only slow, it can also scale so as to have threads for the longer waits.
+    pub fn for_a_caller(&self) -> Vec<Vec<Setting>> {
         let below = |now: f64, floor: f64| {
             Vec::from_iter(
                 [0.75, 0.5, 0.35, 0.25, 0.1]
@@ -50,6 +51,9 @@ impl Changes {
         let mut changes = [self.with(&[LeverRole::RetryBudget]), self.of_role(LeverRole::Pool, &pools)].concat();
         if self.setup.policy().primary().summary.scales {
             changes.extend(self.of_role(LeverRole::Maximum, &maximums));
+            if matches!(self.problem, Problem::Bottleneck) {
+                changes.extend(self.with(&[LeverRole::OtherSignal, LeverRole::Target]));
+            }
         }
         changes
     }

@@ -69,7 +69,7 @@ impl Remedy {
     fn of(whole: &CaseResult, service: &CaseResult, is_bottleneck: bool) -> Option<Self> {
         let own = || Problem::of(service.runs.verdict()?.0, service);
         let problem = match is_bottleneck {
-            true => Problem::of_connections(whole, service).or_else(own).unwrap_or(Problem::Bottleneck),
+            true => Problem::of_bottleneck(own(), whole, service),
             false => own()?,
         };
         let scenario = service.case.scenario();

@@ -96,12 +96,19 @@ impl Problem {
         })
     }
 
-    /// The problem of a bottleneck, if its callers waited for connections to it.
-    pub(super) fn of_connections(whole: &CaseResult, service: &CaseResult) -> Option<Self> {
+    /// The problem of a `service` that holds up its callers. `own` is the one that it would have without them.
+    pub(super) fn of_bottleneck(own: Option<Self>, whole: &CaseResult, service: &CaseResult) -> Self {
         let scenario = service.case.scenario();
         let mut pooled = scenario.graph.calls_to(scenario.focus).filter(|call| call.pool.is_some());
         let has_waited = pooled.any(|call| whole.runs.of_service(call.from).or_zero(Measure::UnconnectedSeconds) > 0.0);
-        (scenario.primary().workload.max_connections.is_some() && has_waited).then_some(Self::OutOfConnections)
+        match own {
+            _ if has_waited && scenario.primary().workload.max_connections.is_some() => Self::OutOfConnections,
+            // It is only slow, and the requests that fail are its callers'.
+            Some(Self::Errors { .. }) if service.runs.or_zero(Measure::ErrorRate) <= ACCEPTABLE_LOSS => {
+                Self::Bottleneck
+            }
+            _ => own.unwrap_or(Self::Bottleneck),
+        }
     }
 
     /// The levers that act on this problem.

@@ -140,11 +140,15 @@ pub(super) fn search(problem: Problem, result: &CaseResult, subject: ServiceId) 
     let changes = |id| Changes::of(&**files, result.case.setup.focused_on(id), problem, before.of_service(id));
     let (own, requests) = (changes(subject), graph.requests_reaching(subject));
     let callers = graph.callers_first().iter().rev().filter(|&&id| id != subject && requests[id.0] > 0.0);
-    let restraints = Vec::from_iter(callers.take(MAX_CALLERS).flat_map(|&id| changes(id).restraints()));
+    let callers = Vec::from_iter(callers.take(MAX_CALLERS).map(|&id| changes(id)));
+    // Retries multiply, so a budget at one tier may not be enough.
+    let budgets = Vec::from_iter(callers.iter().chain([&own]).flat_map(|it| it.with(&[LeverRole::RetryBudget])));
+    let all_budgets = (budgets.len() > 1).then(|| budgets.concat());
+    let of_callers = Vec::from_iter(callers.iter().flat_map(Changes::for_a_caller).chain(all_budgets));
     let general = Vec::from_iter(GENERAL_LEVERS.into_iter().filter(|role| !problem.levers().contains(role)));
     let search = Search { result, files: &**files, goal: Goal::of(problem, &before), before };
     let mut tried = 0;
-    for changes in [[restraints, own.with(problem.levers())].concat(), own.with(&general)] {
+    for changes in [[of_callers, own.with(problem.levers())].concat(), own.with(&general)] {
         let screened = search.screen(changes);
         tried += screened.len();
         let finalists = screened.into_iter().flatten().take(MAX_FINALISTS);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::latency::LatencyMixture;
 use super::permits::{Limit, PermitUse, PermitWait, Permits};
+use crate::scenario::scalability::Scalability;
 use crate::scenario::service::ServiceSpec;
 use crate::scenario::workload::Kind;
 use crate::sim::flow::moments::{NEGLIGIBLE, Outcome};
@@ -125,6 +126,9 @@ impl Node {
     /// Sets what the inflows send.
     #[inline]
     pub fn offer(&mut self, rate: f64, elasticity: f64) {
+        if let Some(law) = self.spec.workload.request_contention() {
+            self.update_slowdown(law, rate);
+        }
         let Response { waiting, jobs, .. } = self.response;
         let elasticity_change = (elasticity - self.demand.elasticity).abs();
         self.is_stale |= differs(rate, self.demand.rate)
@@ -136,6 +140,19 @@ impl Node {
             self.has_stale_calls |= self.cores.is_some();
         }
         self.rate = rate;
+    }
+
+    /// Sets the contention among the requests that would work at once at `rate`. Callers chose that rate for the present
+    /// slowdown, so the two belong together. With the rate of the last trial, the search would swing without end.
+    fn update_slowdown(&mut self, law: Scalability, rate: f64) {
+        let Response { started, saturation, .. } = self.response;
+        let started = (started + (1.0 - saturation) * (rate - self.demand.rate)).max(0.0);
+        let slots = f64::from(self.spec.workload.concurrency);
+        let working = (started * self.own_seconds() / self.capacity.replicas.max(NEGLIGIBLE)).min(slots);
+        let slowdown = law.slowdown(1.0 + working * (slots - 1.0) / slots);
+        if differs(slowdown, self.demand.slowdown) {
+            (self.demand.slowdown, self.is_stale, self.has_stale_calls) = (slowdown, true, true);
+        }
     }
 
     /// The requests per second that make their calls.
@@ -205,14 +222,6 @@ impl Node {
         self.station.anchor();
         self.damper.observe(self.response.waiting);
         (self.is_stale, self.slow_rate) = (self.response.damped_share > TOLERANCE, None);
-        if let Some(law) = self.spec.workload.request_contention() {
-            let slots = f64::from(self.spec.workload.concurrency);
-            let working = (self.working() / self.capacity.replicas.max(NEGLIGIBLE)).min(slots);
-            let slowdown = law.slowdown(1.0 + working * (slots - 1.0) / slots);
-            if differs(slowdown, self.demand.slowdown) {
-                (self.demand.slowdown, self.is_stale, self.has_stale_calls) = (slowdown, true, true);
-            }
-        }
         Outcome::certain(self.response.until_calls + self.core_wait.time).then(self.calls)
     }
 
