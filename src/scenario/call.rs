@@ -34,6 +34,11 @@ pub(crate) enum CallKind {
 }
 
 impl Call {
+    /// Whether one request makes several of these calls at the same moment.
+    pub fn is_batch(&self) -> bool {
+        self.per_request > 1.0 && (self.is_parallel || !self.waits())
+    }
+
     /// Whether the caller holds its slot until there is an answer.
     pub fn waits(&self) -> bool {
         matches!(self.kind, CallKind::Blocking | CallKind::Optional)

@@ -116,8 +116,6 @@ impl CaseResult {
         let has_short_queue = service.is_some_and(|service| service.queue <= 4);
         let sheds = self.runs.or_zero(Measure::ErrorRate) > 1e-4;
         let slowdown = self.runs.or_zero(Measure::LatencyMean) / scenario.primary().idle_seconds();
-        let (has_waits, is_batch) =
-            (slowdown > 1.05, |call: &Call| call.per_request > 1.0 && (call.is_parallel || !call.waits()));
         let flow_limitations = [
             (FlowLimitation::LongJobs, workload.is_random() && signals.iter().any(has_short_window)),
             (
@@ -144,7 +142,10 @@ impl CaseResult {
                 FlowLimitation::ShortQueue,
                 workload.is_random() && workload.service_cv != 1.0 && has_short_queue && sheds,
             ),
-            (FlowLimitation::ParallelCalls, scenario.graph.calls_to(scenario.focus).any(is_batch) && has_waits),
+            (
+                FlowLimitation::ParallelCalls,
+                scenario.graph.calls_to(scenario.focus).any(Call::is_batch) && slowdown > 1.05,
+            ),
             (FlowLimitation::BlockedCallers, scenario.primary().idle_call_seconds > 0.0 && (sheds || slowdown > 1.5)),
             (
                 FlowLimitation::Unsolved,

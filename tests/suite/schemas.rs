@@ -66,7 +66,8 @@ fn compare(schema: &Schema, text: &str, read: impl Fn(&str) -> Option<String>) -
         let refusal = read(&toml::to_string(&spoilt).unwrap()).unwrap_or_else(|| panic!("{at} takes any key"));
         let Some((_, offered)) = refusal.split_once("use one of ") else { continue };
         // A policy with a `kind` is a manifest, which has its platform's schema.
-        for key in offered.split('`').skip(1).step_by(2).filter(|key| (at.as_str(), *key) != ("", "kind")) {
+        let is_policy = at.is_empty() || at.strip_prefix("/service/").is_some_and(|name| !name.contains('/'));
+        for key in offered.split('`').skip(1).step_by(2).filter(|key| *key != "kind" || !is_policy) {
             assert!(keys.contains(key), "{at}/{key} is not in the schema");
             compared += 1;
         }

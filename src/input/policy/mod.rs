@@ -264,7 +264,7 @@ fn native_policy(file: &Table<'_>) -> Result<ServicePolicy> {
 /// Reads a policy from a tree in which its manifests and scripts are already embedded.
 pub(super) fn read(file: &Table<'_>, name: &str) -> Result<Policy> {
     file.notes.add(Diagnostic::input(file.place));
-    let named = file.get(("service", "A whole policy for each named service of the scenario."));
+    let named = file.get("service");
     let (mut services, mut nodes) = (Vec::new(), NodePolicy::DEFAULT);
     if named.is_none() || file.entries.iter().any(|entry| entry.key != "service" && entry.key != "description") {
         let policy;
@@ -274,7 +274,7 @@ pub(super) fn read(file: &Table<'_>, name: &str) -> Result<Policy> {
         services.extend(file.optional(neighbour, |value| value.table(native_policy))?);
     }
     file.allow(&["description"]);
-    file.section("service", |named| {
+    file.section(("service", "A whole policy for each named service of the scenario."), |named| {
         for (name, value) in named.all() {
             file.notes.add(Diagnostic::input(&value.node.place));
             let (policy, own_nodes) = value.table(service_policy)?;

@@ -1,8 +1,9 @@
 //! Reads each service's `calls`, and joins the services into a graph.
 
 use super::health;
+use super::service_name::service_named;
 use super::workload::MAX_CONNECTIONS;
-use crate::error::{Error, Result, SourceSpan, suggest};
+use crate::error::{Error, Result, SourceSpan};
 use crate::input::doc::table::Table;
 use crate::input::doc::value::Value;
 use crate::scenario::Scenario;
@@ -111,12 +112,4 @@ impl WrittenCall {
             pool: self.pool,
         })
     }
-}
-
-/// The service whose name is written at `place`.
-pub(super) fn service_named(scenario: &Scenario, name: &str, place: &SourceSpan) -> Result<ServiceId> {
-    scenario.service_named(name).ok_or_else(|| {
-        let names = Vec::from_iter(scenario.services.iter().map(|service| service.name.as_str()));
-        place.error(format!("the scenario has no service `{name}`")).remedy(suggest(name, &names))
-    })
 }

@@ -2,7 +2,7 @@
 
 use jiff::tz::TimeZone;
 
-use super::calls::service_named;
+use super::service_name::service_named;
 use crate::error::{Result, listed};
 use crate::input::doc::table::Table;
 use crate::input::doc::value::Value;

@@ -10,6 +10,7 @@ mod metrics;
 mod nodes;
 mod prices;
 mod service;
+mod service_name;
 mod slo;
 mod state;
 mod throughput;
@@ -161,7 +162,7 @@ impl ScenarioFile {
             ("base", "A scenario file that this one changes. Loads and faults are added to those of the base."),
             &[ValueType::Text],
         );
-        let named = file.get(("service", "Services by name, which can call each other."));
+        let named = file.get("service");
         let has_top_level_service = named.is_none() || file.get("workload").or(file.get("load")).is_some();
         let mut services = self.services(file, has_top_level_service)?;
         let timing = timing(file, &services)?;
@@ -221,7 +222,7 @@ impl ScenarioFile {
                 load,
             })
         };
-        file.section("service", |named| {
+        file.section(("service", "Services by name, which can call each other."), |named| {
             if named.entries.len() > MAX_SERVICES {
                 return Err(file
                     .error("service", format!("is over the limit of {MAX_SERVICES} services"))

@@ -54,6 +54,8 @@ pub(super) struct QueueFlow {
     pub delayed_share: f64,
     /// Arrivals per second.
     rate: f64,
+    /// The variance of the number of arrivals in a metric's window, over its mean.
+    pub dispersion: f64,
     /// The lag at the end of the last step.
     lag_seconds: f64,
     draining: DrainingWork,
@@ -72,6 +74,7 @@ impl QueueFlow {
         Self {
             spec: Arc::clone(spec),
             queue: queue.clone(),
+            dispersion: spec.workload.arrivals.scv(),
             displaced: 0.0,
             classes: ClassCounts::default(),
             configured_for: None,
@@ -437,11 +440,11 @@ impl ServiceTraffic for QueueFlow {
         if self.rate == 0.0 || (self.is_saturated(self.rate) && !matches!(signal, Signal::Rate | Signal::Capacity)) {
             return None;
         }
-        let variability = self.diffusion() / (self.rate * self.rate);
+        let variability = (self.dispersion + self.spec.workload.service_cv.powi(2)) / self.rate;
         let service_correlation = self.service_seconds * queue_model.residual();
         let noise = match signal {
             Signal::Rate => {
-                NoiseParams { intensity: queue_model.arrival_scv / self.rate, correlation_seconds: 0.0, max_factor }
+                NoiseParams { intensity: self.dispersion / self.rate, correlation_seconds: 0.0, max_factor }
             }
             Signal::Capacity => NoiseParams {
                 intensity: queue_model.service_scv / self.rate.min(self.throughput()),

@@ -12,7 +12,7 @@ use super::queue_positions::QueuePositions;
 use super::replica_group::{GroupParams, ReplicaGroup, SharedState};
 use super::residual::{InProgress, Interruption};
 use super::retried::RetriedLatency;
-use super::retries::{Released, RetryingClients};
+use super::retries::{Released, RetryingClients, Settled};
 use super::slow::SlowShares;
 use super::sojourn::Sojourn;
 use super::table::quantise_count;
@@ -49,10 +49,14 @@ pub(super) struct ServiceFlow {
     /// The share of arrivals that is routed to a broken replica, or finds no replica.
     pub lost_share: f64,
     clients: Option<RetryingClients>,
+    /// The rate of first attempts in the last step with retries. Zero once the fleet has changed.
+    settled_rate: f64,
     retried: RetriedLatency,
     pub front_queue: Option<FrontQueue>,
     /// Attempts per second.
     rate: f64,
+    /// The variance of the number of arrivals in a metric's window, over its mean.
+    pub dispersion: f64,
     pub slots: Slots,
     pub totals: Totals,
     /// The length of the last step, if it ended in a steady state.
@@ -85,12 +89,14 @@ impl ServiceFlow {
             interrupted: 0.0,
             lost_share: 0.0,
             clients: service.retries.map(RetryingClients::new),
+            settled_rate: 0.0,
             retried: RetriedLatency::new(
                 spec.latency_limit_seconds(),
                 service.retries.map_or(0, |it| it.count as usize),
             ),
             front_queue: service.buffer.map(|buffer| FrontQueue::new(buffer, service.timeout)),
             rate: 0.0,
+            dispersion: spec.workload.arrivals.scv(),
             slots,
             totals: Totals::default(),
             repeatable: None,
@@ -212,7 +218,7 @@ impl ServiceFlow {
             };
             self.groups[index].reconfigure(params, &self.state);
         }
-        self.configured_for = Some(factors);
+        (self.configured_for, self.settled_rate) = (Some(factors), 0.0);
     }
 
     /// Ends a run of identical steady steps, and records their latency.
@@ -299,14 +305,18 @@ impl ServiceFlow {
     ) {
         let (until, seconds) = (during.end, (during.end - during.start).seconds());
         let fresh = rate * seconds;
-        let (retries, over_budget) = clients.release(seconds, fresh);
-        self.set_rate((fresh + retries) / seconds);
+        self.set_rate(rate + clients.predict(seconds, fresh) / seconds);
         self.state.late = 0.0;
         self.simulate(until, seconds, step);
         self.add_retried_latency(clients, &mut step.traffic);
-        let detection_seconds = self.state.timeout_seconds * (self.state.late / step.traffic.failed).min(1.0);
-        (step.traffic.offered, step.traffic.failed) =
-            (fresh, clients.fail(step.traffic.failed, detection_seconds, seconds) + over_budget);
+        let traffic = &mut step.traffic;
+        let late_share = if self.state.late > 0.0 { (self.state.late / traffic.failed).fast_min(1.0) } else { 0.0 };
+        let Settled { retries, given_up, more_served } =
+            clients.settle(traffic.failed, self.state.timeout_seconds * late_share, seconds);
+        // What cannot be taken off this step's served requests is taken off the next one's.
+        let served = traffic.served + more_served;
+        (traffic.offered, traffic.served, traffic.failed) = (fresh, served.fast_max(0.0), given_up);
+        (self.finishing, self.settled_rate) = (served.fast_min(0.0), rate);
         self.totals.retries += retries;
     }
 
@@ -382,19 +392,24 @@ impl FlowModel for ServiceFlow {
     }
 
     /// Steps are short while a queue builds or drains, so that the result does not depend on where they end. Failures
-    /// cause retries, which cause more failures, so steps are also short while more than a few attempts fail.
+    /// cause retries, which cause more failures, so steps are also short while more than a few attempts fail and their
+    /// share is changing.
     #[inline(always)]
     fn step_limit(&self, during: Range<Time>, rate: f64) -> Option<Time> {
-        if let Some(clients) = &self.clients
-            && (self.lost_share > 0.0
-                || clients.retries_per_second() > 2.0 * FEW_FAILURES * rate.max(1.0)
-                || self.groups.iter().any(|group| group.may_fail(rate, FEW_FAILURES)))
-        {
-            return Some(during.start + clients.max_step());
+        let (mut attempt_rate, mut seconds) = (rate, f64::INFINITY);
+        if let Some(clients) = &self.clients {
+            let retry_rate = clients.retries_per_second();
+            if self.lost_share > 0.0
+                || retry_rate > 2.0 * FEW_FAILURES * rate.max(1.0)
+                || self.groups.iter().any(|group| group.may_fail(rate, FEW_FAILURES))
+            {
+                attempt_rate += retry_rate;
+                seconds = clients.max_step((rate - self.settled_rate).abs() > 0.01 * rate).seconds();
+            }
         }
-        let seconds = self.groups.iter().map(|group| group.longest_step(rate)).fold(f64::INFINITY, f64::fast_min);
+        let seconds = self.groups.iter().map(|group| group.longest_step(attempt_rate)).fold(seconds, f64::fast_min);
         let is_buffering = self.front_queue.as_ref().is_some_and(|queue| queue.waiting.items() > 0.0);
-        let seconds = if is_buffering { 1.0 } else { seconds };
+        let seconds = if is_buffering { seconds.fast_min(1.0) } else { seconds };
         (seconds < f64::INFINITY).then(|| during.start + Span::nearest(seconds))
     }
 
@@ -484,7 +499,7 @@ impl ServiceTraffic for ServiceFlow {
     fn noise_params(&self, signal: Signal) -> Option<NoiseParams> {
         let workload = &self.spec.workload;
         if let Signal::Rate | Signal::Capacity = signal {
-            let scv = if signal == Signal::Rate { workload.arrivals.scv() } else { workload.service_cv.powi(2) };
+            let scv = if signal == Signal::Rate { self.dispersion } else { workload.service_cv.powi(2) };
             let random = scv > 0.0 && self.rate > 0.0;
             return random.then(|| NoiseParams {
                 intensity: scv / self.rate,
@@ -493,7 +508,7 @@ impl ServiceTraffic for ServiceFlow {
             });
         }
         // Randomness in arrivals and service times acts like a fluctuating load, to which each group responds.
-        let variability = workload.arrivals.scv() + workload.service_cv * workload.service_cv;
+        let variability = self.dispersion + workload.service_cv * workload.service_cv;
         let (mut mean, mut max, mut intensity, mut correlation_seconds) = (0.0, 0.0, 0.0, 0.0);
         for group in self.groups.iter().filter(|group| group.capacity > 0.0 && group.steady.busy > 0.0) {
             let sensitivity = group.sensitivity(signal);

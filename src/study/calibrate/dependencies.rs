@@ -176,7 +176,8 @@ impl Prior {
         let (mut figures, whole) = (Figures::new(), self.whole_seconds * log_between(0.8, 1.15, point[0]));
         let (mut call_seconds, mut call_squares) = (self.call_seconds, self.call_squares);
         if let Some(limit) = self.shared_limit {
-            let rate = limit * log_between(0.92, 1.1, point[3]);
+            // The limit was served for minutes on end, so the true one is hardly lower.
+            let rate = limit * log_between(0.99, 1.08, point[3]);
             call_seconds = (0.9 * point[4] * rate * whole).round().max(1.0) / rate;
             call_squares = call_seconds * call_seconds;
             figures.extend([(Figure::SharedCapacity, rate), (Figure::SharedTime, call_seconds)]);

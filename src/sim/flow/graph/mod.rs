@@ -1,5 +1,6 @@
 //! Services that call each other, and clients who wait, in the `flow` engine. `docs/services.md` gives the method.
 
+mod dispersion;
 mod inflow;
 mod latency;
 mod node;
@@ -12,7 +13,6 @@ use std::sync::Arc;
 
 use crate::measure::record::Totals;
 use crate::scenario::Scenario;
-use crate::scenario::call::CallKind;
 use crate::scenario::load_cursor::LoadCursor;
 use crate::scenario::workload::Retries;
 use crate::sim::topology::{Member, Topology};
@@ -49,11 +49,16 @@ impl FlowGraph {
         let mut inflows = Vec::from_iter(edges.iter().map(|edge| Inflow::new(edge.call.timeout, false)));
         let mut retries = Vec::from_iter(edges.iter().map(|edge| edge.call.retries));
         let (mut nodes, mut clients, mut loads) = (Vec::new(), Vec::new(), Vec::new());
-        for Member { id, spec, incoming, .. } in &topology.members {
-            let calls = || incoming.iter().map(|&edge| &edges[edge].call);
-            let batch_size = calls().filter(|call| call.is_parallel).map(|call| call.per_request).fold(1.0, f64::max);
-            let node =
-                nodes.push_mut(Node::new(spec, calls().any(|call| call.kind == CallKind::Stream), batch_size - 1.0));
+        let client_rate = |Member { id, spec, .. }: &Member| {
+            let rate = |think: Option<Span>| {
+                let load = LoadCursor::of_clients(scenario, *id, think, seed).first_rate();
+                think.map_or(load, |think| load / (think.seconds() + spec.idle_seconds()))
+            };
+            spec.think_times().into_iter().map(rate).sum()
+        };
+        let dispersions = dispersion::of_members(&topology, &Vec::from_iter(topology.members.iter().map(client_rate)));
+        for (Member { id, spec, incoming, .. }, dispersion) in topology.members.iter().zip(dispersions) {
+            let node = nodes.push_mut(Node::new(spec, incoming.iter().map(|&edge| &edges[edge].call), dispersion));
             node.inflows.clone_from(incoming);
             let service = spec.workload.as_service();
             for think in spec.think_times() {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::latency::LatencyMixture;
 use super::permits::{Limit, PermitUse, PermitWait, Permits};
+use crate::scenario::call::{Call, CallKind};
 use crate::scenario::scalability::Scalability;
 use crate::scenario::service::ServiceSpec;
-use crate::scenario::workload::Kind;
+use crate::scenario::workload::{Balancer, Kind};
 use crate::sim::flow::moments::{NEGLIGIBLE, Outcome};
 use crate::sim::flow::queue_model::Slots;
 use crate::sim::flow::trial::queue::QueueStation;
@@ -28,7 +29,7 @@ pub(super) struct Node {
     cores: Option<Permits>,
     core_wait: PermitWait,
     limit: Limit,
-    /// What parallel calls add to the squared coefficient of variation of the time between arrivals at the service.
+    /// What batches of calls add to the squared coefficient of variation of the time between arrivals at the service.
     batch_scv: f64,
     pub capacity: Capacity,
     /// The demand of the last trial, and its result.
@@ -67,10 +68,13 @@ struct Damper {
 }
 
 impl Node {
-    pub fn new(spec: &Arc<ServiceSpec>, is_inner_vertex: bool, batch_scv: f64) -> Self {
+    /// `calls` are those made to the service. For `dispersion`, see [`super::dispersion`].
+    pub fn new<'a>(spec: &Arc<ServiceSpec>, calls: impl Iterator<Item = &'a Call> + Clone, dispersion: f64) -> Self {
+        let is_inner_vertex = calls.clone().any(|call| call.kind == CallKind::Stream);
+        let batch_size = calls.filter(|call| call.is_batch()).map(|call| call.per_request).fold(1.0, f64::max);
         let station: Box<dyn Station> = match &spec.workload.kind {
-            Kind::Service(service) => Box::new(ServiceStation::new(spec, service)),
-            Kind::Queue(queue) => Box::new(QueueStation::new(spec, queue, is_inner_vertex)),
+            Kind::Service(service) => Box::new(ServiceStation::new(spec, service, dispersion)),
+            Kind::Queue(queue) => Box::new(QueueStation::new(spec, queue, is_inner_vertex, dispersion)),
         };
         let demand = Demand {
             seconds: 1.0,
@@ -89,7 +93,7 @@ impl Node {
             cores: Permits::new(spec.workload.concurrency, spec.threads().into()),
             core_wait: PermitWait::default(),
             limit: Limit::default(),
-            batch_scv,
+            batch_scv: batch_size - 1.0,
             capacity: Capacity::default(),
             demand,
             response: Response::default(),
@@ -281,7 +285,8 @@ impl Node {
         let scv =
             if self.limit.wait_seconds > 0.25 * seconds { self.limit.hold_scv } else { variance / (seconds * seconds) };
         // Arrivals in batches lengthen a queue as variable service times do.
-        let scv = scv + self.batch_scv / self.capacity.replicas.fast_max(1.0);
+        let shares_a_queue = self.spec.workload.as_service().is_none_or(|it| it.balancer == Balancer::LeastBusy);
+        let scv = scv + self.batch_scv / if shares_a_queue { 1.0 } else { self.capacity.replicas.fast_max(1.0) };
         let (exact, on_grid) = (scv.fast_min(100.0) + 0.25, self.slots.scv + 0.25);
         if exact > 1.15 * on_grid || on_grid > 1.15 * exact {
             self.slots.scv = (1.25_f64.powi((libm::log(exact) / libm::log(1.25)).round() as i32) - 0.25).max(0.0);

@@ -21,9 +21,9 @@ pub(in crate::sim::flow) struct QueueStation {
 }
 
 impl QueueStation {
-    pub fn new(spec: &Arc<ServiceSpec>, queue: &QueueWorkload, is_inner_vertex: bool) -> Self {
+    pub fn new(spec: &Arc<ServiceSpec>, queue: &QueueWorkload, is_inner_vertex: bool, dispersion: f64) -> Self {
         let mut model = QueueFlow::new(spec, queue);
-        model.is_inner_vertex = is_inner_vertex;
+        (model.is_inner_vertex, model.dispersion) = (is_inner_vertex, dispersion);
         Self { model, factors: LoadFactors::initial(&spec.workload, 1), just_started: 0.0 }
     }
 

@@ -47,9 +47,10 @@ struct GroupTrial {
 }
 
 impl ServiceStation {
-    pub fn new(spec: &Arc<ServiceSpec>, service: &ServiceWorkload) -> Self {
+    pub fn new(spec: &Arc<ServiceSpec>, service: &ServiceWorkload, dispersion: f64) -> Self {
         let mut model =
             ServiceFlow::new(spec, &ServiceWorkload { timeout: Span::LONGEST, retries: None, ..service.clone() });
+        model.dispersion = dispersion;
         model.front_queue.iter_mut().for_each(|queue| queue.timeout = service.timeout);
         Self { model, trials: Vec::new(), capacity: Capacity::default(), is_buffered: false, was_tried: false }
     }
