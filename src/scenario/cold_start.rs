@@ -36,6 +36,12 @@ impl ColdStart {
         self.stages.iter().fold(Span::ZERO, |sum, stage| (sum + stage.at(NORMAL_P95)).min(Span::LONGEST))
     }
 
+    /// The coarsest grid that the end of a cold start can be rounded to, and keep its mean and nearly all its spread.
+    pub fn rounding_grid(&self) -> Option<Span> {
+        let spread = (self.p95() - self.typical()).min(self.typical());
+        [15, 5, 1].map(Span::of_seconds).into_iter().find(|&grid| grid * 2 <= spread)
+    }
+
     /// A cautious estimate of the time to full capacity.
     pub fn p95_until_warm(&self) -> Span {
         self.p95() + self.warmup.map_or(Span::ZERO, |warmup| warmup.time)

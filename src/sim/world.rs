@@ -34,6 +34,10 @@ use crate::units::{Span, Time};
 /// No step is longer, so that a policy with a long interval does not coarsen the traffic model.
 const MAX_STEP: Span = Span::of_seconds(30);
 
+/// Each instant ends a step of every service in its call group. In a larger group than this, `flow` would spend most of its
+/// time on the instants at which one replica becomes ready.
+const FEW_SERVICES: usize = 4;
+
 /// Services that affect each other, and so share a clock: one call group, or a service and its `[neighbour]`.
 pub(super) struct World {
     scenario: Arc<Scenario>,
@@ -98,10 +102,13 @@ impl World {
             Engine::Flow => flow::traffic(scenario, &topology, *seed),
             Engine::Request => request::traffic(scenario, policy, &topology, *seed),
         };
-        let starting = Vec::from_iter(ids.iter().zip(initial).enumerate().map(|(member, (&id, initial))| {
+        let mut starting = Vec::from_iter(ids.iter().zip(initial).enumerate().map(|(member, (&id, initial))| {
             let nodes = cluster.as_mut().filter(|cluster| cluster.tenant == id).map(|cluster| &mut cluster.nodes);
             Starting::new(scenario, id, *seed, initial, traffic.service_mut(member), nodes)
         }));
+        if engine == Engine::Flow && ids.len() > FEW_SERVICES {
+            starting.iter_mut().for_each(Starting::round_cold_starts);
+        }
         let mut steps = vec![Step::default(); ids.len()];
         traffic.init_steady_state(&Vec::from_iter(starting.iter().map(|service| service.factors)), &mut steps);
         let group = self.groups.push_mut(CallGroup::new(topology, traffic));

@@ -84,6 +84,14 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// Warns about this table. If it belongs to a named service, the warning begins with the name.
+    pub fn warn(&self, warning: String) {
+        match self.path.strip_prefix("service.").and_then(|rest| rest.split('.').next()) {
+            Some(service) => self.notes.warn(format!("`{service}`: {warning}")),
+            None => self.notes.warn(warning),
+        }
+    }
+
     /// Warns of each key that nothing has asked for, unless it is `inert` or its value is empty. A key that an override
     /// added is still refused.
     pub fn warn_of_remaining(&self, inert: &[&str]) {

@@ -65,7 +65,7 @@ fn slots(table: &Table<'_>, capacity: f64, service_time: Span) -> Result<u32> {
     }
     let simulated = slots / capacity;
     if (simulated / service_time.seconds() - 1.0).abs() > 0.1 {
-        table.notes.warn(format!(
+        table.warn(format!(
             "a request takes {} s in the model, and not {service_time}, because a replica runs a whole number of \
              requests at once ({slots}) and `workload.capacity` is kept",
             significant(simulated, 3)
@@ -79,13 +79,13 @@ pub(super) fn warn_of_long_requests(table: &Table<'_>, workload: &Workload) {
     let Some(service) = workload.as_service() else { return };
     let (seconds, is_given) = (workload.service_seconds(), table.get("service_time").is_some());
     if 5.0 * seconds > service.timeout.seconds() && table.get("timeout").is_none() {
-        table.notes.warn(format!(
+        table.warn(format!(
             "a request takes {seconds:.3} s on average (concurrency / capacity), so some pass the default timeout of {} \
              even on an idle replica; set `workload.timeout` or `workload.service_time`",
             service.timeout
         ));
     } else if workload.concurrency > LARGE_POOL && !is_given {
-        table.notes.warn(format!(
+        table.warn(format!(
             "each request takes {} s (concurrency / capacity). If {} is the size of a thread pool, give the real time of \
              a request as `workload.service_time`",
             significant(seconds, 3),

@@ -49,7 +49,10 @@ pub(super) fn table(comparison: &Comparison, policy: usize, most: usize) -> Vec<
         };
         let verdict = diagnosis.as_ref().map_or("-", |diagnosis| diagnosis.verdict.name());
         let others = [format!("{:.0}", runs.or_zero(Measure::PeakReady)), caused, verdict.into()];
-        let figures = columns.iter().map(|&(_, measure)| measure_cell(runs, measure));
+        let figures = columns.iter().map(|&(_, measure)| match measure {
+            Measure::MaxLag if !service.scenario.keeps_backlog => "-".into(),
+            _ => measure_cell(runs, measure),
+        });
         [service.scenario.service.clone()].into_iter().chain(figures).chain(others).collect()
     };
     let first = format!("under {}", whole.name);

@@ -135,6 +135,11 @@ impl Starting {
         spec.workload.age.into_iter().for_each(|age| fleet.set_initial_age(age));
         Self { id, initial, replicas, factors: LoadFactors::initial(&spec.workload, initial.ready) }
     }
+
+    /// Makes replicas become ready at instants that other services are likely to have too.
+    pub fn round_cold_starts(&mut self) {
+        self.replicas.ready_grid = self.replicas.spec.cold_start.rounding_grid();
+    }
 }
 
 impl Service {

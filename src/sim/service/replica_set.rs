@@ -43,6 +43,8 @@ pub(super) struct ReplicaSet {
     pub count: ReplicaCounts,
     /// The most replicas that can hold their connections. `None` if no callee limits them.
     pub connection_room: Option<u32>,
+    /// If set, a cold start ends at the nearest multiple of this.
+    pub ready_grid: Option<Span>,
     /// The replicas, oldest first. A terminating replica is not here: it has only a count and an event.
     replicas: VecDeque<Replica>,
     next_id: ReplicaId,
@@ -67,6 +69,7 @@ impl ReplicaSet {
             out_of_memory: None,
             count: ReplicaCounts::default(),
             connection_room: None,
+            ready_grid: None,
             replicas: VecDeque::new(),
             next_id: 0,
             pending: BTreeSet::new(),
@@ -215,6 +218,7 @@ impl ReplicaSet {
     /// Draws a replica's cold start, counted from `launched`, and schedules its readiness and its start-up CPU's end.
     pub fn launch(&mut self, id: ReplicaId, created: Time, launched: Time) {
         let ready = launched + self.spec.cold_start.draw(&mut self.cold_start_rng);
+        let ready = self.ready_grid.map_or(ready, |grid| (ready - grid / 2).round_up(Time::ZERO, grid).max(launched));
         self.longest_start = self.longest_start.max(ready - created);
         self.schedule(ready, ReplicaEvent::Ready(id));
         if let Some(startup) = self.spec.workload.cpu.startup {

@@ -134,9 +134,11 @@ impl Node {
             self.update_slowdown(law, rate);
         }
         let Response { waiting, jobs, .. } = self.response;
+        // A queue in its steady state is only weakly constrained, and can have the new elasticity at its next trial.
+        let least_effect = if self.response.is_balanced { 1e-3 } else { jobs };
         let elasticity_change = (elasticity - self.demand.elasticity).abs();
         self.is_stale |= differs(rate, self.demand.rate)
-            || (elasticity_change > 0.02 * elasticity && elasticity_change * waiting * (1.0 + waiting) > 1e-3);
+            || (elasticity_change > 0.02 * elasticity && elasticity_change * waiting * (1.0 + waiting) > least_effect);
         if self.is_stale {
             self.damper.learn((rate - self.demand.rate) / rate.fast_max(self.demand.rate).fast_max(NEGLIGIBLE), jobs);
             let damping = self.damper.strength.fast_max(elasticity * jobs / (1.0 + elasticity * jobs));
@@ -172,7 +174,7 @@ impl Node {
     /// A service with spare capacity passes on what it gets, so its trial can wait until its callees have answered.
     #[inline]
     fn passes_all_on(&self) -> bool {
-        self.response.is_steady && self.response.rejected < TOLERANCE && self.demand.elasticity == 0.0
+        self.response.is_steady && self.response.rejected < TOLERANCE && !self.response.is_balanced
     }
 
     /// Makes a trial, if the last no longer holds.

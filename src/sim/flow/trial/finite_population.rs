@@ -4,6 +4,8 @@
 //! is full less often. The weights here were fitted to the exact solution of M/M/c with a finite population.
 
 use crate::sim::flow::queue_model::{QueueModel, SteadyState};
+use crate::sim::flow::table::{Position, SteadyStateTable};
+use crate::units::FastMinMax;
 
 /// The constraint on one queue, which is that of a replica or, under a least-busy balancer, of all together.
 #[derive(Clone, Copy)]
@@ -22,6 +24,30 @@ impl FinitePopulation {
     pub fn new(model: &QueueModel, replicas: f64, elasticity: f64) -> Self {
         let (servers, places) = (f64::from(model.slots) * replicas, f64::from(model.queue_capacity) * replicas);
         Self { replicas, servers, places, elasticity, precision: elasticity / model.variability() }
+    }
+
+    /// The steady state at `load`, if the constraint is so weak that one step of Newton's method finds it.
+    #[inline]
+    pub fn steady_state(&self, table: &SteadyStateTable, load: f64) -> Option<(Position, SteadyState)> {
+        let position = Position::of(load);
+        let open = table.at(position);
+        if self.elasticity == 0.0 || open.waiting < 1e-4 * open.busy {
+            return Some((position, open));
+        }
+        let steady = self.constrained(&open);
+        let too_busy = steady.busy - load * (1.0 - steady.loss);
+        if too_busy.abs() <= 2e-4 * open.busy {
+            return Some((position, open));
+        } else if too_busy.abs() > 0.05 * (1.0 - load) {
+            return None;
+        }
+        // The constraint changes each quantity by about the same factor at the lower load.
+        let position = Position::of(load - too_busy);
+        let lower = table.at(position);
+        let loss = lower.loss * steady.loss / open.loss.fast_max(1e-300);
+        let (waiting, delayed) =
+            (lower.waiting * steady.waiting / open.waiting, lower.delayed * steady.delayed / open.delayed);
+        Some((position, SteadyState { loss, busy: load * (1.0 - loss), waiting, delayed, ..lower }))
     }
 
     /// The steady state that holds as many requests as `open` does.

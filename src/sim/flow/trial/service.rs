@@ -80,6 +80,7 @@ impl ServiceStation {
             queue_variance: waiting * waiting,
             change: 1.0,
             is_steady: false,
+            is_balanced: true,
             damped_share: 0.0,
         })
     }
@@ -220,15 +221,16 @@ impl GroupTrial {
 
         let mut queued = 0.0;
         if !self.is_balanced {
-            let position = Position::of(arrivals / capacity);
-            let open = group.table.at(position);
-            let (steady, jobs) = (population.constrain(&open), group.jobs_at(&open));
-            let is_open = (steady.busy - open.busy) + (open.loss - steady.loss) <= 2e-4 * open.busy;
-            self.is_balanced = !(is_open && reaches_steady_state(jobs - group.jobs, arrivals, capacity));
-            if !self.is_balanced {
-                (self.position, self.steady, self.jobs, self.shed) = (position, open, jobs, open.loss);
+            let reached = population
+                .steady_state(&group.table, arrivals / capacity)
+                .filter(|(_, steady)| reaches_steady_state(group.jobs_at(steady) - group.jobs, arrivals, capacity));
+            self.is_balanced = reached.is_none();
+            if let Some((position, steady)) = reached {
+                (self.position, self.steady, self.jobs, self.shed) =
+                    (position, steady, group.jobs_at(&steady), steady.loss);
             }
         }
+        response.is_balanced |= self.is_balanced;
         if self.is_balanced {
             response.damped_share += self.balance(group, demand.damping, &population, arrivals, capacity) * share;
             let waiting = self.steady.waiting * replicas;

@@ -103,6 +103,8 @@ pub(in crate::sim::flow) struct Response {
     pub change: f64,
     /// Whether a further step with the same demand would give the same result.
     pub is_steady: bool,
+    /// Whether a queue is building or draining, or holds back its senders much. Otherwise it jumped to its steady state.
+    pub is_balanced: bool,
     /// The share of the arrivals that [`Demand::damping`] accounts for.
     pub damped_share: f64,
 }
