@@ -1,6 +1,7 @@
 //! A lookup table of a queue's steady state by load. Cells are computed on first use.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use super::queue_model::{NEAREST_TO_CAPACITY, QueueModel, SteadyState};
@@ -75,16 +76,16 @@ impl SteadyStateTable {
     /// The table for `model`, from a per-thread cache. A cell depends only on its model and load, so sharing tables
     /// between runs changes no result.
     pub fn of(model: QueueModel) -> Arc<Self> {
-        const MAX_CACHED: usize = 512;
-        thread_local!(static CACHE: RefCell<Vec<Arc<SteadyStateTable>>> = const { RefCell::new(Vec::new()) });
+        const MAX_CACHED: usize = 2048;
+        type Cache = BTreeMap<(u32, u32, u32, u64, u64), Arc<SteadyStateTable>>;
+        thread_local!(static CACHE: RefCell<Cache> = const { RefCell::new(Cache::new()) });
+        let QueueModel { slots, queue_capacity, pooled, arrival_scv, service_scv } = model;
         CACHE.with_borrow_mut(|cache| {
-            if let Some(table) = cache.iter().rfind(|table| table.model == model) {
-                return Arc::clone(table);
-            }
             if cache.len() == MAX_CACHED {
-                cache.remove(0);
+                cache.clear();
             }
-            Arc::clone(cache.push_mut(Arc::new(Self { model, pages: [const { OnceLock::new() }; _] })))
+            let table = cache.entry((slots, queue_capacity, pooled, arrival_scv.to_bits(), service_scv.to_bits()));
+            Arc::clone(table.or_insert_with(|| Arc::new(Self { model, pages: [const { OnceLock::new() }; _] })))
         })
     }
 

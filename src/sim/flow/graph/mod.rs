@@ -1,5 +1,6 @@
 //! Services that call each other, and clients who wait, in the `flow` engine. `docs/services.md` gives the method.
 
+mod convergence;
 mod dispersion;
 mod inflow;
 mod latency;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::convergence::{Damper, Relaxation, Tolerance};
 use super::latency::LatencyMixture;
 use super::permits::{Limit, PermitUse, PermitWait, Permits};
 use crate::scenario::call::{Call, CallKind};
@@ -16,9 +17,6 @@ use crate::sim::flow::trial::service::ServiceStation;
 use crate::sim::flow::trial::station::{Capacity, Demand, Response, Station};
 use crate::sim::traffic::{LoadFactors, Step};
 use crate::units::{FastMinMax, Time};
-
-/// Rates and times that differ by less than this share count as equal.
-pub(super) const TOLERANCE: f64 = 1e-4;
 
 pub(super) struct Node {
     pub spec: Arc<ServiceSpec>,
@@ -50,21 +48,13 @@ pub(super) struct Node {
     /// Whether a callee's response has changed since `calls` was worked out.
     pub has_stale_calls: bool,
     damper: Damper,
+    relaxation: Relaxation,
+    pub tolerance: Tolerance,
     /// The slots that the station models a replica by. They follow the last step, since each value has its own tables.
     pub slots: Slots,
     pub latency: LatencyMixture,
     /// The requests per second that are served too late for the SLO. `None` if that must be worked out again.
     pub slow_rate: Option<f64>,
-}
-
-/// Learns how strongly a service's rate falls as its queue grows, from the rounds of one search.
-#[derive(Default)]
-struct Damper {
-    strength: f64,
-    /// The requests waiting in the trial that callers were last told of, and by how much that had changed.
-    waiting: f64,
-    growth: f64,
-    has_flipped: bool,
 }
 
 impl Node {
@@ -105,6 +95,8 @@ impl Node {
             has_news: false,
             has_stale_calls: true,
             damper: Damper::default(),
+            relaxation: Relaxation::NONE,
+            tolerance: Tolerance::STRICT,
             slots: Slots { count: spec.threads(), ..Slots::of(&spec.workload) },
             latency: LatencyMixture::default(),
             slow_rate: None,
@@ -123,8 +115,8 @@ impl Node {
     pub fn begin_search(&mut self, seconds: f64) {
         self.is_stale |= !self.response.is_steady;
         self.demand.seconds = seconds;
-        self.damper =
-            Damper { strength: 0.5 * self.damper.strength, waiting: self.response.waiting, ..Damper::default() };
+        self.damper.restart(self.response.waiting);
+        self.relaxation = Relaxation::NONE;
     }
 
     /// Sets what the inflows send.
@@ -137,7 +129,7 @@ impl Node {
         // A queue in its steady state is only weakly constrained, and can have the new elasticity at its next trial.
         let least_effect = if self.response.is_balanced { 1e-3 } else { jobs };
         let elasticity_change = (elasticity - self.demand.elasticity).abs();
-        self.is_stale |= differs(rate, self.demand.rate)
+        self.is_stale |= self.tolerance.differs(rate, self.demand.rate)
             || (elasticity_change > 0.02 * elasticity && elasticity_change * waiting * (1.0 + waiting) > least_effect);
         if self.is_stale {
             self.damper.learn((rate - self.demand.rate) / rate.fast_max(self.demand.rate).fast_max(NEGLIGIBLE), jobs);
@@ -156,7 +148,7 @@ impl Node {
         let slots = f64::from(self.spec.workload.concurrency);
         let working = (started * self.own_seconds() / self.capacity.replicas.max(NEGLIGIBLE)).min(slots);
         let slowdown = law.slowdown(1.0 + working * (slots - 1.0) / slots);
-        if differs(slowdown, self.demand.slowdown) {
+        if self.tolerance.differs(slowdown, self.demand.slowdown) {
             (self.demand.slowdown, self.is_stale, self.has_stale_calls) = (slowdown, true, true);
         }
     }
@@ -174,7 +166,7 @@ impl Node {
     /// A service with spare capacity passes on what it gets, so its trial can wait until its callees have answered.
     #[inline]
     fn passes_all_on(&self) -> bool {
-        self.response.is_steady && self.response.rejected < TOLERANCE && !self.response.is_balanced
+        self.response.is_steady && self.response.rejected < Tolerance::STRICT.0 && !self.response.is_balanced
     }
 
     /// Makes a trial, if the last no longer holds.
@@ -216,8 +208,12 @@ impl Node {
             f64::from(self.slots.count) / threads * (1.0 + self.limit.wait_seconds / (own_seconds + call_seconds));
         let demand = Demand { call_seconds, stretch, max_rate, ..self.demand };
         let slot_seconds = |demand: &Demand| demand.slot_seconds(self.capacity.own_seconds);
-        if differs(slot_seconds(&demand), slot_seconds(&self.demand)) || differs(max_rate, self.demand.max_rate) {
-            (self.demand, self.is_stale) = (demand, true);
+        if self.tolerance.differs(slot_seconds(&demand), slot_seconds(&self.demand))
+            || self.tolerance.differs(max_rate, self.demand.max_rate)
+        {
+            let relaxed = self.relaxation.next(self.demand.call_seconds, call_seconds);
+            (self.demand, self.is_stale) = (Demand { call_seconds: relaxed, ..demand }, true);
+            self.has_stale_calls = relaxed != call_seconds;
         }
         (self.calls, self.has_news) = (calls, true);
     }
@@ -227,7 +223,7 @@ impl Node {
     pub fn publish(&mut self) -> Outcome {
         self.station.anchor();
         self.damper.observe(self.response.waiting);
-        (self.is_stale, self.slow_rate) = (self.response.damped_share > TOLERANCE, None);
+        (self.is_stale, self.slow_rate) = (self.response.damped_share > self.tolerance.0, None);
         Outcome::certain(self.response.until_calls + self.core_wait.time).then(self.calls)
     }
 
@@ -294,25 +290,4 @@ impl Node {
             self.slots.scv = (1.25_f64.powi((libm::log(exact) / libm::log(1.25)).round() as i32) - 0.25).max(0.0);
         }
     }
-}
-
-impl Damper {
-    fn observe(&mut self, waiting: f64) {
-        let growth = waiting - std::mem::replace(&mut self.waiting, waiting);
-        (self.has_flipped, self.growth) = (growth * self.growth < 0.0, growth);
-    }
-
-    /// `rate_change` is the share by which the rate has changed in answer to the last growth of the queue.
-    fn learn(&mut self, rate_change: f64, jobs: f64) {
-        if self.growth.abs() > TOLERANCE * jobs {
-            let seen = -rate_change * jobs / self.growth;
-            let kept = if std::mem::take(&mut self.has_flipped) { 2.0 } else { 0.5 };
-            self.strength = (kept * self.strength).fast_max(seen).fast_min(1.0);
-        }
-    }
-}
-
-#[inline]
-pub(super) fn differs(a: f64, b: f64) -> bool {
-    a != b && (a - b).abs() >= TOLERANCE * a.fast_min(b) + 1e-12
 }

@@ -5,8 +5,9 @@
 
 use std::sync::Arc;
 
+use super::convergence::Tolerance;
 use super::inflow::Inflow;
-use super::node::{Node, differs};
+use super::node::Node;
 use super::permits::{Limit, PermitUse, PermitWait, Permits};
 use super::stage;
 use crate::scenario::call::{Call, CallKind};
@@ -67,17 +68,17 @@ impl Solver {
     /// Returns whether it found rates that agree.
     pub fn solve(&mut self, seconds: f64) -> bool {
         self.nodes.iter_mut().for_each(|node| node.begin_search(seconds));
-        for _ in 0..MAX_ROUNDS {
-            if !self.pass_rates_on(seconds) {
+        for round in 0..MAX_ROUNDS {
+            if !self.pass_rates_on(seconds, Tolerance::in_round(round)) {
                 return true;
             }
             self.pass_responses_back();
         }
-        !self.pass_rates_on(seconds)
+        !self.pass_rates_on(seconds, Tolerance::in_round(MAX_ROUNDS))
     }
 
     /// Returns whether any service has something new to tell its callers.
-    fn pass_rates_on(&mut self, seconds: f64) -> bool {
+    fn pass_rates_on(&mut self, seconds: f64, tolerance: Tolerance) -> bool {
         let mut has_changed = false;
         for (node, member) in self.nodes.iter_mut().zip(&self.topology.members) {
             let (mut rate, mut weighted_elasticity) = (0.0, 0.0);
@@ -91,6 +92,7 @@ impl Solver {
                 // A sender who has timed out no longer waits for the queue.
                 weighted_elasticity += inflow.rate * inflow.rate * elasticity * (1.0 - inflow.late);
             }
+            node.tolerance = tolerance;
             node.offer(rate, if weighted_elasticity > 0.0 { weighted_elasticity / (rate * rate) } else { 0.0 });
             has_changed |= node.is_stale || node.has_news || node.has_stale_calls;
             if member.outgoing.is_empty() {
@@ -217,7 +219,7 @@ impl Solver {
         let node = &mut self.nodes[member];
         let own_rate = node.capacity.slots / (node.own_seconds() + call_seconds) * (1.0 - 1e-3);
         let accepted = (own_rate - node.capacity.backlog / node.demand.seconds).clamp(0.0, max_rate);
-        node.has_news |= differs(std::mem::replace(&mut node.accepted_rate, accepted), accepted);
+        node.has_news |= node.tolerance.differs(std::mem::replace(&mut node.accepted_rate, accepted), accepted);
         if topology.members[member].incoming.iter().any(is_stream) { f64::INFINITY } else { max_rate }
     }
 }
