@@ -13,6 +13,14 @@ use tempfile::TempDir;
 pub const CAPACITY: f64 = 12.0;
 pub const TARGET: f64 = 0.7;
 
+const TRACE: &str = "shape = 'trace', file = 't.csv', values = 'per-second', step = '1m'";
+const COLD_START: &str = "cold_start.stages = [{ time = '20s' }, { time = { median = '60s', p95 = '100s' } }]";
+
+fn on_cpu(target: f64) -> String {
+    let rule = format!("kind = 'proportional', signal = 'cpu', target = {target}, tolerance = 0.1");
+    format!("max = 20000\ndown.window = '5m'\nrule = [{{ {rule} }}]")
+}
+
 pub struct Files {
     folder: TempDir,
     /// Requests per second in each minute of two weeks, sized for about 50 replicas.
@@ -28,14 +36,49 @@ impl Files {
     }
 
     pub fn policy(&self) -> Policy {
-        let rule = format!("kind = 'proportional', signal = 'cpu', target = {TARGET}, tolerance = 0.1");
-        Policy::load(self.write("p.toml", format!("max = 20000\ndown.window = '5m'\nrule = [{{ {rule} }}]"))).unwrap()
+        self.policy_at(TARGET)
+    }
+
+    pub fn policy_at(&self, target: f64) -> Policy {
+        Policy::load(self.write("p.toml", on_cpu(target))).unwrap()
+    }
+
+    /// The two-week trace, with clients who try a failed request up to three more times.
+    pub fn retrying(&self, backoff: &str) -> Scenario {
+        self.traced(1.0);
+        let text = format!("base = 's.toml'\nworkload.retries = {{ count = 3, backoff = '{backoff}' }}");
+        Scenario::load(self.write("retrying.toml", text)).unwrap()
+    }
+
+    /// Three days of the trace on `count` services of about 50 replicas, each of which calls the next `fan_out` that no
+    /// other calls. With no fan-out, each has the trace to itself.
+    pub fn graph(&self, count: usize, fan_out: usize) -> (Scenario, Policy) {
+        self.traced(1.0);
+        let callees = |index: usize| fan_out * index + 1..(fan_out * (index + 1) + 1).min(count);
+        let mut sizes = vec![1; count];
+        (0..count).rev().for_each(|index| sizes[index] += callees(index).map(|it| sizes[it]).sum::<usize>());
+        let (mut scenario, mut policy) = (format!("duration = '3d'\n{COLD_START}\n"), String::new());
+        for (index, size) in sizes.into_iter().enumerate() {
+            let calls = Vec::from_iter(callees(index).map(|it| format!("{{ to = 's{it}' }}"))).join(", ");
+            let load = if index == 0 || fan_out == 0 { format!("load = {{ {TRACE} }}") } else { String::new() };
+            // Four threads for the service's own work, and four for each service that a request waits for.
+            let workload =
+                format!("concurrency = {}, service_time = '333ms', cpu.per_request = {}", 4 * size, 1.0 / CAPACITY);
+            scenario += &format!(
+                "[service.s{index}]\n{load}\nworkload = {{ {workload}, timeout = '5m' }}\ncalls = [{calls}]\n"
+            );
+            policy += &format!("[service.s{index}]\n{}\n", on_cpu(TARGET));
+        }
+        (
+            Scenario::load(self.write("graph.toml", scenario)).unwrap(),
+            Policy::load(self.write("each.toml", policy)).unwrap(),
+        )
     }
 
     /// The two-week trace as a scenario, with the rate and a replica's capacity both multiplied by `times`.
     pub fn traced(&self, times: f64) -> Scenario {
         self.write("t.csv", self.minutes.iter().map(|rate| format!("{rate}\n")).collect::<String>());
-        let load = format!("shape = 'trace', file = 't.csv', values = 'per-second', step = '1m', scale = {times}");
+        let load = format!("{TRACE}, scale = {times}");
         self.scenario(14, &load, CAPACITY * times)
     }
 
@@ -75,7 +118,7 @@ impl Files {
             "duration = '{duration}'
              load = [{{ {load} }}]
              workload = {{ capacity = {capacity}, concurrency = 4 }}
-             cold_start.stages = [{{ time = '20s' }}, {{ time = {{ median = '60s', p95 = '100s' }} }}]"
+             {COLD_START}"
         );
         Scenario::load(self.write("s.toml", text)).unwrap()
     }

@@ -9,7 +9,7 @@ mod peers;
 use std::hint::black_box;
 
 use cpu_time::ProcessTime;
-use scalesim::{Engine, Measure, Scenario};
+use scalesim::{Engine, Measure, Policy, Scenario};
 
 use files::Files;
 
@@ -61,6 +61,29 @@ fn main() {
     println!("peak memory               {before} before it, {} after", peak_memory());
     println!("1,000x rate and capacity  {:>9.2} x the time", against(files.traced(1000.0), fortnight));
     println!("10,000 replicas for 10    {:>9.2} x the time", against(files.steady(10_000), files.steady(10)));
+
+    let busy = files.policy_at(0.85);
+    let ratio = |pairs: [(Scenario, Policy); 2]| {
+        let run = |(scenario, policy): &(Scenario, Policy), seed| {
+            _ = black_box(scalesim::run(scenario, policy, Engine::Flow, seed).unwrap())
+        };
+        let [first, second] = costs([&|seed| run(&pairs[0], seed), &|seed| run(&pairs[1], seed)]);
+        first / second
+    };
+    for backoff in ["100ms", "1s"] {
+        let cost = ratio([files.retrying(backoff), files.traced(1.0)].map(|scenario| (scenario, busy.clone())));
+        println!("{:<25} {cost:>9.2} x the time without, at a target of 0.85", format!("retries after {backoff}"));
+    }
+    for (name, fan_out) in [("10 unconnected services", 0), ("a chain of 10", 1), ("a tree of 10", 3)] {
+        println!(
+            "{name:<25} {:>9.2} x the time of 10 runs of one",
+            ratio([files.graph(10, fan_out), files.graph(1, 0)]) / 10.0
+        );
+    }
+    println!(
+        "a tree of 100             {:>9.2} x the time of a tree of 10",
+        ratio([files.graph(100, 3), files.graph(10, 3)])
+    );
 
     let crowded = files.crowded();
     let requests = scalesim::run(&crowded, &policy, Engine::Request, 1).unwrap()[Measure::Offered].unwrap();

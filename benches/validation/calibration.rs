@@ -7,7 +7,9 @@ use std::time::Instant;
 use rayon::prelude::*;
 
 use crate::generate::Dice;
-use crate::histories::{backtest, by, calibrate, calibrate_recording, recording, truth};
+use crate::histories::{
+    Outcome, backtest, by, calibrate, calibrate_recording, calibrated_tiers, recording, truth, with_true_figures,
+};
 use crate::lab::{Lab, project};
 use crate::monitoring::{self, Cpu, SERVICE_COLUMNS};
 
@@ -50,6 +52,27 @@ pub fn recordings() -> String {
         }
     }
     format!("{figures}\n{predictions}")
+}
+
+pub fn dependencies() -> String {
+    let mut table = String::from("| Service | Scenario | Replica-hours | Errors (%) | Peak |\n|---|---|--:|--:|--:|\n");
+    for tiers in [&["shared-db"][..], &["chain-front", "chain-back"]] {
+        let real = tiers.iter().map(|tier| Outcome::real(tier)).collect();
+        let [flow, request] = ["flow", "request"].map(|engine| with_true_figures(tiers, engine));
+        let all = [
+            ("(real)", real),
+            ("true figures, `flow`", flow),
+            ("true figures, `request`", request),
+            ("calibrated", calibrated_tiers(tiers)),
+        ];
+        for (index, tier) in tiers.iter().enumerate() {
+            for (label, outcomes) in &all {
+                let Outcome { hours, errors, peak } = outcomes[index];
+                writeln!(table, "| `{tier}-b` | {label} | {hours:.2} | {:.2} | {peak:.1} |", 100.0 * errors).unwrap();
+            }
+        }
+    }
+    table
 }
 
 /// Needs the public runs, in the folder that `SCALESIM_REFERENCE` names.

@@ -1,7 +1,8 @@
-//! Compares the two engines on every bundled scenario, on one noisy day at three rates, and on generated worlds.
+//! Compares the two engines on every bundled scenario, on one noisy day at three rates, and on generated worlds and graphs.
 
 use std::path::{Path, PathBuf};
 
+use crate::graphs::Graph;
 use crate::lab::{Finished, Lab, Row, project, rows};
 use crate::worlds::World;
 
@@ -11,6 +12,7 @@ const REQUESTS_PER_SCENARIO: f64 = 2e8;
 const ENOUGH_SEEDS: u32 = 6;
 
 const GENERATED_WORLDS: u64 = 200;
+const GENERATED_GRAPHS: u64 = 100;
 
 /// For each measure: its name, a factor for display, and the relative and absolute differences that count as agreement.
 const TOLERANCES: [(&str, f64, f64, f64); 4] = [
@@ -112,18 +114,31 @@ fn compare_over(lab: &Lab, file: &Path, seeds: u32, reuse: bool) -> Vec<Compared
     compared.collect()
 }
 
-/// Compares the engines on each generated world. One that misses is compared again on more seeds, to rule out chance.
 pub fn compare_generated() -> Vec<Compared> {
     let compare = |seed| {
         let world = World::any(seed);
-        let (lab, name) = (world.lab(), format!("generated-{seed}.toml"));
-        let file = lab.write(&name, format!("policies = ['p.toml']\n{}", lab.read("s.toml"))).path(&name);
-        let within =
-            |requests: f64, most| compare_over(&lab, &file, ((requests / world.requests) as u32).min(most), false);
-        let compared = within(4e6, 10);
-        if compared.iter().any(Compared::misses) { within(2e7, 40) } else { compared }
+        compare_written(&world.lab(), &format!("generated-{seed}"), world.requests)
     };
     (0..GENERATED_WORLDS).flat_map(compare).collect()
+}
+
+pub fn compare_graphs() -> Vec<Compared> {
+    let compare = |seed| {
+        let (Graph { scenario, policy, services }, lab) = (Graph::new(seed), Lab::new());
+        let requests = services.iter().map(|service| 1200.0 * 1.5 * service.rate).sum();
+        compare_written(lab.write("s.toml", scenario).write("p.toml", policy), &format!("graph-{seed}"), requests)
+    };
+    (0..GENERATED_GRAPHS).flat_map(compare).collect()
+}
+
+/// Compares the engines on a lab's `s.toml` and `p.toml`, of about `requests` a run. If they miss, they are compared again
+/// on more seeds, to rule out chance.
+fn compare_written(lab: &Lab, name: &str, requests: f64) -> Vec<Compared> {
+    let name = format!("{name}.toml");
+    let file = lab.write(&name, format!("policies = ['p.toml']\n{}", lab.read("s.toml"))).path(&name);
+    let within = |budget: f64, most| compare_over(lab, &file, ((budget / requests) as u32).clamp(2, most), false);
+    let compared = within(4e6, 10);
+    if compared.iter().any(Compared::misses) { within(2e7, 40) } else { compared }
 }
 
 pub fn summary(rows: &[Compared]) -> String {

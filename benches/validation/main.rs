@@ -9,6 +9,8 @@ mod engines;
 #[expect(dead_code, reason = "it is shared with the tests")]
 #[path = "../../tests/suite/generate.rs"]
 mod generate;
+#[path = "../../tests/suite/graphs.rs"]
+mod graphs;
 #[path = "../../tests/suite/histories.rs"]
 mod histories;
 mod hpa;
@@ -24,14 +26,16 @@ mod worlds;
 /// Measures something, and returns its text for the page.
 type Part = fn() -> String;
 
-const PARTS: [(&str, Part); 9] = [
+const PARTS: [(&str, Part); 11] = [
     ("hpa", recorded_hpa),
     ("recordings", calibration::recordings),
+    ("dependencies", calibration::dependencies),
     ("flink", calibration::flink),
     ("coverage", calibration::coverage),
     ("week", calibration::week),
     ("engines", bundled_scenarios),
     ("generated", || engines::summary(&engines::compare_generated())),
+    ("graphs", || engines::table(&engines::compare_graphs())),
     ("tunes", answers::tunes),
     ("suggestions", answers::suggestions),
 ];

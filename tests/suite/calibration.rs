@@ -70,7 +70,13 @@ fn a_real_service_that_burns_cpu_as_it_starts_is_learned_and_predicted() {
 
 #[test]
 fn a_shared_database_is_named_as_the_limit() {
-    let printed = calibrate_recording(&Lab::new(), "shared-db-a");
+    let lab = Lab::new();
+    let printed = calibrate_recording(&lab, "shared-db-a");
+    assert_near(
+        fit(&lab)["service.shared.workload.capacity"]["value"],
+        truth("shared-db-a", "database_capacity"),
+        0.05,
+    );
     let rate = printed.split("stopped helping at ").nth(1).and_then(|rest| rest.split(' ').next()).unwrap();
     assert_near(rate.parse().unwrap(), 40.0, 0.05);
 }

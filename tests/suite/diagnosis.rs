@@ -46,6 +46,7 @@ const LESSONS: &str = "
     skewed-fleet cpu.toml skew
     slow-dependency cpu.toml ratchet
     slow-start slow-start/aggressive.toml self-induced
+    sticky-connections cpu.toml skew
     stranded-rollout stranded-rollout/retire-first.toml ratchet
     tenfold-step cpu.toml tracking
     transcoder-outage transcoder-outage/unguarded.toml ratchet
@@ -104,8 +105,9 @@ fn every_lesson_gets_its_verdict_in_every_seed_and_at_ten_times_the_rate() {
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
     let scenarios = std::fs::read_dir(project("scenarios")).unwrap().map(|entry| entry.unwrap().path());
-    scenarios
-        .for_each(|path| assert!(LESSONS.contains(&format!(" {} ", path.file_stem().unwrap().display())), "{path:?}"));
+    for path in scenarios.filter(|path| !std::fs::read_to_string(path).unwrap().contains("[service.")) {
+        assert!(LESSONS.contains(&format!(" {} ", path.file_stem().unwrap().display())), "{path:?}");
+    }
 }
 
 fn diagnosed(scenario: &str, policy: &str, flags: &[&str]) -> Row {

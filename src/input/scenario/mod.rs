@@ -162,8 +162,9 @@ impl ScenarioFile {
             ("base", "A scenario file that this one changes. Loads and faults are added to those of the base."),
             &[ValueType::Text],
         );
-        let named = file.get("service");
-        let has_top_level_service = named.is_none() || file.get("workload").or(file.get("load")).is_some();
+        // This does not ask for the key, so that a schema describes the top-level tables first.
+        let names_services = file.entries.iter().any(|entry| entry.key == "service");
+        let has_top_level_service = !names_services || file.get("workload").or(file.get("load")).is_some();
         let mut services = self.services(file, has_top_level_service)?;
         let timing = timing(file, &services)?;
         let nodes =
@@ -178,7 +179,7 @@ impl ScenarioFile {
             description,
             timing,
             graph: CallGraph::without_calls(specs.len()),
-            names_services: named.is_some(),
+            names_services,
             has_top_level_service,
             focus: ServiceId(specs.iter().position(|spec| spec.has_clients()).unwrap_or(0)),
             services: specs,

@@ -1,4 +1,6 @@
 //! What keeps the search for a step's rates from swinging, and when it has come near enough.
+//!
+//! The constants are those with which overloaded chains and trees of ten services took the fewest rounds.
 
 use crate::units::FastMinMax;
 
@@ -45,12 +47,12 @@ impl Damper {
         if self.growth.abs() > Tolerance::STRICT.0 * jobs {
             let seen = -rate_change * jobs / self.growth;
             let kept = if std::mem::take(&mut self.has_flipped) { 2.0 } else { 0.5 };
-            self.strength = (kept * self.strength).fast_max(seen).fast_min(1.0);
+            self.strength = (kept * self.strength).fast_max(seen).fast_min(8.0);
         }
     }
 }
 
-/// Aitken's relaxation of the time that a service expects its calls to take. A caller that expects long calls starts few
+/// Aitken's relaxation of the time for which a service expects a request to hold its slot. A caller that expects long calls starts few
 /// requests, so that its calls are then short, and taking each answer in full would swing between the two.
 pub(super) struct Relaxation {
     weight: f64,
@@ -60,16 +62,15 @@ pub(super) struct Relaxation {
 impl Relaxation {
     pub const NONE: Self = Self { weight: 1.0, last_gap: 0.0 };
 
-    /// The value to try next, after `tried` has led to `found`.
+    /// The share of `gap` to close, which is what was found less what was tried.
     #[inline]
-    pub fn next(&mut self, tried: f64, found: f64) -> f64 {
-        let gap = found - tried;
+    pub fn weight(&mut self, gap: f64) -> f64 {
         let last_gap = std::mem::replace(&mut self.last_gap, gap);
         if gap * last_gap < 0.0 {
-            self.weight = (self.weight * last_gap / (last_gap - gap)).fast_max(0.05);
+            self.weight = (self.weight * last_gap / (last_gap - gap)).fast_max(0.3);
         } else if self.weight < 1.0 {
-            self.weight = (self.weight * (last_gap / (last_gap - gap)).clamp(1.2, 2.0)).fast_min(1.0);
+            self.weight = (self.weight * (last_gap / (last_gap - gap)).clamp(1.5, 3.0)).fast_min(1.0);
         }
-        if self.weight == 1.0 { found } else { tried + self.weight * gap }
+        self.weight
     }
 }

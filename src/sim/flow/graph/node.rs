@@ -206,14 +206,15 @@ impl Node {
         }
         let stretch =
             f64::from(self.slots.count) / threads * (1.0 + self.limit.wait_seconds / (own_seconds + call_seconds));
-        let demand = Demand { call_seconds, stretch, max_rate, ..self.demand };
-        let slot_seconds = |demand: &Demand| demand.slot_seconds(self.capacity.own_seconds);
-        if self.tolerance.differs(slot_seconds(&demand), slot_seconds(&self.demand))
-            || self.tolerance.differs(max_rate, self.demand.max_rate)
-        {
-            let relaxed = self.relaxation.next(self.demand.call_seconds, call_seconds);
-            (self.demand, self.is_stale) = (Demand { call_seconds: relaxed, ..demand }, true);
-            self.has_stale_calls = relaxed != call_seconds;
+        let (tried, found) =
+            (self.demand.slot_seconds(self.capacity.own_seconds), (own_seconds + call_seconds) * stretch);
+        if self.tolerance.differs(tried, found) || self.tolerance.differs(max_rate, self.demand.max_rate) {
+            let weight = self.relaxation.weight(found - tried);
+            let relaxed = |tried: f64, found: f64| found + (1.0 - weight) * (tried - found);
+            let call_seconds = relaxed(self.demand.call_seconds, call_seconds);
+            let stretch = relaxed(tried, found) / (own_seconds + call_seconds);
+            self.demand = Demand { call_seconds, stretch, max_rate, ..self.demand };
+            (self.is_stale, self.has_stale_calls) = (true, weight < 1.0);
         }
         (self.calls, self.has_news) = (calls, true);
     }

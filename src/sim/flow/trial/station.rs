@@ -68,7 +68,7 @@ pub(in crate::sim::flow) struct Demand {
     pub stretch: f64,
     /// The share by which `rate` falls with each further request in the service. Zero for clients who do not wait.
     pub elasticity: f64,
-    /// From 0 to 1: how far to expect `rate` to fall in proportion as the queue grows beyond its anchor. This only
+    /// The share by which to expect `rate` to fall, over the share by which the queue grows beyond its anchor. This only
     /// speeds up the search, since it has no effect once trials agree.
     pub damping: f64,
     /// The most that the source of a stream job can start in a second before it stalls.

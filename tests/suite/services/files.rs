@@ -1,0 +1,101 @@
+//! How scenarios and policies of several services are read.
+
+use super::{NO_POLICY, constant, service};
+use crate::histories::{by, recording};
+use crate::lab::{Lab, assert_has, assert_near};
+
+fn two_tiers() -> String {
+    let entry = constant(50.0) + "calls = [{ to = 'b' }]";
+    format!("duration = '10m'\n{}{}", service("a", 8, 10.0, &entry), service("b", 4, 10.0, ""))
+}
+
+fn hpa(workload: &str, min: u32) -> String {
+    format!(
+        "apiVersion: autoscaling/v2\nkind: HorizontalPodAutoscaler\nmetadata: {{name: hpa-{min}}}\nspec:
+  scaleTargetRef: {{apiVersion: apps/v1, kind: Deployment, name: {workload}}}\n  minReplicas: {min}\n  maxReplicas: 20\n"
+    )
+}
+
+#[test]
+fn a_mistake_in_the_graph_is_named() {
+    let lab = Lab::new();
+    lab.write("s.toml", two_tiers()).write("p.toml", NO_POLICY);
+    for (setting, words) in [
+        ("scenario.service.b.calls=[{to='a'}]", &["cycle: a -> b -> a"][..]),
+        ("scenario.service.a.calls.0.to=a", &["cycle: a -> a"]),
+        ("scenario.service.a.calls.0.to=bb", &["no service `bb`", "`b`"]),
+        ("scenario.service.a.calls=[]", &["`b` has no `load`, and no service calls it"]),
+        ("scenario.service.a.calls.0.per_request=-1", &["per_request"]),
+        ("scenario.fault=[{kind='broken',service='c'}]", &["no service `c`"]),
+        ("policy.service.c={max=3,rule=[{kind='fixed',replicas=2}]}", &["policy for `c`", "no such service"]),
+    ] {
+        lab.refuses(&["run", "s.toml", "-p", "p.toml", "--set", setting], words);
+    }
+}
+
+#[test]
+fn manifests_go_to_the_services_that_they_scale() {
+    let lab = Lab::new();
+    lab.write("s.toml", two_tiers()).write("first.yaml", hpa("b", 5)).write("second.yaml", hpa("a", 3));
+    lab.write("both.yaml", hpa("b", 5) + "---\n" + &hpa("a", 3)).write("other.yaml", hpa("staging", 5));
+    for policies in [
+        &["-p", "first.yaml", "-p", "second.yaml"][..],
+        &["-p", "both.yaml"],
+        &["-p", "b=other.yaml", "-p", "second.yaml"],
+    ] {
+        lab.run(&[&["run", "s.toml", "--no-report", "--out", "out"], policies].concat());
+        let services = by("service", &lab.read("out/services.csv"));
+        assert_eq!([services["a"]["final_replicas"], services["b"]["final_replicas"]], [3.0, 5.0], "{policies:?}");
+    }
+    lab.refuses(&["run", "s.toml", "-p", "other.yaml"], &["does not name a service", "`a`"]);
+}
+
+#[test]
+fn a_service_with_no_count_and_no_policy_is_warned_of() {
+    let (lab, scenario) = (Lab::new(), two_tiers().replacen("workload.replicas = 1", "", 1));
+    let done = lab.write("s.toml", scenario).run(&["run", "s.toml", "--no-report"]);
+    assert_has(&done.stderr, &["`a`: fixed does not scale it", "service.a.workload.replicas"]);
+    assert!(!done.stderr.contains("`b`"), "{}", done.stderr);
+}
+
+#[test]
+fn a_called_base_drops_its_load_and_brings_its_own_callees() {
+    let alone = |more: &str| {
+        format!(
+            "duration = '10m'\n{}workload = {{ capacity = 100, replicas = 2 }}\ncold_start.stages = []\n{more}",
+            constant(7.0)
+        )
+    };
+    let lab = Lab::new();
+    lab.write("store.toml", alone(""))
+        .write("back.toml", alone("calls = [{ to = 'db', per_request = 2 }]\nservice.db.base = 'store.toml'"));
+    let front = format!(
+        "service.back.base = 'back.toml'\n{}",
+        service("front", 50, 1.0, &(constant(30.0) + "calls = [{ to = 'back' }]"))
+    );
+    lab.simulate(&front.replace("service.back.base", "[service.back]\nbase"), NO_POLICY, &["--no-report"]);
+    let services = by("service", &lab.read("out/services.csv"));
+    assert_near(services["back"]["offered"], 30.0 * 600.0, 1e-3);
+    assert_near(services["back-db"]["offered"], 60.0 * 600.0, 1e-3);
+
+    lab.write("store.toml", alone("service.again.base = 'back.toml'"));
+    lab.refuses(&["run", "s.toml"], &["no base leads back"]);
+}
+
+#[test]
+fn calibrate_names_what_is_wrong_with_a_callee() {
+    let lab = Lab::new();
+    let inputs = |name: &str| [recording(name, "history.csv"), "-p".into(), recording(name, "hpa.yaml")];
+    let [back, front] = ["chain-back-a", "chain-front-a"].map(inputs);
+    lab.run(&["calibrate", &back[0], &back[1], &back[2], "--until", "20m", "--no-report", "--out", "back"]);
+    let calibrate = ["calibrate", &front[0], &front[1], &front[2], "--no-report"];
+    lab.refuses(&[&calibrate[..], &["--calls", "back"]].concat(), &["has a load for only", "--until"]);
+    let cut = [&calibrate[..], &["--until", "20m"]].concat();
+    lab.refuses(&[&cut[..], &["--calls", "back", "--out", "back"]].concat(), &["would overwrite"]);
+    lab.refuses(&[&cut[..], &["--calls", "chain-front-a=back"]].concat(), &["two services would be called"]);
+    lab.refuses(
+        &[&cut[..], &["--calls", "back", "--set", "scenario.calls.0.per_request=3"]].concat(),
+        &["its calls alone would take"],
+    );
+    lab.write("own.toml", two_tiers()).refuses(&[&cut[..], &["--calls", "own.toml"]].concat(), &["has no history"]);
+}
