@@ -36,7 +36,11 @@ impl Slo {
     /// The part of a whole scenario's SLO that applies to one service: the lag to a backlog, and the rest to clients.
     pub fn for_service(self, workload: &Workload, has_clients: bool) -> Self {
         let of_clients = if has_clients { self } else { Self { window: self.window, ..Self::NONE } };
-        let slo = Self { lag: self.lag.filter(|_| workload.as_queue().is_some()), ..of_clients };
+        let slo = match workload.as_queue() {
+            // A queue's items can be lost though no client sees an error.
+            Some(_) => Self { lag: self.lag, availability: self.availability, ..of_clients },
+            None => Self { lag: None, ..of_clients },
+        };
         Self { is_explicit: slo.has_objective(), ..slo }
     }
 

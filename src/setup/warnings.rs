@@ -121,6 +121,12 @@ fn warn_no_count(scenario: &Scenario, policy: &Policy) -> Option<String> {
 /// Warns if a limit on connections can have no effect, or if the callers' maximums would pass it.
 fn warn_connections(scenario: &Scenario, policy: &Policy) -> Option<String> {
     match Connections::to(scenario, policy, scenario.focus)? {
+        Connections { wanted: 1.., .. } if policy.primary().bounds.min == 0 && policy.primary().summary.scales => {
+            Some(format!(
+                "{} can scale it to zero, and its callers' new replicas then cannot connect or wake it; give it a minimum of 1",
+                policy.name
+            ))
+        }
         Connections { wanted: 0, .. } => {
             Some("`max_connections` has no effect, because no call to it has a `pool`; add one to each call".into())
         }

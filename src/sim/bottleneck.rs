@@ -30,15 +30,18 @@ impl GroupStep<'_> {
         blames.iter_mut().enumerate().for_each(|(member, blame)| *blame = self.felt_at(member));
         for member in 0..blames.len() {
             let StepBlame { caused, bottleneck_seconds, .. } = blames[member];
-            if caused + bottleneck_seconds > 1e-9
-                && let Some((callee, share)) = self.culprit(member)
-            {
+            if caused + bottleneck_seconds <= 1e-9 {
+                continue;
+            }
+            let culprits = self.culprits(member);
+            for (callee, share) in culprits.into_iter().flatten() {
                 blames[member].caused -= caused * share;
                 blames[callee].caused += caused * share;
-                if share > 0.5 {
-                    blames[member].bottleneck_seconds = 0.0;
-                    blames[callee].bottleneck_seconds = blames[callee].bottleneck_seconds.max(bottleneck_seconds);
-                }
+            }
+            let most = culprits.into_iter().flatten().max_by(|a, b| a.1.total_cmp(&b.1));
+            if let Some((callee, _)) = most.filter(|_| culprits.iter().flatten().map(|it| it.1).sum::<f64>() > 0.5) {
+                blames[member].bottleneck_seconds = 0.0;
+                blames[callee].bottleneck_seconds = blames[callee].bottleneck_seconds.max(bottleneck_seconds);
             }
         }
     }
@@ -65,22 +68,27 @@ impl GroupStep<'_> {
         }
     }
 
-    /// The callee that is most to blame for a member's trouble, and its share of the blame.
-    fn culprit(&self, member: usize) -> Option<(usize, f64)> {
-        let (Step { traffic, seconds, .. }, status) = (&self.steps[member], (self.status)(member));
-        let (spec, outgoing) = (&self.topology.members[member].spec, self.topology.members[member].outgoing.clone());
-        let worst = |harm: &dyn Fn(&Edge, CallStep) -> f64| {
-            let harms = outgoing.clone().map(|edge| (&self.topology.edges[edge], self.calls[edge]));
-            harms.map(|(edge, step)| (edge.to, harm(edge, step))).max_by(|a, b| a.1.total_cmp(&b.1))
-        };
-        let (callee, failed) =
-            worst(&|edge, step| if edge.call.kind == CallKind::Blocking { step.failed } else { 0.0 })?;
-        if failed > 0.5 * traffic.failed.max(traffic.slow).max(TROUBLED_SHARE * traffic.backlog).max(1e-9) {
-            return Some((callee, 1.0));
-        } else if let Some(callee) = (self.refused_by)(member) {
+    /// The callee whose calls failed most, and the callee that held the member up most, each with its share of the blame
+    /// for the member's trouble.
+    fn culprits(&self, member: usize) -> [Option<(usize, f64)>; 2] {
+        let traffic = &self.steps[member].traffic;
+        let failed_calls =
+            |edge: &Edge, step: CallStep| if edge.call.kind == CallKind::Blocking { step.failed } else { 0.0 };
+        let trouble = traffic.failed.max(traffic.slow).max(TROUBLED_SHARE * traffic.backlog).max(1e-9);
+        let failing =
+            self.worst_callee(member, failed_calls).map(|(callee, failed)| (callee, (failed / trouble).min(1.0)));
+        let rest = 1.0 - failing.map_or(0.0, |(_, share)| share);
+        [failing, self.slow_callee(member).map(|(callee, share)| (callee, share.min(rest)))]
+    }
+
+    /// The callee that refused the member's connections or held its slots, and the most of the blame that it can have.
+    fn slow_callee(&self, member: usize) -> Option<(usize, f64)> {
+        if let Some(callee) = (self.refused_by)(member) {
             return Some((callee, 1.0));
         }
-        let (callee, lost_seconds) = worst(&|edge, step| {
+        let (Step { traffic, seconds, .. }, status) = (&self.steps[member], (self.status)(member));
+        let spec = &self.topology.members[member].spec;
+        let (callee, lost_seconds) = self.worst_callee(member, |edge, step| {
             let idle_seconds = if edge.call.waits() { self.topology.members[edge.to].spec.idle_seconds() } else { 0.0 };
             let at_once = if edge.call.is_parallel { edge.call.per_request.max(1.0) } else { 1.0 };
             (step.seconds - step.made * idle_seconds) / at_once
@@ -91,5 +99,11 @@ impl GroupStep<'_> {
             if traffic.failed > 0.0 { ((traffic.offered - capacity) / traffic.failed).clamp(0.0, 1.0) } else { 0.0 };
         let is_notable = lost_seconds > NOTABLE_SLOWDOWN * traffic.responses * spec.idle_seconds();
         (is_notable && !status.paused).then_some((callee, 1.0 - own_share))
+    }
+
+    fn worst_callee(&self, member: usize, harm: impl Fn(&Edge, CallStep) -> f64) -> Option<(usize, f64)> {
+        let edges =
+            self.topology.members[member].outgoing.clone().map(|edge| (&self.topology.edges[edge], self.calls[edge]));
+        edges.map(|(edge, step)| (edge.to, harm(edge, step))).max_by(|a, b| a.1.total_cmp(&b.1))
     }
 }

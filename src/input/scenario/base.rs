@@ -8,7 +8,10 @@ use crate::input::doc::names::path_within;
 use crate::input::doc::node::{ConfigNode, Data, Entry};
 
 /// The keys that a scenario takes from the base of one of its services, unless it has them itself.
-const DEFAULTS_FOR_THE_RUN: [&str; 6] = ["duration", "start", "measure_from", "price", "prices", "currency"];
+const DEFAULTS_FOR_THE_RUN: [&str; 2] = ["duration", "start"];
+
+/// Like those, but the bases must agree on them, since they would apply to the other services too.
+const PRICES: [&str; 3] = ["price", "prices", "currency"];
 
 const MAX_DEPTH: usize = 10;
 const MAX_FILES: usize = 2000;
@@ -23,7 +26,7 @@ pub(super) fn merge_bases(root: ConfigNode, folder: &Path) -> Result<(ConfigNode
 /// `depth` is the number of services' bases that led to `root`.
 fn merge_all(root: ConfigNode, folder: &Path, files: &mut Vec<SourceSpan>, depth: usize) -> Result<ConfigNode> {
     let mut root = merge_base(root, folder, files)?;
-    let mut based = Vec::new();
+    let (mut based, unpriced) = (Vec::new(), PRICES.map(|key| root.get(key).is_none()));
     for Entry { key: name, value: mut table, .. } in root.get("service").map_or(Vec::new(), |it| it.entries().to_vec())
     {
         let Some(base) = open_base(&mut table, folder, files)? else { continue };
@@ -33,6 +36,17 @@ fn merge_all(root: ConfigNode, folder: &Path, files: &mut Vec<SourceSpan>, depth
             return Err(table.place.error(cause).remedy("check that no base leads back to the file that names it"));
         }
         let mut base = merge_all(base, folder, files, depth + 1)?;
+        for (key, is_inherited) in PRICES.into_iter().zip(unpriced) {
+            let Some(value) = base.take(key).filter(|_| is_inherited) else { continue };
+            if root.get(key).is_some_and(|other| other.to_json() != value.to_json()) {
+                let cause = format!("the base of `{name}` has another `{key}` than that of an earlier service");
+                return Err(value
+                    .place
+                    .error(cause)
+                    .remedy(format!("write one `{key}` for all services at the top of the scenario")));
+            }
+            root.put(&[key], value);
+        }
         move_to_top_level(&mut base, &name, &mut root)?;
         based.push((name, table, base));
     }
@@ -42,6 +56,7 @@ fn merge_all(root: ConfigNode, folder: &Path, files: &mut Vec<SourceSpan>, depth
     for (name, table, mut base) in based {
         if called.contains(&name) {
             base.take("load");
+            drop_load_faults(&mut root, &name, &base);
         }
         overlay_service(&mut base, table);
         root.put(&["service", &name], base);
@@ -109,8 +124,20 @@ fn move_to_top_level(base: &mut ConfigNode, name: &str, root: &mut ConfigNode) -
     for key in DEFAULTS_FOR_THE_RUN {
         base.take(key).filter(|_| root.get(key).is_none()).into_iter().for_each(|value| root.put(&[key], value));
     }
-    ["description", "policies"].into_iter().for_each(|key| drop(base.take(key)));
+    ["description", "policies", "measure_from"].into_iter().for_each(|key| drop(base.take(key)));
     Ok(())
+}
+
+/// Drops the faults that a called service's `base` brought to change its own load.
+fn drop_load_faults(root: &mut ConfigNode, name: &str, base: &ConfigNode) {
+    for fault in root.take("fault").iter().flat_map(items) {
+        let is_dropped = fault.text_at(&["kind"]).is_some_and(|kind| kind.to_lowercase().starts_with("load"))
+            && fault.text_at(&["service"]) == Some(name)
+            && fault.place.source.name == base.place.source.name;
+        if !is_dropped {
+            push(root, "fault", fault.clone());
+        }
+    }
 }
 
 /// The items of a list. A single value is a list of one.

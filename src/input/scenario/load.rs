@@ -47,20 +47,29 @@ pub(super) fn read(file: &Table<'_>, folder: &Path, trace_cache: &Traces, calend
     let mut traces = Vec::new();
     let components =
         file.each(("load", "The traffic, in requests per second. Several parts add up."), |component| {
-            let (shape, log) = match component
-                .required(("shape", "How the rate changes over time."), "\"constant\"")?
-                .choice(&SHAPES)?
-            {
+            let reader =
+                component.required(("shape", "How the rate changes over time."), "\"constant\"")?.choice(&SHAPES)?;
+            let think = component.optional(
+                ("think", "With this the values count users, who wait for their answer and then for this mean time."),
+                |value| value.span_at_least(Span::of_millis(1)),
+            )?;
+            let (shape, log) = match reader {
+                None if think.is_some()
+                    && component.get("values").is_none_or(|it| it.as_text() != Some("per-second")) =>
+                {
+                    return Err(component
+                        .error(
+                            "think",
+                            "makes the trace's values numbers of users, which must not be divided by its step",
+                        )
+                        .remedy("add `values = \"per-second\"`, which takes them as they are"));
+                }
                 Some(read) => (read(component, calendar)?, None),
                 None => {
                     let trace = traces.push_mut(trace_cache.read(component, folder)?);
                     (Shape::Points(Arc::clone(&trace.rates)), trace.log.clone())
                 }
             };
-            let think = component.optional(
-                ("think", "With this the values count users, who wait for their answer and then for this mean time."),
-                |value| value.span_at_least(Span::of_millis(1)),
-            )?;
             Ok(LoadComponent {
                 shape,
                 log: log.filter(|_| think.is_none()),

@@ -63,7 +63,7 @@ enum Source {
 struct EdgeState {
     /// Rounds a fractional `per_request`.
     rng: RandomStream,
-    /// The calls that a caller is waiting for.
+    /// The calls that are at the callee, or stalled by it.
     outstanding: f64,
     /// The connection pool of each of the caller's servers.
     pools: Vec<Pool>,
@@ -369,7 +369,6 @@ impl RequestGraph {
         }
         caller.outstanding += 1;
         let server = caller.server;
-        self.add_outstanding(now, edge, 1.0);
         if let Some(size) = pool_size {
             let pools = &mut self.edges[edge].pools;
             pools.resize_with(pools.len().max(server + 1), Pool::default);
@@ -383,6 +382,7 @@ impl RequestGraph {
 
     fn begin_call(&mut self, now: Time, edge: usize, caller: CallerId) {
         self.calls[edge].made += 1.0;
+        self.add_outstanding(now, edge, 1.0);
         self.send(now, edge, Attempt::first(caller), false);
     }
 

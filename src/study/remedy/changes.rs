@@ -105,7 +105,7 @@ impl Changes {
             LeverRole::Maximum => above(bearable(counts(bounds.max.into(), &GROWTH)), bounds.max.into()),
             LeverRole::FixedCount => above(bearable(counts(now, &GROWTH)), now),
             LeverRole::Partitions | LeverRole::NodeLimit => counts(now, &GROWTH),
-            LeverRole::Connections => counts(now, &GROWTH[..4]),
+            LeverRole::Connections | LeverRole::Pool => counts(now, &GROWTH[..4]),
             LeverRole::Target if matches!(self.problem, Problem::Runaway) => times(now, &[1.25, 1.5, 2.0, 3.0]),
             LeverRole::Target => times(now, &[0.85, 0.7, 0.5, 0.3]),
             LeverRole::Tolerance if matches!(self.problem, Problem::TargetOutOfReach { .. }) => vec![0.0],

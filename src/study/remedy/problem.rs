@@ -107,6 +107,12 @@ impl Problem {
             Some(Self::Errors { .. }) if service.runs.or_zero(Measure::ErrorRate) <= ACCEPTABLE_LOSS => {
                 Self::Bottleneck
             }
+            // Its calls time out, and it has room for them.
+            Some(Self::Errors { cause: Measure::FailedChance, .. })
+                if service.runs.or_zero(Measure::LostWork) > 0.0 =>
+            {
+                Self::Bottleneck
+            }
             _ => own.unwrap_or(Self::Bottleneck),
         }
     }
@@ -133,7 +139,7 @@ impl Problem {
             Self::Interrupted => &[Drain, ScaleDownWindow],
             Self::BrokenReplicas => &[ReplaceBroken],
             Self::Overloaded { .. } | Self::Errors { cause: Measure::FailedAtMax, .. } => {
-                &[Maximum, FixedCount, NodeLimit, Partitions]
+                &[Maximum, FixedCount, NodeLimit, Partitions, Pool]
             }
             Self::Errors { cause: Measure::FailedCreates, .. } => &[Guard, CreateFirst, Minimum, ScaleDownWindow],
             Self::Errors { cause: Measure::FailedDamper, .. } => &[UndampScaleUp],

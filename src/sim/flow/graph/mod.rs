@@ -158,7 +158,7 @@ impl FlowGraph {
                     nodes[edge.from].capacity.slots * seconds
                         - made / edge.call.per_request * nodes[edge.from].own_seconds()
                 }
-                false => made * (inflow.outcome.time().mean + link.pool_wait.time.mean),
+                false => made * inflow.outcome.time().mean,
             };
             *call = CallStep { made, failed: inflow.failure_rate * seconds, seconds: waited };
         }

@@ -11,7 +11,7 @@ use super::node::Node;
 use super::permits::{Limit, PermitUse, PermitWait, Permits};
 use super::stage;
 use crate::scenario::call::{Call, CallKind};
-use crate::sim::flow::moments::{NEGLIGIBLE, Outcome};
+use crate::sim::flow::moments::{Moments, NEGLIGIBLE, Outcome};
 use crate::sim::topology::{Edge, Topology};
 use crate::units::FastMinMax;
 
@@ -33,7 +33,7 @@ pub(super) struct Solver {
 /// The caller's side of an edge.
 pub(super) struct Link {
     pool: Option<Permits>,
-    pub pool_wait: PermitWait,
+    pool_wait: PermitWait,
     /// The calls that are made for each request that starts.
     per_request: f64,
     /// The part of the caller's `variance_in_slots` that is at this callee.
@@ -152,7 +152,8 @@ impl Solver {
     /// Works out what becomes of all the calls of one request, and how many of each it makes.
     fn make_calls(&mut self, member: usize) -> Outcome {
         let (outgoing, mut all) = (self.topology.members[member].outgoing.clone(), Outcome::INSTANT);
-        let mut parallel = Vec::new();
+        // Calls that are made at once wait for connections together, and not each by its own chance.
+        let (mut parallel, mut common_wait) = (Vec::new(), Moments::ZERO);
         for edge in outgoing {
             let (link, call) = (&mut self.links[edge], &self.topology.edges[edge].call);
             let mut outcome = self.inflows[edge].outcome;
@@ -160,7 +161,10 @@ impl Solver {
                 let node = &self.nodes[member];
                 let slots = f64::from(node.slots.count) * at_once(call);
                 link.pool_wait = pool.wait(pool_use(call, &outcome), node.rate_per_replica() * link.per_request, slots);
-                outcome = Outcome::certain(link.pool_wait.time).then(outcome);
+                match call.is_parallel {
+                    true => common_wait = common_wait + link.pool_wait.time.with_chance(call.per_request.fast_min(1.0)),
+                    false => outcome = Outcome::certain(link.pool_wait.time).then(outcome),
+                }
             }
             if call.kind == CallKind::Optional {
                 outcome = Outcome::certain(outcome.time());
@@ -170,7 +174,8 @@ impl Solver {
                 link.per_request = reached * call.per_request;
                 parallel.push((outcome, call.per_request));
                 if !self.topology.edges.get(edge + 1).is_some_and(|next| call.is_made_with(&next.call)) {
-                    all = all.then(stage::at_once(&std::mem::take(&mut parallel)));
+                    let waited = all.then(Outcome::certain(std::mem::take(&mut common_wait)));
+                    all = waited.then(stage::at_once(&std::mem::take(&mut parallel)));
                 }
             } else {
                 let (stage, made) = stage::in_turn(outcome, call.per_request);
@@ -191,9 +196,11 @@ impl Solver {
         call_seconds -=
             pooled.clone().map(|(edge, _, turns)| turns * self.links[edge].pool_wait.time.mean).sum::<f64>();
         let limits = pooled.filter(|&(.., turns)| turns > NEGLIGIBLE).map(|(edge, pool, turns)| {
-            let usage = pool_use(&self.topology.edges[edge].call, &self.inflows[edge].outcome);
+            let call = &self.topology.edges[edge].call;
+            let usage = pool_use(call, &self.inflows[edge].outcome);
             let cycle_seconds = (self.nodes[member].own_seconds() + call_seconds) / turns;
-            let hold_scv = (2.0 * usage.variability - 1.0) / turns.max(1.0);
+            // A request's use of the pool is the sum of that of all its calls.
+            let hold_scv = (2.0 * usage.variability - at_once(call)) / (turns * at_once(call)).max(1.0);
             Limit { wait_seconds: turns * pool.longest_wait(usage, cycle_seconds), hold_scv, is_pool: true }
         });
         (call_seconds.fast_max(0.0), limits.fold(Limit::default(), Limit::or_tighter))

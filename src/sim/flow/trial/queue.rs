@@ -32,11 +32,15 @@ impl QueueStation {
         demand.rate + self.model.waiting.items() / demand.seconds
     }
 
-    /// Sets the time for which an item holds its slot, which includes any stall under backpressure.
-    fn set_service_time(&mut self, demand: &Demand) {
-        let is_stalled = self.available(demand) > demand.max_rate;
-        let stalled_seconds = if is_stalled { self.model.slots / demand.max_rate.max(1e-6) } else { 0.0 };
-        self.model.service_seconds = demand.slot_seconds(self.model.own_seconds).max(stalled_seconds);
+    /// Runs `step` with only the slots that backpressure leaves working.
+    fn with_demand(&mut self, demand: &Demand, step: impl FnOnce(&mut QueueFlow)) {
+        let all_slots = self.model.slots;
+        self.model.service_seconds = demand.slot_seconds(self.model.own_seconds);
+        if self.available(demand) > demand.max_rate {
+            self.model.slots = all_slots.min(demand.max_rate * self.model.service_seconds);
+        }
+        step(&mut self.model);
+        self.model.slots = all_slots;
     }
 }
 
@@ -82,24 +86,24 @@ impl Station for QueueStation {
     }
 
     fn commit(&mut self, during: Range<Time>, demand: &Demand, step: &mut Step) {
-        self.set_service_time(demand);
-        let (mut now, mut part) = (during.start, Step::default());
+        let (mut now, mut part, factors) = (during.start, Step::default(), self.factors);
         *step = Step::default();
-        while now < during.end {
-            let until =
-                self.model.step_limit(now..during.end, demand.rate).map_or(during.end, |limit| limit.min(during.end));
-            self.model.commit(now..until, demand.rate, &mut part);
-            step.append(part);
-            now = until;
-            if now < during.end {
-                self.model.prepare(now, self.factors);
+        self.with_demand(demand, |model| {
+            while now < during.end {
+                let until =
+                    model.step_limit(now..during.end, demand.rate).map_or(during.end, |limit| limit.min(during.end));
+                model.commit(now..until, demand.rate, &mut part);
+                step.append(part);
+                now = until;
+                if now < during.end {
+                    model.prepare(now, factors);
+                }
             }
-        }
+        });
     }
 
     fn commit_steady_state(&mut self, demand: &Demand) {
-        self.set_service_time(demand);
-        self.model.fill(demand.rate);
+        self.with_demand(demand, |model| model.fill(demand.rate));
     }
 
     fn drop_backlog(&mut self, step: &mut Step) {
