@@ -2,6 +2,7 @@
 
 mod convergence;
 mod dispersion;
+mod full_queue;
 mod inflow;
 mod latency;
 mod node;
@@ -232,7 +233,7 @@ impl Traffic for FlowGraph {
             for inflow in node.inflows.iter().map(|&index| &inflows[index]) {
                 inflow.record_latency(seconds, &mut node.latency);
                 totals.retries += (inflow.rate - inflow.request_rate) * seconds;
-                wasted_rate -= inflow.success_rate();
+                wasted_rate -= inflow.success_rate;
             }
             if wasted_rate > 1e-9 * node.rate {
                 totals.lost_work += wasted_rate * seconds * node.capacity.own_seconds;

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::convergence::{Damper, Relaxation, Tolerance};
+use super::full_queue::{Population, ShedBy};
 use super::latency::LatencyMixture;
 use super::permits::{Limit, PermitUse, PermitWait, Permits};
 use crate::scenario::call::{Call, CallKind};
@@ -39,6 +40,7 @@ pub(super) struct Node {
     pub calls: Outcome,
     /// The variance of the number of requests that work here or are at the callees, if their rate were fixed.
     pub variance_in_slots: f64,
+    pub population: Population,
     /// The records per second that a vertex of a stream job can take, with those after it.
     pub accepted_rate: f64,
     /// Whether the last trial no longer holds.
@@ -73,6 +75,7 @@ impl Node {
             call_seconds: 0.0,
             stretch: 1.0,
             elasticity: 0.0,
+            overflow_chance: 1.0,
             damping: 0.0,
             max_rate: f64::INFINITY,
         };
@@ -90,6 +93,7 @@ impl Node {
             rate: 0.0,
             calls: Outcome::INSTANT,
             variance_in_slots: 0.0,
+            population: Population::UNLIMITED,
             accepted_rate: f64::INFINITY,
             is_stale: true,
             has_news: false,
@@ -117,6 +121,36 @@ impl Node {
         self.demand.seconds = seconds;
         self.damper.restart(self.response.waiting);
         self.relaxation = Relaxation::NONE;
+    }
+
+    /// The number of queues that the replicas have among them.
+    #[inline]
+    fn queues(&self) -> f64 {
+        let shares_one = self.spec.workload.as_service().is_none_or(|it| it.balancer == Balancer::LeastBusy);
+        if shares_one { 1.0 } else { self.capacity.replicas.fast_max(1.0) }
+    }
+
+    #[inline]
+    pub fn shed_by(&self) -> ShedBy {
+        let (queues, capacity) =
+            (self.queues(), self.capacity.slots / self.demand.slot_seconds(self.capacity.own_seconds));
+        ShedBy { queues, rate: self.rate / queues, capacity: capacity / queues }
+    }
+
+    /// Sets the most requests that the inflows can have here, and so whether they can fill a queue. `repeat_share` of the
+    /// attempts come straight after another call of their request has left a queue, and so cannot find that one full.
+    #[inline]
+    pub fn limit_overflow(&mut self, population: Population, repeat_share: f64) {
+        self.population = population;
+        let Some(service) = self.spec.workload.as_service() else { return };
+        let (queues, room) = (self.queues(), f64::from(self.spec.workload.concurrency + service.queue));
+        let in_others = self.response.jobs - self.response.jobs / queues;
+        let chance =
+            population.without(in_others, in_others).chance_to_overflow(room * self.capacity.replicas / queues);
+        let chance = chance * (1.0 - repeat_share / queues);
+        if (chance - self.demand.overflow_chance).abs() > 0.05 + 20.0 * self.tolerance.0 {
+            (self.demand.overflow_chance, self.is_stale) = (chance, true);
+        }
     }
 
     /// Sets what the inflows send.
@@ -284,8 +318,7 @@ impl Node {
         let scv =
             if self.limit.wait_seconds > 0.25 * seconds { self.limit.hold_scv } else { variance / (seconds * seconds) };
         // Arrivals in batches lengthen a queue as variable service times do.
-        let shares_a_queue = self.spec.workload.as_service().is_none_or(|it| it.balancer == Balancer::LeastBusy);
-        let scv = scv + self.batch_scv / if shares_a_queue { 1.0 } else { self.capacity.replicas.fast_max(1.0) };
+        let scv = scv + self.batch_scv / self.queues();
         let (exact, on_grid) = (scv.fast_min(100.0) + 0.25, self.slots.scv + 0.25);
         if exact > 1.15 * on_grid || on_grid > 1.15 * exact {
             self.slots.scv = (1.25_f64.powi((libm::log(exact) / libm::log(1.25)).round() as i32) - 0.25).max(0.0);

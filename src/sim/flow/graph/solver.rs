@@ -6,12 +6,14 @@
 use std::sync::Arc;
 
 use super::convergence::Tolerance;
+use super::full_queue::Population;
 use super::inflow::Inflow;
 use super::node::Node;
 use super::permits::{Limit, PermitUse, PermitWait, Permits};
 use super::stage;
 use crate::scenario::call::{Call, CallKind};
 use crate::sim::flow::moments::{Moments, NEGLIGIBLE, Outcome};
+use crate::sim::flow::trial::station::Response;
 use crate::sim::topology::{Edge, Topology};
 use crate::units::FastMinMax;
 
@@ -39,6 +41,8 @@ pub(super) struct Link {
     /// The part of the caller's `variance_in_slots` that is at this callee.
     variance: f64,
     elasticity: f64,
+    /// The most of these calls that can be outstanding.
+    population: Population,
     /// The calls per second that the callee lets a vertex of a stream job make.
     pub allowed_rate: f64,
 }
@@ -59,6 +63,7 @@ impl Link {
             per_request: call.per_request,
             variance: 0.0,
             elasticity: 0.0,
+            population: Population::UNLIMITED,
             allowed_rate: f64::INFINITY,
         }
     }
@@ -81,7 +86,8 @@ impl Solver {
     fn pass_rates_on(&mut self, seconds: f64, tolerance: Tolerance) -> bool {
         let mut has_changed = false;
         for (node, member) in self.nodes.iter_mut().zip(&self.topology.members) {
-            let (mut rate, mut weighted_elasticity) = (0.0, 0.0);
+            let (mut rate, mut weighted_elasticity, mut population) = (0.0, 0.0, Population::exactly(0.0));
+            let mut repeat_rate = 0.0;
             for &index in &node.inflows {
                 let inflow = &mut self.inflows[index];
                 let elasticity = match index.checked_sub(self.links.len()) {
@@ -89,10 +95,17 @@ impl Solver {
                     None => self.links[index].elasticity,
                 };
                 rate += inflow.rate;
+                let in_turn = self.topology.edges.get(index).filter(|edge| !edge.call.is_parallel);
+                repeat_rate +=
+                    in_turn.map_or(0.0, |edge| inflow.request_rate * (1.0 - 1.0 / edge.call.per_request).fast_max(0.0));
+                // An attempt that has timed out stays at the service, and its sender is free to send another.
+                let link = self.links.get(index).filter(|_| inflow.late < 1e-3);
+                population = population + link.map_or(Population::UNLIMITED, |link| link.population);
                 // A sender who has timed out no longer waits for the queue.
                 weighted_elasticity += inflow.rate * inflow.rate * elasticity * (1.0 - inflow.late);
             }
             node.tolerance = tolerance;
+            node.limit_overflow(population, repeat_rate / rate.fast_max(NEGLIGIBLE));
             node.offer(rate, if weighted_elasticity > 0.0 { weighted_elasticity / (rate * rate) } else { 0.0 });
             has_changed |= node.is_stale || node.has_news || node.has_stale_calls;
             if member.outgoing.is_empty() {
@@ -104,6 +117,7 @@ impl Solver {
                 self.inflows[edge].send(started * link.per_request, seconds);
                 if call.waits() {
                     link.elasticity = elasticity(node, link) / at_once(call);
+                    link.population = population_of(node, link, &self.inflows[edge], at_once(call));
                 }
                 node.has_stale_calls |= (node.has_news || node.is_stale) && link.pool.is_some();
             }
@@ -134,12 +148,12 @@ impl Solver {
         node.variance_in_slots = node.working() + below;
         let (variance, rate, rejected) =
             (node.variance_in_slots + node.response.queue_variance, node.rate, node.response.rejected);
-        let keeps_backlog = node.spec.workload.as_queue().is_some();
+        let (keeps_backlog, shed_by) = (node.spec.workload.as_queue().is_some(), node.shed_by());
         for position in 0..self.nodes[member].inflows.len() {
             let index = self.nodes[member].inflows[position];
             let inflow = &mut self.inflows[index];
             if !keeps_backlog {
-                inflow.respond(rejected, &admitted);
+                inflow.respond(rejected, &admitted, shed_by);
             }
             if let Some(Edge { from, call, .. }) = self.topology.edges.get(index) {
                 self.links[index].variance =
@@ -261,6 +275,17 @@ fn elasticity(caller: &Node, link: &Link) -> f64 {
             .map_or(0.0, |pool| when_full(link.pool_wait.delayed, pool.count * caller.capacity.replicas));
     // Less has no effect, and leaves the callee its quicker formulas.
     if elasticity > 1e-4 { elasticity } else { 0.0 }
+}
+
+/// The most calls that can be outstanding on a link: the caller's threads that do nothing else, or its connections.
+#[inline]
+fn population_of(caller: &Node, link: &Link, inflow: &Inflow, at_once: f64) -> Population {
+    let (replicas, Response { jobs, waiting, .. }) = (caller.capacity.replicas, caller.response);
+    let at_callee = inflow.request_rate * inflow.outcome.served.time.mean / at_once;
+    let threads = Population::exactly(replicas * f64::from(caller.spec.threads()));
+    let free = threads.or_smaller(caller.population.without(waiting, 0.0));
+    let free = free.without(jobs - waiting - at_callee, caller.variance_in_slots - link.variance).times(at_once);
+    link.pool.as_ref().map_or(free, |pool| free.or_smaller(Population::exactly(pool.count * replicas)))
 }
 
 /// How many of these calls one request has outstanding together.

@@ -16,14 +16,16 @@ pub(super) struct FinitePopulation {
     places: f64,
     /// One over the number of senders who are not in the queue.
     elasticity: f64,
+    /// See [`super::station::Demand::overflow_chance`].
+    overflow_chance: f64,
     /// One over the variance that the constraint alone would leave the queue's length.
     pub precision: f64,
 }
 
 impl FinitePopulation {
-    pub fn new(model: &QueueModel, replicas: f64, elasticity: f64) -> Self {
+    pub fn new(model: &QueueModel, replicas: f64, elasticity: f64, overflow_chance: f64) -> Self {
         let (servers, places) = (f64::from(model.slots) * replicas, f64::from(model.queue_capacity) * replicas);
-        Self { replicas, servers, places, elasticity, precision: elasticity / model.variability() }
+        Self { replicas, servers, places, elasticity, overflow_chance, precision: elasticity / model.variability() }
     }
 
     /// The steady state at `load`, if the constraint is so weak that one step of Newton's method finds it.
@@ -31,12 +33,12 @@ impl FinitePopulation {
     pub fn steady_state(&self, table: &SteadyStateTable, load: f64) -> Option<(Position, SteadyState)> {
         let position = Position::of(load);
         let open = table.at(position);
-        if self.elasticity == 0.0 || open.waiting < 1e-4 * open.busy {
+        if self.is_open(&open) || open.waiting < 1e-4 * open.busy {
             return Some((position, open));
         }
         let steady = self.constrained(&open);
         let too_busy = steady.busy - load * (1.0 - steady.loss);
-        if too_busy.abs() <= 2e-4 * open.busy {
+        if too_busy.abs() <= 2e-4 * open.busy && open.loss - steady.loss <= 1e-5 {
             return Some((position, open));
         } else if too_busy.abs() > 0.05 * (1.0 - load) {
             return None;
@@ -53,7 +55,12 @@ impl FinitePopulation {
     /// The steady state that holds as many requests as `open` does.
     #[inline]
     pub fn constrain(&self, open: &SteadyState) -> SteadyState {
-        if self.elasticity == 0.0 { *open } else { self.constrained(open) }
+        if self.is_open(open) { *open } else { self.constrained(open) }
+    }
+
+    #[inline]
+    fn is_open(&self, open: &SteadyState) -> bool {
+        self.elasticity == 0.0 && open.loss * (1.0 - self.overflow_chance) <= 1e-6
     }
 
     fn constrained(&self, open: &SteadyState) -> SteadyState {
@@ -65,7 +72,11 @@ impl FinitePopulation {
             / (1.0 + 2.57 * (in_service + waiting).min(self.servers) * self.elasticity).sqrt();
         let started = (self.servers - in_service).min(waiting) * (1.0 - overlap);
         SteadyState {
-            loss: if open.loss > 1e-12 { open.loss * libm::exp(-0.9 * room * room * self.precision) } else { 0.0 },
+            loss: if open.loss > 1e-12 {
+                open.loss * libm::exp(-0.9 * room * room * self.precision).fast_min(self.overflow_chance)
+            } else {
+                0.0
+            },
             busy: open.busy + started / self.servers,
             waiting: open.waiting - started / self.replicas,
             delayed: overlap * open.delayed + (1.0 - overlap) * excess.clamp(0.0, 1.0),

@@ -217,7 +217,7 @@ impl GroupTrial {
                 * (self.queue_variance(group, sharing) + self.jobs * sharing / replicas)
         };
         let elasticity = if demand.elasticity > 0.0 { 1.0 / (1.0 / demand.elasticity + others()) } else { 0.0 };
-        let population = FinitePopulation::new(model, sharing, elasticity);
+        let population = FinitePopulation::new(model, sharing, elasticity, demand.overflow_chance);
 
         let mut queued = 0.0;
         if !self.is_balanced {

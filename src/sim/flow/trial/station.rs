@@ -68,6 +68,8 @@ pub(in crate::sim::flow) struct Demand {
     pub stretch: f64,
     /// The share by which `rate` falls with each further request in the service. Zero for clients who do not wait.
     pub elasticity: f64,
+    /// The factor on the share that is shed, for senders who are too few to fill a queue, or who have just left it.
+    pub overflow_chance: f64,
     /// The share by which to expect `rate` to fall, over the share by which the queue grows beyond its anchor. This only
     /// speeds up the search, since it has no effect once trials agree.
     pub damping: f64,
