@@ -84,7 +84,7 @@ impl QueueFlow {
             slots_per_worker: Slots::of(&spec.workload),
             is_inner_vertex: false,
             warm_service_seconds: spec.workload.service_seconds(),
-            table: SteadyStateTable::of(queue_model(spec, service_scv, 1)),
+            table: SteadyStateTable::of(queue_model(Slots::of(&spec.workload), 1)),
             waiting: Fifo::default(),
             in_service: 0.0,
             stochastic_queue: 0.0,
@@ -107,7 +107,7 @@ impl QueueFlow {
         self.service_seconds = workload.service_seconds() / self.classes.mean_speed(&self.spec, factors, is_working);
         self.own_seconds = self.service_seconds;
         self.warm_service_seconds = workload.service_seconds() / ReplicaClass::default().speed(&self.spec, factors);
-        let queue_model = queue_model(&self.spec, self.slots_per_worker.scv, (self.slots as u32).max(1));
+        let queue_model = queue_model(self.slots_per_worker, (self.slots as u32).max(1));
         if self.table.model != queue_model {
             self.table = SteadyStateTable::of(queue_model);
         }
@@ -327,13 +327,12 @@ fn is_working(class: ReplicaClass) -> bool {
 }
 
 /// The model of a single unbounded queue in front of all the slots.
-fn queue_model(spec: &ServiceSpec, service_scv: f64, slots: u32) -> QueueModel {
-    let workload = &spec.workload;
+fn queue_model(Slots { scv: service_scv, arrival_scv, .. }: Slots, slots: u32) -> QueueModel {
     QueueModel {
         slots: if slots <= 32 { slots } else { quantise_count(slots) },
         queue_capacity: u32::MAX,
         pooled: 1,
-        arrival_scv: workload.arrivals.scv(),
+        arrival_scv,
         service_scv,
     }
 }

@@ -35,11 +35,17 @@ pub(super) struct Slots {
     pub count: u32,
     /// The squared coefficient of variation of the time for which a request holds its slot.
     pub scv: f64,
+    /// That of the time between the arrivals at the whole service.
+    pub arrival_scv: f64,
 }
 
 impl Slots {
     pub fn of(workload: &Workload) -> Self {
-        Self { count: workload.concurrency, scv: workload.service_cv * workload.service_cv }
+        Self {
+            count: workload.concurrency,
+            scv: workload.service_cv * workload.service_cv,
+            arrival_scv: workload.arrivals.scv(),
+        }
     }
 }
 
@@ -69,7 +75,8 @@ impl QueueModel {
         }
         let servers = f64::from(self.slots) * f64::from(self.pooled);
         let positions = f64::from(self.queue_capacity) * f64::from(self.pooled);
-        let log_ratio = self.stretch(log_ratio(load, self.arrival_scv));
+        let (if_exponential, regularity) = (log_ratio(load, self.arrival_scv), self.regularity(load));
+        let log_ratio = self.stretch(if_exponential, regularity * regularity);
         let erlang = ErlangTerms::of(self.equivalent_load(load), servers, self.arrival_scv);
 
         let over_tail = ((1.0 + erlang.free) / erlang.boundary).max(0.0) * exp(-positions * log_ratio);
@@ -77,9 +84,14 @@ impl QueueModel {
         let delayed =
             if self.queue_capacity == 0 { 0.0 } else { 1.0 / (1.0 - erlang.free / expm1(positions * log_ratio)) };
         let busy = load * (1.0 - loss);
-        let log_ratio = (log_ratio * f64::from(self.pooled)).clamp(-EXTREME_LOG_RATIO, EXTREME_LOG_RATIO);
-        // Little's law, where the wait is the residual service time plus the services of the requests ahead.
-        let waiting = busy * delayed * (self.residual() + mean_ahead(log_ratio, self.queue_capacity.into()));
+        let per_replica = |ratio: f64| (ratio * f64::from(self.pooled)).clamp(-EXTREME_LOG_RATIO, EXTREME_LOG_RATIO);
+        // A delayed request waits for the residual service time plus the services of the requests ahead.
+        let wait = |ratio: f64| self.residual() + mean_ahead(per_replica(ratio), self.queue_capacity.into());
+        let delayed = match regularity {
+            1.0 => delayed,
+            _ => (delayed * regularity * wait(self.stretch(if_exponential, 1.0)) / wait(log_ratio)).min(1.0),
+        };
+        let (waiting, log_ratio) = (busy * delayed * wait(log_ratio), per_replica(log_ratio));
         SteadyState { loss, busy, waiting: waiting.min(self.queue_capacity.into()), delayed, log_ratio }
     }
 
@@ -111,10 +123,18 @@ impl QueueModel {
         }
     }
 
-    /// Scales the mean distance of the queue from its nearer end by the variability of service.
-    fn stretch(&self, log_ratio: f64) -> f64 {
-        let variability = (self.arrival_scv + self.service_scv) / (self.arrival_scv + 1.0);
+    /// Scales the mean distance of the queue from its nearer end by the variability of service, and by `factor`.
+    fn stretch(&self, log_ratio: f64, factor: f64) -> f64 {
+        let variability = factor * (self.arrival_scv + self.service_scv) / (self.arrival_scv + 1.0);
         log1p(expm1(log_ratio.abs().min(EXTREME_LOG_RATIO)) / variability).copysign(log_ratio)
+    }
+
+    /// The factor on the mean wait where arrivals are more regular than Poisson, by Kraemer and Langenbach-Belz, over their
+    /// factor for exponential service. Its square gives about the exact decay of the queue's tail.
+    fn regularity(&self, load: f64) -> f64 {
+        let (arrival, service) = (self.arrival_scv.min(1.0), self.service_scv);
+        let weight = 2.0 * (1.0 - load).max(0.0) * (1.0 - arrival).powi(2) / (3.0 * load.max(0.3));
+        exp(-weight * (1.0 / (arrival + service) - 1.0 / (arrival + 1.0))).max(1e-3)
     }
 
     /// The load at which exponential service times would keep all servers busy as often as this model's do at `load`.

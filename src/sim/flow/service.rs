@@ -360,7 +360,7 @@ impl ServiceFlow {
 fn queue_model(spec: &ServiceSpec, service: &ServiceWorkload, slots: Slots, peers: u32) -> QueueModel {
     let workload = &spec.workload;
     let peers = quantise_count(peers);
-    let (total_scv, share) = (workload.arrivals.scv(), 1.0 / f64::from(peers));
+    let (total_scv, share) = (slots.arrival_scv, 1.0 / f64::from(peers));
     let (pooled, arrival_scv) = match service.balancer {
         Balancer::RoundRobin => (1, total_scv * share),
         Balancer::Random => (1, 1.0 - (1.0 - total_scv) * share),

@@ -11,6 +11,9 @@ use crate::units::{Span, Time};
 /// The most retries that clients can save up under a retry budget.
 const MAX_RETRY_TOKENS: f64 = 10.0;
 
+/// The default `ttl` of Finagle's retry budget.
+const BUDGET_MEMORY_SECONDS: f64 = 10.0;
+
 /// An attempt's sequence number, in the order of sending. Wraps around.
 pub(super) type AttemptId = u32;
 
@@ -26,6 +29,9 @@ pub(super) struct Clients<Owner> {
     /// The retries that are waiting out their backoff.
     retries: EventQueue<Attempt<Owner>>,
     retry_tokens: f64,
+    /// For a service's calls: when the budget last earned a token. They keep what it has earned in about the last
+    /// [`BUDGET_MEMORY_SECONDS`], if that is more than clients can.
+    pub earned_at: Option<Time>,
     rng: RandomStream,
     /// No timeout or retry is due before this time.
     pub next: Time,
@@ -63,7 +69,17 @@ pub(super) enum ClientAction<Owner> {
 impl<Owner: Copy> Clients<Owner> {
     pub fn new(timeout: Span, seed: u64) -> Self {
         let (sent, retries, rng) = (VecDeque::new(), EventQueue::new(), RandomStream::new(seed, RandomSource::Retries));
-        Self { timeout, retry_config: None, sent, first_id: 0, retries, retry_tokens: 0.0, rng, next: Time::NEVER }
+        Self {
+            timeout,
+            retry_config: None,
+            sent,
+            first_id: 0,
+            retries,
+            retry_tokens: 0.0,
+            earned_at: None,
+            rng,
+            next: Time::NEVER,
+        }
     }
 
     pub fn pending(&self) -> usize {
@@ -78,7 +94,11 @@ impl<Owner: Copy> Clients<Owner> {
             self.drop_ended();
         }
         if let Some(Retries { budget: Some(budget), .. }) = self.retry_config.filter(|_| attempt.number.get() == 1) {
-            self.retry_tokens = (self.retry_tokens + budget).min(MAX_RETRY_TOKENS.max(budget));
+            let kept_share = self.earned_at.as_mut().map_or(0.0, |earned_at| {
+                (1.0 - (now - std::mem::replace(earned_at, now)).approx_seconds() / BUDGET_MEMORY_SECONDS).max(0.0)
+            });
+            let (tokens, most) = (self.retry_tokens + budget, MAX_RETRY_TOKENS.max(budget));
+            self.retry_tokens = tokens.min(most.max(tokens * kept_share));
         }
         self.sent.push_back(Sent { deadline: now + self.timeout, attempt: Some(attempt) });
         self.next = self.next.min(now + self.timeout);

@@ -104,7 +104,8 @@ impl RequestGraph {
         for (index, Edge { from, to, call }) in topology.edges.iter().enumerate() {
             let caller = &topology.members[*from];
             let mut rng = RandomStream::new(caller.spec.seed(seed), RandomSource::Calls(index - caller.outgoing.start));
-            let clients = Clients::new(call.timeout, rng.below(u32::MAX).into());
+            let mut clients = Clients::new(call.timeout, rng.below(u32::MAX).into());
+            clients.earned_at = Some(Time::ZERO);
             inflows.push(Inflow { to: *to, clients, retries: call.retries });
             edges.push(EdgeState { rng, outstanding: 0.0, pools: Vec::new(), stalled: VecDeque::new() });
         }

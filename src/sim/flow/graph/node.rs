@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::convergence::{Damper, Relaxation, Tolerance};
+use super::dispersion::Dispersion;
 use super::full_queue::{Population, ShedBy};
 use super::latency::LatencyMixture;
 use super::permits::{Limit, PermitUse, PermitWait, Permits};
@@ -28,8 +29,6 @@ pub(super) struct Node {
     cores: Option<Permits>,
     core_wait: PermitWait,
     limit: Limit,
-    /// What batches of calls add to the squared coefficient of variation of the time between arrivals at the service.
-    batch_scv: f64,
     pub capacity: Capacity,
     /// The demand of the last trial, and its result.
     pub demand: Demand,
@@ -60,13 +59,15 @@ pub(super) struct Node {
 }
 
 impl Node {
-    /// `calls` are those made to the service. For `dispersion`, see [`super::dispersion`].
-    pub fn new<'a>(spec: &Arc<ServiceSpec>, calls: impl Iterator<Item = &'a Call> + Clone, dispersion: f64) -> Self {
-        let is_inner_vertex = calls.clone().any(|call| call.kind == CallKind::Stream);
-        let batch_size = calls.filter(|call| call.is_batch()).map(|call| call.per_request).fold(1.0, f64::max);
+    /// `calls` are those made to the service.
+    pub fn new<'a>(spec: &Arc<ServiceSpec>, mut calls: impl Iterator<Item = &'a Call>, dispersion: Dispersion) -> Self {
+        let is_inner_vertex = calls.any(|call| call.kind == CallKind::Stream);
+        let (alone, noise) = (Slots::of(&spec.workload), dispersion.in_a_window);
+        // Steps of a quarter keep the queueing tables few.
+        let arrival_scv = alone.arrival_scv + (4.0 * dispersion.companions.min(100.0)).round() / 4.0;
         let station: Box<dyn Station> = match &spec.workload.kind {
-            Kind::Service(service) => Box::new(ServiceStation::new(spec, service, dispersion)),
-            Kind::Queue(queue) => Box::new(QueueStation::new(spec, queue, is_inner_vertex, dispersion)),
+            Kind::Service(service) => Box::new(ServiceStation::new(spec, service, noise)),
+            Kind::Queue(queue) => Box::new(QueueStation::new(spec, queue, is_inner_vertex, noise)),
         };
         let demand = Demand {
             seconds: 1.0,
@@ -86,7 +87,6 @@ impl Node {
             cores: Permits::new(spec.workload.concurrency, spec.threads().into()),
             core_wait: PermitWait::default(),
             limit: Limit::default(),
-            batch_scv: batch_size - 1.0,
             capacity: Capacity::default(),
             demand,
             response: Response::default(),
@@ -101,7 +101,7 @@ impl Node {
             damper: Damper::default(),
             relaxation: Relaxation::NONE,
             tolerance: Tolerance::STRICT,
-            slots: Slots { count: spec.threads(), ..Slots::of(&spec.workload) },
+            slots: Slots { count: spec.threads(), arrival_scv, ..alone },
             latency: LatencyMixture::default(),
             slow_rate: None,
         }
@@ -305,7 +305,7 @@ impl Node {
     /// Follows how many threads can make progress at once, and how much their time in a slot varies. Both move in steps,
     /// so that few tables are needed, and have a margin, so that neither alternates between two values.
     pub fn update_slots(&mut self) {
-        if self.demand.call_seconds == 0.0 && self.batch_scv == 0.0 {
+        if self.demand.call_seconds == 0.0 {
             return;
         }
         let (own_seconds, threads) = (self.own_seconds(), self.spec.threads());
@@ -317,8 +317,6 @@ impl Node {
         let variance = (self.spec.workload.service_cv * own_seconds).powi(2) + self.calls.time().variance;
         let scv =
             if self.limit.wait_seconds > 0.25 * seconds { self.limit.hold_scv } else { variance / (seconds * seconds) };
-        // Arrivals in batches lengthen a queue as variable service times do.
-        let scv = scv + self.batch_scv / self.queues();
         let (exact, on_grid) = (scv.fast_min(100.0) + 0.25, self.slots.scv + 0.25);
         if exact > 1.15 * on_grid || on_grid > 1.15 * exact {
             self.slots.scv = (1.25_f64.powi((libm::log(exact) / libm::log(1.25)).round() as i32) - 0.25).max(0.0);

@@ -7,7 +7,7 @@ use super::finite_population::FinitePopulation;
 use super::station::{Capacity, Demand, Response, Station};
 use crate::measure::record::Totals;
 use crate::scenario::service::ServiceSpec;
-use crate::scenario::workload::ServiceWorkload;
+use crate::scenario::workload::{Balancer, ServiceWorkload};
 use crate::sim::flow::model::FlowModel;
 use crate::sim::flow::moments::{Branch, Moments, NEGLIGIBLE};
 use crate::sim::flow::queue_model::{Slots, SteadyState};
@@ -143,9 +143,12 @@ impl Station for ServiceStation {
         let mut response = Response { is_steady: self.model.interrupted == 0.0, ..Response::default() };
         // Requests that are killed are counted among the step's own, so that their callers learn of it.
         response.rejected = self.model.lost_share + self.model.interrupted / arrivals.fast_max(NEGLIGIBLE);
-        let own_scv = self.model.spec.workload.service_cv.powi(2);
+        let workload = &self.model.spec.workload;
+        let own_scv = workload.service_cv.powi(2);
+        let fleet =
+            (self.capacity.replicas, workload.as_service().is_some_and(|it| it.balancer == Balancer::RoundRobin));
         for (group, trial) in self.model.groups.iter().zip(&mut self.trials) {
-            let (share, wait) = (group.params.share, trial.solve(group, demand, self.capacity.replicas, &mut response));
+            let (share, wait) = (group.params.share, trial.solve(group, demand, fleet, &mut response));
             response.rejected += share * trial.shed;
             let time = wait + Moments::gamma(group.own_seconds * demand.slowdown, own_scv);
             admitted = admitted.or(Branch { share: share * (1.0 - trial.shed), time });
@@ -205,7 +208,13 @@ impl GroupTrial {
 
     /// Finds the group's state at the end of the step, and adds it to `response`. Returns the wait of an admitted request.
     #[inline]
-    fn solve(&mut self, group: &ReplicaGroup, demand: &Demand, all_replicas: f64, response: &mut Response) -> Moments {
+    fn solve(
+        &mut self,
+        group: &ReplicaGroup,
+        demand: &Demand,
+        (all_replicas, is_round_robin): (f64, bool),
+        response: &mut Response,
+    ) -> Moments {
         let (model, replicas, share) = (&group.params.model, f64::from(group.replicas), group.params.share);
         let slot_seconds = demand.slot_seconds(group.own_seconds);
         let (arrivals, capacity) =
@@ -216,7 +225,9 @@ impl GroupTrial {
             (all_replicas / sharing - 1.0).fast_max(0.0)
                 * (self.queue_variance(group, sharing) + self.jobs * sharing / replicas)
         };
-        let elasticity = if demand.elasticity > 0.0 { 1.0 / (1.0 / demand.elasticity + others()) } else { 0.0 };
+        // Under round-robin, the queues grow and shrink together for the most part.
+        let apart = if is_round_robin { 0.2 } else { 1.0 };
+        let elasticity = if demand.elasticity > 0.0 { 1.0 / (1.0 / demand.elasticity + apart * others()) } else { 0.0 };
         let population = FinitePopulation::new(model, sharing, elasticity, demand.overflow_chance);
 
         let mut queued = 0.0;
