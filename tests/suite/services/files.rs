@@ -99,3 +99,43 @@ fn calibrate_names_what_is_wrong_with_a_callee() {
     );
     lab.write("own.toml", two_tiers()).refuses(&[&cut[..], &["--calls", "own.toml"]].concat(), &["has no history"]);
 }
+
+#[test]
+fn bases_keep_their_load_faults_to_themselves_and_must_agree_on_prices() {
+    let alone = |price: u32| {
+        format!(
+            "duration = '10m'\nprice = {price}\nmeasure_from = '5m'\n{}workload = {{ capacity = 400, replicas = 3 }}
+             fault = [{{ kind = 'load-surge', factor = 3 }}]",
+            constant(50.0)
+        )
+    };
+    let lab = Lab::new();
+    lab.write("a.toml", alone(2)).write("b.toml", alone(2));
+    let scenario = "service.a = { base = 'a.toml', calls = [{ to = 'b' }] }\nservice.b.base = 'b.toml'";
+    let total = lab.simulate(scenario, NO_POLICY, &["--no-report"]);
+    assert_near(total["cost"], 6.0 / 6.0 * 2.0, 1e-6);
+    assert_near(by("service", &lab.read("out/services.csv"))["b"]["offered"], 150.0 * 600.0, 1e-3);
+    lab.write("b.toml", alone(10)).refuses(&["run", "s.toml"], &["base of `b` has another `price`"]);
+}
+
+#[test]
+fn a_trace_of_users_is_not_taken_as_counts_per_step() {
+    let lab = Lab::new();
+    lab.write("users.csv", "t,users\n0,10\n300,10\n600,10\n");
+    let scenario = |more: &str| {
+        let load = format!("load = {{ shape = 'trace', file = 'users.csv', think = '1s'{more} }}");
+        format!("duration = '10m'\n{}", service("a", 100, 250.0, &load))
+    };
+    let total = lab.simulate(&scenario(", values = 'per-second'"), NO_POLICY, &["--no-report"]);
+    assert_near(total["served"], 10.0 / 1.25 * 600.0, 0.01);
+    lab.write("s.toml", scenario("")).refuses(&["run", "s.toml"], &["numbers of users", "per-second"]);
+}
+
+#[test]
+fn a_service_with_connections_that_can_scale_to_zero_is_warned_of() {
+    let scenario = two_tiers().replace("to = 'b'", "to = 'b', pool = 5") + "workload.max_connections = 100";
+    let policy = "service.b = { min = 0, max = 5, rule = [{ kind = 'proportional', signal = 'busy', target = 0.5 }] }";
+    let lab = Lab::new();
+    let done = lab.write("s.toml", scenario).write("p.toml", policy).run(&["run", "s.toml", "-p", "p.toml"]);
+    assert_has(&done.stderr, &["`b`", "cannot connect or wake it"]);
+}

@@ -58,3 +58,19 @@ spec:
         assert!(source["pauses"] >= 1.0 && source["pending"] < 100.0);
     }
 }
+
+#[test]
+fn the_source_lags_for_as_long_as_a_later_vertex_is_down() {
+    let scenario = "duration = '10m'
+        cold_start.stages = ['30s']
+        fault = [{ kind = 'crash', service = 'sink', from = '2m', share = 1 }]
+        [service.source]
+        load = { shape = 'constant', rate = 100 }
+        workload = { kind = 'stream', replicas = 2, capacity = 200 }
+        calls = [{ to = 'sink' }]
+        [service.sink]
+        workload = { kind = 'stream', replicas = 1, capacity = 150 }";
+    for engine in ENGINES {
+        assert_near(run(scenario, NO_POLICY, engine).services["source"]["max_lag"], 30.0, 0.15);
+    }
+}

@@ -84,3 +84,18 @@ fn a_tune_changes_several_services_and_its_winner_runs() {
     let (given, tuned) = (hours("p.toml"), hours("tuned/p-tuned.toml"));
     assert!(tuned[0] < 0.8 * given[0] && tuned[1] < 0.9 * given[1], "{given:?} {tuned:?}");
 }
+
+#[test]
+fn items_that_a_queue_loses_miss_the_slo_though_no_client_sees_an_error() {
+    let scenario = "duration = '10m'
+        slo.availability = '99.9%'
+        [service.web]
+        load = { shape = 'constant', rate = 100 }
+        workload = { capacity = 200, replicas = 2 }
+        calls = [{ to = 'workers', per_request = 3 }]
+        [service.workers]
+        workload = { kind = 'queue', replicas = 1, capacity = 80, timeout = '20s' }";
+    let lab = Lab::new();
+    let done = lab.write("s.toml", scenario).run(&["run", "s.toml", "--no-report"]);
+    assert_has(&done.stdout, &["misses the SLO: at workers"]);
+}

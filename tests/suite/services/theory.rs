@@ -1,7 +1,7 @@
 //! Graphs whose results queueing theory gives, in both engines.
 
 use super::{ENGINES, NO_POLICY, Run, constant, run, service};
-use crate::lab::assert_near;
+use crate::lab::{Lab, assert_near, fixed};
 
 const SECONDS: f64 = 7200.0;
 
@@ -135,5 +135,27 @@ fn a_blocked_caller_is_busy_and_uses_no_cpu() {
                 run(&scenario, &format!("service.a = {{ max = 50, down.window = '1m', rule = [{rule}] }}"), engine);
             assert_near(run.services["a"]["replica_hours"] * 6.0, replicas, 0.06);
         }
+    }
+}
+
+#[test]
+fn a_batch_of_calls_goes_through_a_pool_in_turn() {
+    // Two connections are busy until two of six calls are left, and those take the larger of two exponential times.
+    let entry = constant(0.1) + "calls = [{ to = 'b', per_request = 6, parallel = true, pool = 2 }]";
+    in_both_engines(&[service("a", 200, 1.0, &entry), service("b", 100, 20.0, "")], |run| {
+        assert_near(run.total["latency_mean"], 0.001 + 4.0 * 0.01 + 1.5 * 0.02, 0.08);
+    });
+}
+
+#[test]
+fn regular_arrivals_and_regular_service_make_almost_no_queue() {
+    // Each of 15 replicas gets every 15th arrival. By Kraemer and Langenbach-Belz, the wait at 70% is
+    // 0.7 / 0.3 * (1/15 + 1/4) / 2 * exp(-2 * 0.3 * (14/15)^2 / (3 * 0.7 * (1/15 + 1/4))) = 0.168 service times.
+    let scenario = "duration = '1h'
+        load = { shape = 'constant', rate = 210 }
+        workload = { replicas = 15, concurrency = 1, service_time = '50ms', service_cv = 0.5, balancer = 'round-robin' }";
+    for engine in ENGINES {
+        let flags = ["--engine", engine, "--seeds", "1", "--no-report"];
+        assert_near(Lab::new().simulate(scenario, &fixed(15), &flags)["latency_mean"], 0.05 * 1.168, 0.03);
     }
 }
