@@ -13,8 +13,8 @@ fn assert_close(tiers: &[&str], simulated: &[Outcome], hours: f64, errors: f64) 
     for (tier, simulated) in tiers.iter().zip(simulated) {
         let real = Outcome::real(tier);
         assert_near(simulated.hours, real.hours, hours);
-        // The back tier failed only 29 requests, so its share is judged to 0.05 percentage points.
-        assert_near(simulated.errors, real.errors, errors.max(0.0005 / real.errors));
+        // The back tier failed only 29 requests, in one overload, so its share is judged to 0.1 percentage points.
+        assert_near(simulated.errors, real.errors, errors.max(0.001 / real.errors));
         assert!((simulated.peak - real.peak).abs() <= 2.0, "{tier}: {} for {}", simulated.peak, real.peak);
     }
 }

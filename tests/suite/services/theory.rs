@@ -152,6 +152,7 @@ fn regular_arrivals_and_regular_service_make_almost_no_queue() {
     // Each of 15 replicas gets every 15th arrival. By Kraemer and Langenbach-Belz, the wait at 70% is
     // 0.7 / 0.3 * (1/15 + 1/4) / 2 * exp(-2 * 0.3 * (14/15)^2 / (3 * 0.7 * (1/15 + 1/4))) = 0.168 service times.
     let scenario = "duration = '1h'
+        cold_start.stages = []
         load = { shape = 'constant', rate = 210 }
         workload = { replicas = 15, concurrency = 1, service_time = '50ms', service_cv = 0.5, balancer = 'round-robin' }";
     for engine in ENGINES {

@@ -186,7 +186,10 @@ impl Solver {
             let reached = all.served.share;
             if call.is_parallel {
                 link.per_request = reached * call.per_request;
-                parallel.push((outcome, call.per_request));
+                let pool = link.pool.as_ref().map_or(f64::INFINITY, |pool| pool.count);
+                let (wait, last_calls) = stage::through_pool(outcome, call.per_request, pool);
+                common_wait = common_wait + wait;
+                parallel.push(last_calls);
                 if !self.topology.edges.get(edge + 1).is_some_and(|next| call.is_made_with(&next.call)) {
                     let waited = all.then(Outcome::certain(std::mem::take(&mut common_wait)));
                     all = waited.then(stage::at_once(&std::mem::take(&mut parallel)));

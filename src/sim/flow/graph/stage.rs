@@ -31,6 +31,19 @@ pub(super) fn at_once(calls: &[(Outcome, f64)]) -> Outcome {
     Outcome { served, failed: Branch { share: (1.0 - served_share).max(0.0), time } }
 }
 
+/// A batch of `count` calls that has `pool` connections. Returns the time until the last call has one, and the calls that
+/// are then outstanding, which stand for all in their chance of failure.
+pub(super) fn through_pool(mut call: Outcome, count: f64, pool: f64) -> (Moments, (Outcome, f64)) {
+    if count <= pool {
+        return (Moments::ZERO, (call, count));
+    }
+    let (hold, waiting) = (call.time(), count - pool);
+    let scv = hold.variance / (hold.mean * hold.mean).max(1e-18);
+    call.served.share = libm::pow(call.served.share, count / pool);
+    call.failed.share = 1.0 - call.served.share;
+    (Moments::gamma(waiting * hold.mean / pool, scv / waiting.max(1.0)), (call, pool))
+}
+
 /// The chance that all of a random number of trials succeed. That number is one of the two integers nearest to `count`.
 fn power(chance: f64, count: f64) -> f64 {
     let whole = count as i32;
