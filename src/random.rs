@@ -34,6 +34,10 @@ pub(crate) enum RandomSource {
     Calls(usize),
     /// The think times of one population of users.
     Think(usize),
+    /// When one fault takes a machine, and which.
+    Losses(usize),
+    /// Cluster Autoscaler's choice among equally good types of node.
+    Expander,
 }
 
 impl RandomSource {
@@ -59,6 +63,8 @@ impl RandomSource {
             Self::Calibration(stage) => (17, stage),
             Self::Calls(call) => (18, call),
             Self::Think(population) => (19, population),
+            Self::Losses(fault) => (20, fault),
+            Self::Expander => (21, 0),
         };
         kind << 32 | index as u64
     }

@@ -2,9 +2,9 @@
 
 use super::churn::Churn;
 use super::lag::LagStats;
-use super::nodes_and_resizes::NodeAndResizeStats;
 use super::oscillation::Oscillation;
 use super::outcome::ServiceOutcome;
+use super::pods::PodStats;
 use super::record::{FleetStatus, StepBlame, StepTraffic, Totals};
 use super::service_level::Outcomes;
 use super::windows::Windows;
@@ -40,7 +40,7 @@ pub(crate) struct Accumulator {
     peak_desired: u32,
     oscillation: Oscillation,
     lag: Option<LagStats>,
-    nodes_and_resizes: Option<Box<NodeAndResizeStats>>,
+    pods: Option<Box<PodStats>>,
     pauses: u64,
     replayed_seconds: f64,
     degraded_seconds: f64,
@@ -96,8 +96,8 @@ impl Accumulator {
             peak_desired: 0,
             oscillation: Oscillation::default(),
             lag: spec.workload.as_queue().map(|_| LagStats::new(spec, last.lag, now + (scenario.timing.end - now) / 2)),
-            nodes_and_resizes: (spec.runs_on_nodes || policy.needs.vpa_limit_mode.is_some())
-                .then(|| NodeAndResizeStats::new(spec.runs_on_nodes, status).into()),
+            pods: (spec.runs_on_nodes() || policy.needs.vpa_limit_mode.is_some())
+                .then(|| PodStats::new(spec.runs_on_nodes(), status).into()),
             pauses: 0,
             runs_jobs: policy.runs_jobs(),
             replayed_seconds: 0.0,
@@ -180,7 +180,7 @@ impl Accumulator {
         self.pause_seconds += if previous.paused { seconds } else { 0.0 };
         self.degraded_seconds += if previous.degraded { seconds } else { 0.0 };
         self.unconnected_seconds.iter_mut().for_each(|sum| *sum += f64::from(previous.unconnected) * seconds);
-        self.nodes_and_resizes.iter_mut().for_each(|stats| stats.add(now, seconds, previous));
+        self.pods.iter_mut().for_each(|stats| stats.add(now, seconds, previous));
         self.min_ready = self.min_ready.min(previous.ready);
         self.peak_ready = self.peak_ready.max(previous.ready);
         self.peak_desired = self.peak_desired.max(previous.desired);
@@ -246,7 +246,7 @@ impl Accumulator {
         measures[Measure::UnconnectedSeconds] = self.unconnected_seconds;
         measures[Measure::UnsolvedSeconds] = totals.unsolved_seconds;
         churn.finish(&mut measures);
-        self.nodes_and_resizes.into_iter().for_each(|stats| stats.finish(&mut measures));
+        self.pods.into_iter().for_each(|stats| stats.finish(&mut measures));
         let undone = self.lag.as_ref().and_then(|lag| lag.undone((end - self.from).seconds()));
         let (undone, undone_seconds) = undone.map_or((0.0, 0.0), |(backlog, lag)| (backlog.min(pending), lag));
         self.lag.into_iter().for_each(|lag| lag.finish(&mut measures));

@@ -9,8 +9,9 @@ use crate::scenario::Scenario;
 use crate::units::{FastMinMax, Time, round_up};
 
 /// The causes of failure, in order of precedence: a failure is attributed to the first that applies.
-pub(crate) const CAUSES: [Measure; 7] = [
+pub(crate) const CAUSES: [Measure; 8] = [
     Measure::FailedPaused,
+    Measure::FailedMachineLoss,
     Measure::FailedAtMax,
     Measure::FailedCreates,
     Measure::FailedColdStart,
@@ -20,7 +21,7 @@ pub(crate) const CAUSES: [Measure; 7] = [
 ];
 
 /// The index of `FailedColdStart` in [`CAUSES`]. Under this cause and later ones, the policy was free to scale out.
-const COLD_START: usize = 3;
+const COLD_START: usize = 4;
 
 /// The uses that machine-hours are divided among.
 pub(crate) const USES: [Measure; 7] = [
@@ -126,6 +127,7 @@ impl Observer for Attribution<'_> {
         let can_get_no_more = is_at_max || (self.is_open_loop && status.ready >= status.desired && status.warming == 0);
         let applies = [
             status.paused,
+            status.lost_machines,
             status.node_pool_full || (can_get_no_more && short) || (is_at_max && recommended > self.bounds.max),
             status.creates_blocked,
             status.starting + status.warming > 0,
@@ -135,7 +137,7 @@ impl Observer for Attribution<'_> {
         let cause = applies.iter().position(|&applies| applies).unwrap_or(applies.len());
         self.failed[cause] += traffic.caused;
         let workload = &self.scenario.primary().workload;
-        if can_get_no_more || status.node_pool_full {
+        if (can_get_no_more || status.node_pool_full) && !status.lost_machines {
             let most = workload.effective_workers(if status.node_pool_full { status.ready } else { status.desired });
             self.beyond_maximum_seconds += (demand - most).fast_max(0.0) * seconds;
         }
@@ -160,7 +162,10 @@ impl Observer for Attribution<'_> {
             .iter_mut()
             .zip(uses)
             .for_each(|(total, replicas)| *total += replicas * machine_seconds_per_replica);
-        self.machine_seconds[USES.len() - 1] += status.unallocated_nodes * seconds;
+        // The empty room on nodes that services share belongs to none of them.
+        if !self.scenario.names_services {
+            self.machine_seconds[USES.len() - 1] += status.unallocated_nodes * seconds;
+        }
     }
 
     fn decision(&mut self, _: Time, status: FleetStatus, decision: Decision, _: &str) {

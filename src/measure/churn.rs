@@ -11,6 +11,7 @@ pub(crate) struct Churn {
     pub probes: u64,
     pub deferred: u64,
     pub evictions: u64,
+    pub preempted: u64,
     pub resizes: u64,
     removed: u64,
     crashed: u64,
@@ -23,7 +24,7 @@ impl Churn {
         self.removed += 1;
         match removal.cause {
             RemovalCause::Destroyed(by) => self.destroyed[by] += u64::from(removal.creates_failing),
-            RemovalCause::Crash => self.crashed += 1,
+            RemovalCause::Crash | RemovalCause::MachineLost => self.crashed += 1,
             RemovalCause::NeverReady | RemovalCause::Finished | RemovalCause::Probe => {}
         }
     }
@@ -42,6 +43,7 @@ impl Churn {
             (Measure::DestroyedByNodes, self.destroyed[RemovalSource::Nodes]),
             (Measure::DestroyedByResize, self.destroyed[RemovalSource::Resize]),
             (Measure::Evictions, self.evictions),
+            (Measure::Preempted, self.preempted),
             (Measure::Resizes, self.resizes),
             (Measure::Deferred, self.deferred),
             (Measure::Probes, self.probes),

@@ -3,12 +3,14 @@
 pub(crate) mod accumulator;
 pub(crate) mod attribution;
 pub(crate) mod churn;
+pub(crate) mod cluster;
+pub(crate) mod cluster_log;
 pub(crate) mod cost;
 mod elasticity;
 mod lag;
-mod nodes_and_resizes;
 mod oscillation;
 pub(crate) mod outcome;
+mod pods;
 pub(crate) mod record;
 pub(crate) mod recorder;
 pub(crate) mod requirement;
@@ -161,7 +163,7 @@ measures! {
     Started, "started", Count, Total, Run;
     /// Replicas that were removed, for any cause.
     Removed, "removed", Count, Total, Run;
-    /// Replicas that crashed or ran out of memory.
+    /// Replicas that crashed, ran out of memory or were lost with their machine.
     Crashed, "crashed", Count, Total, Run;
     /// Replicas that the policy's own controllers destroyed while creates were failing.
     Destroyed, "destroyed", Count, Total, Run;
@@ -197,7 +199,7 @@ measures! {
     PeakNodes, "peak_nodes", Count, Level, Run;
     /// The time that pods waited for a node, added up.
     UnplacedSeconds, "unplaced_seconds", Seconds, Total, Run;
-    /// Pods that were evicted, to empty a node or to be resized.
+    /// Pods that were evicted: to empty a node, to make room for another pod or to be resized.
     Evictions, "evictions", Count, Total, Run;
     /// Pods that were resized, in place or by eviction.
     Resizes, "resizes", Count, Total, Run;
@@ -281,6 +283,19 @@ measures! {
     UnconnectedSeconds, "unconnected_seconds", Seconds, Total, Run;
     /// The time for which the `flow` engine found no rates that agree with the response times.
     UnsolvedSeconds, "unsolved_seconds", Seconds, Total, Run;
+    /// Nodes that stopped, or that the cloud took back.
+    NodesLost, "nodes_lost", Count, Total, Run;
+    /// Creates that gave no node. They are among [`Measure::CreatesFailed`].
+    NodeCreatesFailed, "node_creates_failed", Count, Total, Run;
+    /// Pods that were evicted for those of a higher priority.
+    Preempted, "preempted", Count, Total, Run;
+    /// The node-hours that no pod requested.
+    IdleNodeHours, "idle_node_hours", Hours, Total, Run;
+    /// The cost of [`Measure::IdleNodeHours`].
+    IdleCost, "idle_cost", Plain, Total, Run;
+    /// Requests that failed after machines were lost, and before their replicas were replaced. It comes only with a
+    /// diagnosis.
+    FailedMachineLoss, "failed_machine_loss", Count, Total, Diagnosis;
 }
 
 impl Measure {

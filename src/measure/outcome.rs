@@ -1,5 +1,6 @@
 //! The result of one run.
 
+use super::cluster::ClusterOutcome;
 use super::record::{Latency, StepBlame};
 use super::{Measure, Measures, cost, total};
 use crate::scenario::Scenario;
@@ -18,17 +19,23 @@ pub(crate) struct ServiceOutcome {
 
 impl Outcome {
     /// `services` has the outcome of each measured service, in the scenario's order.
-    pub(crate) fn new(scenario: &Scenario, mut services: Vec<ServiceOutcome>) -> Self {
-        for (service, spec) in services.iter_mut().zip(&scenario.services) {
-            cost::add(scenario, spec, &mut service.measures);
+    pub(crate) fn new(scenario: &Scenario, mut services: Vec<ServiceOutcome>, cluster: Option<ClusterOutcome>) -> Self {
+        for (id, ServiceOutcome { measures, .. }) in scenario.service_ids().zip(&mut services) {
+            match cluster.as_ref().filter(|_| scenario.service(id).runs_on_nodes()) {
+                Some(cluster) if scenario.names_services => cluster.attribute(id, measures),
+                Some(cluster) => cluster.charge_in_full(measures),
+                None => measures[Measure::Cost] = cost::of_replicas(scenario, scenario.service(id), measures),
+            }
+            cost::add_monthly(scenario, measures);
         }
+        let mut all = if scenario.names_services { Measures::EMPTY } else { services.swap_remove(0).measures };
+        cluster.iter().for_each(|cluster| cluster.add_own_measures(&mut all));
         if !scenario.names_services {
-            return Self(services.swap_remove(0).measures);
+            return Self(all);
         }
         for ServiceOutcome { measures, .. } in &mut services {
             measures[Measure::FailedCaused] = measures[Measure::FailedCaused].or(measures[Measure::Failed]);
         }
-        let mut all = Measures::EMPTY;
         total::add_client_measures(
             scenario,
             &Vec::from_iter(services.iter().map(|it| (&it.measures, it.latency.as_ref(), it.blame))),

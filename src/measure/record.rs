@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
+use super::cluster_log::ClusterLog;
 use crate::policy::actions::Decision;
 use crate::policy::fleet_view::ReplicaId;
 use crate::policy::guard::RemovalSource;
-use crate::scenario::nodes::Resources;
+use crate::scenario::resources::Resources;
 use crate::scenario::service_id::ServiceId;
 use crate::units::{Span, Time};
 
@@ -57,6 +58,8 @@ pub(crate) struct FleetStatus {
     pub pending: u32,
     /// Whether pods are pending in a node pool that will get no more nodes.
     pub node_pool_full: bool,
+    /// Whether the fleet has lost machines, and has not yet replaced their replicas.
+    pub lost_machines: bool,
     /// Starting replicas whose connections a service that they call has refused.
     pub unconnected: u32,
     pub ready: u32,
@@ -71,8 +74,9 @@ pub(crate) struct FleetStatus {
     /// The sum of the resource requests of the `billed` replicas.
     #[serde(skip)]
     pub requested: Resources,
+    /// On nodes that services share, the nodes' worth that its pods request, rounded up.
     pub machines: u32,
-    /// The node capacity that no pod has requested, in nodes.
+    /// The part of `machines` that its pods have not requested.
     pub unallocated_nodes: f64,
     /// The mean CPU request of the ready replicas, in cores.
     pub cpu_request: f64,
@@ -99,6 +103,8 @@ pub(crate) struct Removal {
 pub(crate) enum RemovalCause {
     Destroyed(RemovalSource),
     Crash,
+    /// The replica's machine stopped, or the cloud took it back.
+    MachineLost,
     NeverReady,
     /// The replica was a job, and has ended by itself.
     Finished,
@@ -111,6 +117,7 @@ impl RemovalCause {
         match self {
             Self::Destroyed(by) => by.name(),
             Self::Crash => "crash",
+            Self::MachineLost => "machine-lost",
             Self::NeverReady => "never-ready",
             Self::Finished => "finished",
             Self::Probe => "probe",
@@ -161,6 +168,14 @@ pub(crate) trait Observer {
     }
 
     fn removal(&mut self, _removal: &Removal) {}
+
+    /// Whether the observer reads the cluster's log, which is kept only if that of the first service does.
+    fn reads_cluster(&self) -> bool {
+        false
+    }
+
+    /// Called at the end of the run.
+    fn cluster(&mut self, _log: &ClusterLog) {}
 }
 
 /// The observers of a run, by service.
@@ -209,5 +224,13 @@ impl Observer for Vec<&mut dyn Observer> {
 
     fn removal(&mut self, removal: &Removal) {
         self.iter_mut().for_each(|observer| observer.removal(removal));
+    }
+
+    fn reads_cluster(&self) -> bool {
+        self.iter().any(|observer| observer.reads_cluster())
+    }
+
+    fn cluster(&mut self, log: &ClusterLog) {
+        self.iter_mut().for_each(|observer| observer.cluster(log));
     }
 }

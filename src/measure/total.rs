@@ -1,13 +1,15 @@
 //! The measures of a scenario of several services: requests as its clients see them, and the fleets of all.
 
 use super::record::{Latency, StepBlame};
-use super::{Measure, MeasureKind, Measures, Unit};
+use super::{Measure, MeasureKind, Measures, Unit, cost};
 use crate::scenario::Scenario;
 
 /// How the services' values of a measure make the scenario's.
 enum Combination {
     /// From the requests of clients, by [`add_client_measures`].
     OfClients,
+    /// From the nodes, which belong to no service.
+    OfCluster,
     Sum,
     Greatest,
     /// The least value, so that a promise holds only if every service keeps its own.
@@ -28,6 +30,8 @@ fn combination(measure: Measure) -> Combination {
         // The vertices of a stream job pause together, and the others overlap in time.
         Pauses | PauseSeconds | CatchUpSeconds | OverBudgetSeconds | DegradedSeconds | BreachSeconds
         | UnsolvedSeconds | BottleneckSeconds => Combination::Greatest,
+        NodesAdded | NodesRemoved | NodeReversals | PeakNodes | NodesLost | NodeCreatesFailed | IdleNodeHours
+        | IdleCost => Combination::OfCluster,
         SloMet => Combination::Least,
         Swing | Period => Combination::OfLeastSteady,
         FixedWidth | HoursSaved | UnservedEven => Combination::None,
@@ -53,15 +57,32 @@ pub(crate) fn add_fleet_measures(scenario: &Scenario, all: &mut Measures) {
             services.iter().zip(&scenario.services).filter(|(_, spec)| !spec.is_external || !is_of_size(measure));
         let values = counted.filter_map(|((_, service), _)| service[measure]);
         all[measure] = match combination(measure) {
-            Combination::OfClients | Combination::None => continue,
+            Combination::OfClients | Combination::OfCluster | Combination::None => continue,
             Combination::Sum => values.reduce(|sum, value| sum + value),
             Combination::Greatest => values.reduce(f64::max),
             Combination::Least => values.reduce(f64::min),
             Combination::OfLeastSteady => least_steady.and_then(|(_, service)| service[measure]),
         };
     }
+    if scenario.nodes.is_some() {
+        add_what_no_service_has(scenario, all);
+    }
     all.verdict = services.iter().filter_map(|(_, service)| service.verdict).max();
     all.services = services;
+}
+
+/// Adds the idle room on the nodes, and the nodes that failed, to the sums over the services.
+fn add_what_no_service_has(scenario: &Scenario, all: &mut Measures) {
+    use Measure::*;
+    for (sum, rest) in [
+        (MachineHours, IdleNodeHours),
+        (HoursUnfilled, IdleNodeHours),
+        (Cost, IdleCost),
+        (CreatesFailed, NodeCreatesFailed),
+    ] {
+        all[sum] = all[sum].map(|sum| sum + all.or_zero(rest));
+    }
+    cost::add_monthly(scenario, all);
 }
 
 /// The requests that clients sent to one service.

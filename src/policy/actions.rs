@@ -1,10 +1,10 @@
-//! A controller's output: a desired count with its reason, and operations on replicas and nodes.
+//! A controller's output: a desired count with its reason, and operations on replicas.
 
 use super::bounds::Bounds;
-use super::fleet_view::{NodeId, ReplicaId};
+use super::fleet_view::ReplicaId;
 use super::guard::{PerSource, RemovalSource};
 use crate::error::Error;
-use crate::scenario::nodes::Resources;
+use crate::scenario::resources::Resources;
 use crate::units::Time;
 
 /// Collects what a controller asks for in one call of `wake`.
@@ -59,9 +59,6 @@ pub(crate) enum FleetOperation {
     PromoteVersion(usize),
     /// Record that the guard stopped the source from destroying this many replicas.
     Defer(RemovalSource, u32),
-    AddNodes(u32),
-    /// Cordon the node, evict its pods, and release it when they are gone.
-    RemoveNode(NodeId),
     /// Give new replicas these requests.
     SetPodTemplate(Resources),
     /// Resize the replica in place to the pod template's requests, if its node has room.

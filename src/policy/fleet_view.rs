@@ -1,7 +1,7 @@
 //! A controller's view of individual replicas, as the control plane lists them.
 
 use crate::scenario::metrics::Signal;
-use crate::scenario::nodes::Resources;
+use crate::scenario::resources::Resources;
 use crate::units::{Span, Time};
 
 /// A replica's number, which rises in the order of creation.

@@ -1,8 +1,10 @@
 //! What a policy needs of a scenario: metrics, their sampling, pod resources and a kind of workload.
 
+use super::nodes::selector::LabelRequirement;
 use super::observation::Observation;
 use super::vertical::LimitMode;
 use crate::scenario::metrics::{MetricMapping, Metrics, PartialSampling, Signal};
+use crate::scenario::placement::PodRules;
 use crate::scenario::workload::Buffer;
 use crate::units::Span;
 
@@ -22,6 +24,28 @@ pub(crate) struct Needs {
     pub memory: Option<ResourceRequirements>,
     /// What the policy's VPA does to limits. `None` without a VPA.
     pub vpa_limit_mode: Option<LimitMode>,
+    /// Where the policy's pods may run. `None` if it does not say.
+    pub placement: Option<PodPlacement>,
+}
+
+/// What a policy says of its pods' placement, before that is matched to the scenario's nodes.
+#[derive(Clone, Default)]
+pub(crate) struct PodPlacement {
+    /// The workload that the settings came from, for messages.
+    pub title: String,
+    pub rules: PodRules,
+    /// `None` leaves the priority that the scenario gives.
+    pub priority: Option<i32>,
+    /// The names of the pools that the pods may use. `None` means any.
+    pub pools: Option<Vec<String>>,
+    /// A node must meet all the requirements of one of these terms, if there are any.
+    pub node_terms: Vec<Vec<LabelRequirement>>,
+    /// The first volume that [`PodRules::has_local_storage`] is about.
+    pub local_volume: Option<String>,
+    /// The keys that matter on nodes, and are not modelled.
+    pub unread: Vec<String>,
+    /// A PriorityClass that is named and not given.
+    pub unknown_class: Option<String>,
 }
 
 /// A pod's request and limit for one resource, in cores or bytes.

@@ -2,7 +2,8 @@
 
 use super::text::{amount, supported};
 use crate::measure::{Measure, Unit};
-use crate::study::cost::{CostBasis, GIB_PER_CORE, Resource};
+use crate::scenario::resources::GIB_PER_CORE;
+use crate::study::cost::{CostBasis, Resource};
 use crate::study::runs::Runs;
 
 /// A measure of cost, with the currency that a scenario names.

@@ -1,13 +1,14 @@
-//! The CSV files of one recorded run: its timeline, its decisions, its removals and its rescales.
+//! The CSV files of one recorded run: its timeline, its decisions, its removals, its rescales and its nodes.
 
 use std::io;
 
 use super::folder::{AtomicFile, Folder};
 use super::sheet::{Cell, CsvWriter};
+use crate::measure::cluster_log::{ClusterLog, OfferingName};
 use crate::measure::record::Removal;
 use crate::measure::rescale_log::Rescale;
-use crate::measure::timeline::{Row, Timeline};
-use crate::study::recording::{DecisionRow, RunLog};
+use crate::measure::timeline::Row;
+use crate::study::recording::{DecisionRow, Recording, RunLog};
 
 type Columns<T> = &'static [(&'static str, fn(&T) -> Cell)];
 
@@ -95,14 +96,31 @@ impl RunLog for CsvLogs<'_> {
         self.rescales.iter_mut().for_each(|log| log.add([rescale]));
     }
 
-    fn finish(self, timeline: &Timeline) -> io::Result<()> {
+    fn finish(self, Recording { timeline, cluster, .. }: &Recording) -> io::Result<()> {
         self.decisions.finish()?;
         self.removals.finish()?;
         self.rescales.map(Log::finish).transpose()?;
+        cluster.iter().try_for_each(|log| write_nodes(self.folder, &self.names[..2], log))?;
         let mut rows = Log::new(self.folder, "timelines", &self.names, TIMELINE);
         rows.add(timeline.rows());
         rows.finish()
     }
+}
+
+/// Writes a row for each type of node in each zone at the start, and whenever its nodes change.
+fn write_nodes(folder: &Folder, names: &[String], log: &ClusterLog) -> io::Result<()> {
+    let draft = folder.draft(&["nodes", &names[0], &names[1]], "csv")?;
+    let mut writer = CsvWriter::new(draft, &["t", "pool", "type", "spot", "zone", "nodes", "ready"])?;
+    for (position, row) in log.rows.iter().enumerate() {
+        for (index, OfferingName { pool, node_type, is_spot, zone }) in log.offerings.iter().enumerate() {
+            if position == 0 || log.rows[position - 1].nodes[index] != row.nodes[index] {
+                let names =
+                    [pool.as_str().into(), node_type.as_str().into(), u32::from(*is_spot).into(), zone.as_str().into()];
+                writer.row(&[&[row.at.seconds().into()][..], &names, &row.nodes[index].map(Cell::from)].concat())?;
+            }
+        }
+    }
+    writer.finish()?.publish()
 }
 
 /// A CSV file that grows during a run. The first write error is kept, and returned by `finish`.

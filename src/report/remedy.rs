@@ -69,6 +69,7 @@ fn cause_at_service(remedy: &Remedy) -> String {
         Problem::Errors { cause, share } => {
             let when = match cause {
                 Measure::FailedPaused => "while the job is paused to rescale",
+                Measure::FailedMachineLoss => "after machines are lost, and before their replicas are replaced",
                 Measure::FailedAtMax => "while the replica count is at its limit",
                 Measure::FailedCreates => "while new replicas cannot be created",
                 Measure::FailedColdStart => "while new replicas are starting",
@@ -158,6 +159,7 @@ fn symptom_at_service(remedy: &Remedy) -> String {
         Problem::BrokenReplicas => "broken replicas are not replaced".into(),
         Problem::Errors { cause, .. } => String::from(match cause {
             Measure::FailedPaused => "work fails during rescales",
+            Measure::FailedMachineLoss => "it loses machines",
             Measure::FailedAtMax => "it runs out of replicas",
             Measure::FailedCreates => "new replicas cannot start",
             Measure::FailedColdStart => "replicas start too late",

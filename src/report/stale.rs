@@ -21,7 +21,7 @@ const RESULT_FILES: [&str; 9] = [
     "backtest.json",
     "fit.json",
 ];
-const RESULT_FOLDERS: [&str; 5] = ["charts", "timelines", "decisions", "removals", "ledgers"];
+const RESULT_FOLDERS: [&str; 6] = ["charts", "timelines", "decisions", "removals", "ledgers", "nodes"];
 
 /// Removes the files of the last command that this one has not replaced. Returns the other stale results, which stay.
 pub(crate) fn clear(folder: &Folder) -> io::Result<Vec<PathBuf>> {

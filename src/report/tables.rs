@@ -58,13 +58,15 @@ const FAULTS: [Column; 13] = [
     ("recovery", Measure::RecoverySeconds),
 ];
 
-const NODES_AND_RESIZING: [Column; 8] = [
+const NODES_AND_RESIZING: [Column; 10] = [
     ("replica-hours", Measure::ReplicaHours),
     ("nodes added", Measure::NodesAdded),
     ("node reversals", Measure::NodeReversals),
     ("most nodes", Measure::PeakNodes),
+    ("nodes lost", Measure::NodesLost),
     ("waiting for nodes", Measure::UnplacedSeconds),
     ("evictions", Measure::Evictions),
+    ("preempted", Measure::Preempted),
     ("resizes", Measure::Resizes),
     ("last CPU request", Measure::FinalCpuRequest),
 ];
@@ -80,6 +82,7 @@ const ELASTICITY: [Column; 5] = [
 /// The display names of [`CAUSES`], in the same order.
 pub(super) const CAUSE_NAMES: [&str; CAUSES.len()] = [
     "paused",
+    "after machines were lost",
     "at the maximum",
     "creates failing",
     "waiting for a cold start",

@@ -1,7 +1,10 @@
 //! The faults that a scenario injects, when each is active, and the backoff between retries.
 
+use super::cluster::NodeScope;
 use super::metrics::Signal;
+use super::placement::LossDelays;
 use super::service_id::ServiceId;
+use super::zones::ZoneSet;
 use crate::units::{Span, Time};
 
 /// A fault that is active from `from` (inclusive) to `until` (exclusive).
@@ -16,7 +19,7 @@ pub(crate) struct Fault {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FaultTarget {
     Service(ServiceId),
-    Nodes,
+    Nodes(NodeScope),
 }
 
 #[derive(Clone, Debug)]
@@ -46,6 +49,46 @@ pub(crate) enum FaultKind {
     Crash { share: f64 },
     /// Replicas crash one at a time, at random moments that are `every` apart on average.
     Crashes { every: Span },
+    /// Machines stop without warning. A replica that is not on modelled nodes is a machine of its own.
+    MachineLoss { victims: Victims, response: LossResponse },
+    /// The cloud takes machines back, `notice` after it has said so.
+    SpotReclaim { victims: Victims, notice: Span },
+}
+
+/// Which machines a fault takes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Victims {
+    /// This share of them, when the fault begins.
+    Share(f64),
+    /// One at a time, at random moments that are this far apart on average.
+    Every(Span),
+    /// All that are in these zones, where nothing can be launched until the fault ends.
+    Zones(ZoneSet),
+}
+
+/// The times from the loss of a machine, where the scenario gives them in place of the platform's.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct LossResponse {
+    pub noticed_after: Option<Span>,
+    pub replaced_after: Option<Span>,
+}
+
+impl LossResponse {
+    /// The times until a lost replica gets no more requests, and until it is replaced.
+    pub fn delays(self, platform: LossDelays) -> [Span; 2] {
+        let noticed = self.noticed_after.unwrap_or(platform.notice);
+        [noticed, self.replaced_after.unwrap_or(noticed + platform.toleration)]
+    }
+}
+
+impl FaultKind {
+    /// The machines that the fault takes, if it takes any.
+    pub fn victims(&self) -> Option<Victims> {
+        match *self {
+            Self::MachineLoss { victims, .. } | Self::SpotReclaim { victims, .. } => Some(victims),
+            _ => None,
+        }
+    }
 }
 
 /// How a create fails.
@@ -67,7 +110,7 @@ impl Fault {
         match self.kind {
             FaultKind::CreateFailure { share, .. } | FaultKind::DeleteFailure { share } => 0.0 < share && share < 1.0,
             FaultKind::Crashes { .. } => true,
-            _ => false,
+            _ => matches!(self.kind.victims(), Some(Victims::Every(_))),
         }
     }
 }
@@ -75,6 +118,14 @@ impl Fault {
 /// The kinds of the faults that are active at `now`.
 pub(crate) fn active(faults: &[Fault], now: Time) -> impl Iterator<Item = &FaultKind> {
     faults.iter().filter(move |fault| fault.covers(now)).map(|fault| &fault.kind)
+}
+
+/// The zones that are down at `now`.
+pub(crate) fn lost_zones<'a>(faults: impl IntoIterator<Item = &'a Fault>, now: Time) -> ZoneSet {
+    faults.into_iter().filter(|fault| fault.covers(now)).fold(ZoneSet::NONE, |lost, fault| match fault.kind.victims() {
+        Some(Victims::Zones(zones)) => lost | zones,
+        _ => lost,
+    })
 }
 
 /// The latest end time of any fault, ignoring faults that never end.

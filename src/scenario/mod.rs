@@ -3,15 +3,17 @@
 
 pub(crate) mod call;
 pub(crate) mod call_graph;
+pub(crate) mod cluster;
 pub(crate) mod cold_start;
 mod dip;
 pub(crate) mod fault;
 pub(crate) mod load;
 pub(crate) mod load_cursor;
 pub(crate) mod metrics;
-pub(crate) mod nodes;
+pub(crate) mod placement;
 pub(crate) mod points;
 pub(crate) mod prices;
+pub(crate) mod resources;
 pub(crate) mod scalability;
 pub(crate) mod service;
 pub(crate) mod service_id;
@@ -19,18 +21,20 @@ pub(crate) mod slo;
 pub(crate) mod state;
 pub(crate) mod timing;
 pub(crate) mod workload;
+pub(crate) mod zones;
 
 use std::sync::Arc;
 
 use call::Call;
 use call_graph::CallGraph;
+use cluster::{ClusterSpec, NodeType};
 use fault::{Fault, FaultKind, FaultTarget};
 use load::{LoadComponent, Log};
-use nodes::NodePool;
 use prices::Prices;
 use service::ServiceSpec;
 use service_id::ServiceId;
 use timing::Timing;
+use zones::Zones;
 
 pub(crate) const MAX_REPLICAS: u32 = 100_000;
 
@@ -49,7 +53,8 @@ pub struct Scenario {
     pub(crate) has_top_level_service: bool,
     /// The service that a study of one service is about. At first it is the first service that has clients.
     pub(crate) focus: ServiceId,
-    pub(crate) nodes: Option<NodePool>,
+    pub(crate) zones: Zones,
+    pub(crate) nodes: Option<ClusterSpec>,
     pub(crate) faults: Vec<Fault>,
     pub(crate) prices: Prices,
     /// The scenario under each plausible set of its uncertain figures. A [`crate::Setup`] takes these over.
@@ -86,6 +91,15 @@ impl Scenario {
     /// The service in focus.
     pub(crate) fn primary(&self) -> &ServiceSpec {
         self.service(self.focus)
+    }
+
+    pub(crate) fn has_node_prices(&self) -> bool {
+        self.nodes.as_ref().is_some_and(|nodes| nodes.types.iter().all(|it| it.price.is_some()))
+    }
+
+    /// The first type of node that the service in focus can run on.
+    pub(crate) fn primary_node_type(&self) -> Option<&NodeType> {
+        self.primary().placement.first_type(self.nodes.as_ref()?)
     }
 
     /// What the keys of a service start with in the scenario's file: `service.NAME.`, or nothing.
@@ -128,7 +142,7 @@ impl Scenario {
     pub(crate) fn faults_affecting(&self, id: ServiceId) -> impl Iterator<Item = &Fault> {
         self.faults.iter().filter(move |fault| match fault.target {
             FaultTarget::Service(target) => target == id,
-            FaultTarget::Nodes => self.service(id).runs_on_nodes,
+            FaultTarget::Nodes(_) => self.service(id).runs_on_nodes(),
         })
     }
 
@@ -144,6 +158,6 @@ impl Scenario {
         self.services.iter().any(|service| service.is_random(every_request))
             || (every_request && self.graph.calls().iter().any(Call::is_random))
             || self.faults.iter().any(Fault::is_random)
-            || self.nodes.as_ref().is_some_and(|nodes| nodes.boot.is_random())
+            || self.nodes.as_ref().is_some_and(ClusterSpec::is_random)
     }
 }

@@ -1,6 +1,6 @@
 //! What a scenario's machines, cores and memory cost.
 
-use super::nodes::Resources;
+use super::resources::Resources;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Prices {

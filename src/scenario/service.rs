@@ -6,6 +6,7 @@ use super::cold_start::ColdStart;
 use super::fault::Backoff;
 use super::load::LoadComponent;
 use super::metrics::Metrics;
+use super::placement::Placement;
 use super::points::Points;
 use super::scalability::Contenders;
 use super::slo::Slo;
@@ -30,8 +31,9 @@ pub(crate) struct ServiceSpec {
     pub priced_cores: Option<f64>,
     /// How the platform retries a create that failed.
     pub create_retry: Backoff,
-    /// Whether the replicas are pods on the scenario's nodes.
-    pub runs_on_nodes: bool,
+    pub placement: Placement,
+    /// Whether the replicas do no work, and only keep room on nodes for pods of a higher priority.
+    pub is_placeholder: bool,
     /// Whether measures are collected for the service. False for a `[neighbour]`.
     pub is_measured: bool,
     /// Whether someone else runs the service, so that its replicas and their cost are left out of the totals.
@@ -49,6 +51,11 @@ impl ServiceSpec {
     /// The think time of each population of clients. `None` stands for the clients that do not wait for an answer.
     pub fn think_times(&self) -> Vec<Option<Span>> {
         Vec::from_iter(BTreeSet::from_iter(self.load.iter().map(|component| component.think)))
+    }
+
+    /// Whether the replicas are pods on the scenario's nodes.
+    pub fn runs_on_nodes(&self) -> bool {
+        !self.placement.zones_by_type.is_empty()
     }
 
     pub fn has_clients(&self) -> bool {

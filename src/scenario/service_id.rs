@@ -1,7 +1,7 @@
 //! The identifier of a service within a scenario.
 
 /// A service's position in its scenario.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ServiceId(pub usize);
 
 impl ServiceId {

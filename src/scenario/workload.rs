@@ -1,8 +1,8 @@
 //! A service's workload: the capacity and resource use of one replica, and how work reaches it.
 
 use super::fault::Backoff;
-use super::nodes::Resources;
 use super::points::Points;
+use super::resources::Resources;
 use super::scalability::{Contenders, Scalability};
 use super::state::{Runtime, State};
 use crate::units::{Span, round_up};

@@ -1,17 +1,16 @@
-//! Fits a scenario to a policy, which can set pod requests, the node pool's limit, metric sampling and the workload.
+//! Fits a scenario to a policy, which can set pod requests, placement, the node pools' limits, metric sampling and the workload.
 //!
 //! Fitting a scenario that has been fitted to the same policy before changes nothing.
 
 use std::sync::Arc;
 
-use super::binding;
+use super::{binding, cluster};
 use crate::error::{Diagnostic, Error, Result, listed};
 use crate::policy::Policy;
 use crate::policy::needs::{Needs, WorkloadRequirement};
 use crate::policy::vertical::LimitMode;
 use crate::scenario::Scenario;
 use crate::scenario::metrics::{PartialSampling, Sampling, Signal};
-use crate::scenario::nodes::NodePool;
 use crate::scenario::service::ServiceSpec;
 use crate::scenario::state::Runtime;
 use crate::scenario::workload::{Kind, Workload};
@@ -22,10 +21,6 @@ pub(super) fn apply_policy(scenario: &mut Scenario, policy: &mut Policy, notes: 
     for (service, service_policy) in scenario.services.iter().zip(&policy.services) {
         check_metric_names(service, &service_policy.needs, &policy.name, scenario)?;
     }
-    if policy.nodes.is_explicit() && scenario.nodes.is_none() {
-        let cause = format!("{} has a node autoscaler, and {} has no `[nodes]`", policy.name, scenario.name);
-        return Err(Error::new(cause).remedy("add a `[nodes]` table to the scenario"));
-    }
     for (service, service_policy) in scenario.services.iter_mut().zip(&policy.services) {
         let for_service = if scenario.names_services { format!(" for {}", service.name) } else { String::new() };
         let mut fitting = ServiceFitting {
@@ -35,12 +30,12 @@ pub(super) fn apply_policy(scenario: &mut Scenario, policy: &mut Policy, notes: 
             scenario: &scenario.name,
             notes,
         };
-        fitting.apply_resources(scenario.nodes.as_ref())?;
+        fitting.apply_resources()?;
         fitting.apply_sampling()?;
         fitting.apply_workload()?;
         fitting.service.priced_cores.get_or_insert(fitting.service.workload.cpu.request);
     }
-    limit_node_pool(scenario, policy)
+    cluster::apply_policy(scenario, policy, notes)
 }
 
 /// Refuses a policy that reads a custom metric which the scenario does not map to a signal.
@@ -60,18 +55,6 @@ fn check_metric_names(service: &ServiceSpec, needs: &Needs, policy: &str, scenar
     )))
 }
 
-/// Caps the scenario's node pool at the policy's NodePool limits.
-fn limit_node_pool(scenario: &mut Scenario, policy: &Policy) -> Result<()> {
-    let Some(pool) = &mut scenario.nodes else { return Ok(()) };
-    pool.max = pool.max.min(policy.nodes.limits.max_nodes(pool.size));
-    pool.count = pool.count.map(|count| count.min(pool.max));
-    if pool.max == 0 {
-        let cause = format!("the NodePool of {} is too small for even one node of {}", policy.name, scenario.name);
-        return Err(Error::new(cause).remedy("check its `limits` against `[nodes]`"));
-    }
-    Ok(())
-}
-
 /// One service, and what its policy needs of it.
 struct ServiceFitting<'a> {
     service: &'a mut ServiceSpec,
@@ -84,7 +67,7 @@ struct ServiceFitting<'a> {
 
 impl ServiceFitting<'_> {
     /// Replaces the workload's CPU and memory requests and limits with any that the policy gives.
-    fn apply_resources(&mut self, nodes: Option<&NodePool>) -> Result<()> {
+    fn apply_resources(&mut self) -> Result<()> {
         let Self { needs, policy, scenario, .. } = *self;
         let Workload { cpu, memory, .. } = &mut self.service.workload;
         for (name, wanted, idle, request, limit) in [
@@ -99,11 +82,6 @@ impl ServiceFitting<'_> {
             (*request, *limit) = (wanted.request, wanted.limit);
         }
         self.service.workload.fixed_limits = needs.vpa_limit_mode == Some(LimitMode::Fixed);
-        let pod = self.service.workload.requests();
-        if self.service.runs_on_nodes && nodes.is_some_and(|nodes| !pod.fits(nodes.allocatable())) {
-            let cause = format!("a pod of {policy} is larger than the room on a node in {scenario}");
-            return Err(Error::new(cause).remedy("check the requests against `[nodes]` and its `overhead`"));
-        }
         Ok(())
     }
 
@@ -135,6 +113,7 @@ impl ServiceFitting<'_> {
 
     /// Checks that the workload suits the policy's platform, and applies that platform's proxy or task slots.
     fn apply_workload(&mut self) -> Result<()> {
+        let runs_on_nodes = self.service.runs_on_nodes();
         let Self { policy, scenario, .. } = *self;
         let (workload, names) = (&mut self.service.workload, format!("{policy} in {scenario}"));
         let wrong_kind = |kind: &str| {
@@ -180,8 +159,7 @@ impl ServiceFitting<'_> {
                          moves, so its pauses are too short; write `rescale = \"restart\"`"
                     )));
                 }
-                if let Some(slots) = slots.filter(|&slots| slots != workload.per_machine && !self.service.runs_on_nodes)
-                {
+                if let Some(slots) = slots.filter(|&slots| slots != workload.per_machine && !runs_on_nodes) {
                     workload.per_machine = slots;
                     self.notes.push(Diagnostic::Fact(format!(
                         "{names}: a replica is a subtask, and {slots} share a machine"

@@ -1,6 +1,7 @@
 //! Combines a scenario and a policy: fits each service to its policy, and reports problems with the combination.
 
 pub(crate) mod binding;
+mod cluster;
 pub(crate) mod dependencies;
 mod fitting;
 pub(crate) mod limits;
@@ -45,7 +46,7 @@ impl Setup {
             let Self { scenario, policy, .. } = setup.focused_on(id);
             notes.extend(warnings::about_service(&scenario, &policy));
         }
-        notes.extend(warnings::about_nodes(&setup.scenario, &setup.policy));
+        notes.extend(cluster::notes(&setup.scenario, &setup.policy));
         Ok(setup)
     }
 

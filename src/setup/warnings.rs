@@ -24,17 +24,6 @@ pub(super) fn about_service(scenario: &Scenario, policy: &Policy) -> Vec<Diagnos
     warnings.map(|warning| Diagnostic::Warning(format!("{service}{warning}"))).collect()
 }
 
-pub(super) fn about_nodes(scenario: &Scenario, policy: &Policy) -> Vec<Diagnostic> {
-    if scenario.nodes.is_none() {
-        return Vec::new();
-    }
-    let default = (!policy.nodes.is_explicit()).then(|| {
-        let name = &policy.name;
-        Diagnostic::Fact(format!("{name} has no node autoscaler, so it gets Cluster Autoscaler with its defaults"))
-    });
-    default.into_iter().chain(policy.nodes.notes.clone()).collect()
-}
-
 /// Warns if the load trace's step is longer than the autoscaler's reaction time.
 fn warn_coarse_trace(scenario: &Scenario, policy: &Policy) -> Option<String> {
     let service = scenario.primary();

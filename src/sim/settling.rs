@@ -81,7 +81,7 @@ fn frozen(scenario: &Scenario, services: &[Arc<ServiceSpec>], rates: &[f64], sum
         let service = frozen.service_mut(id);
         service.count_calls_as_own_time();
         service.set_load(Points::constant(rates[id.0]));
-        (service.metrics.noise, service.runs_on_nodes) = (false, false);
+        (service.metrics.noise, service.placement) = Default::default();
         let workload = &mut service.workload;
         workload.work_factor = Points::constant(LoadFactors::initial(workload, 1).work_factor);
         (workload.readiness, workload.memory.limit, workload.age) = (None, None, None);
@@ -134,7 +134,7 @@ impl Trial<'_> {
         policy.services[self.id.0].controllers.push(Arc::new(dry_run));
         let mut counts = self.counts.to_vec();
         counts[self.id.0] = count;
-        let worlds = World::all(&self.scenario, &Arc::new(policy), Engine::Flow, 0, &counts);
+        let worlds = World::all((&self.scenario, &Arc::new(policy)), Engine::Flow, 0, &counts, None);
         worlds.into_iter().for_each(|mut world| world.run_until(Time::NEVER, &mut ()));
         wanted.load(Relaxed)
     }

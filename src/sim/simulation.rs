@@ -2,17 +2,21 @@
 
 use std::sync::Arc;
 
+use super::cluster::Cluster;
+use super::cluster_loop::ClusterLoop;
 use super::engine::Engine;
 use super::service::view::View;
 use super::settling::first_counts;
 use super::world::World;
 use crate::error::{Error, Result};
+use crate::measure::cluster_log::ClusterLog;
 use crate::measure::outcome::Outcome;
 use crate::measure::record::Observers;
 use crate::policy::Policy;
 use crate::policy::actions::{Actions, Decision, Interrupt};
 use crate::policy::observation::Observation;
 use crate::scenario::Scenario;
+use crate::scenario::service_id::ServiceId;
 use crate::units::Time;
 
 /// One run of a [`crate::Setup`] with one seed. A simulation owns its data, and can be sent to another thread.
@@ -37,6 +41,8 @@ pub struct Simulation {
     scenario: Arc<Scenario>,
     /// Services that do not affect each other run apart. An external policy scales a service of the first world.
     worlds: Vec<World>,
+    /// Runs the worlds that are on nodes.
+    cluster: Option<ClusterLoop>,
     engine: Engine,
 }
 
@@ -75,12 +81,14 @@ impl Simulation {
     /// checked the scenario against the policy.
     pub(crate) fn start(scenario: Arc<Scenario>, policy: Arc<Policy>, engine: Engine, seed: u64) -> Self {
         let counts = first_counts(&scenario, &policy, seed);
-        Self { worlds: World::all(&scenario, &policy, engine, seed, &counts), scenario, engine }
+        let mut cluster = scenario.nodes.as_ref().map(|spec| Cluster::new(&scenario, spec, &policy.nodes, seed));
+        let worlds = World::all((&scenario, &policy), engine, seed, &counts, cluster.as_mut());
+        Self { cluster: cluster.map(|cluster| ClusterLoop::new(cluster, &worlds)), worlds, scenario, engine }
     }
 
     /// The simulated time.
     pub fn now(&self) -> Time {
-        self.worlds[0].now
+        self.cluster.as_ref().filter(|_| self.worlds[0].is_on_nodes).map_or(self.worlds[0].now, |cluster| cluster.now)
     }
 
     /// Runs until the next decision of an external policy, or to the end.
@@ -115,6 +123,11 @@ impl Simulation {
     /// run, with that part's fraction of the whole.
     pub(crate) fn run(mut self, observers: &mut dyn Observers, progress: &dyn Fn(f64)) -> Result<Outcome> {
         self.worlds.iter_mut().for_each(|world| world.start_observing(observers));
+        if let Some(ClusterLoop { cluster, .. }) = &mut self.cluster
+            && observers.of(ServiceId::FIRST).is_some_and(|observer| observer.reads_cluster())
+        {
+            cluster.log = Some(ClusterLog::new(&self.scenario));
+        }
         // A run of the flow engine is over before a progress bar could move.
         let parts = if self.engine == Engine::Flow { 1 } else { 1000 };
         let length = self.scenario.timing.end.since_start();
@@ -129,7 +142,14 @@ impl Simulation {
         }
         let mut services = Vec::from_iter(self.worlds.into_iter().flat_map(World::into_outcomes));
         services.sort_by_key(|(id, _)| id.0);
-        Ok(Outcome::new(&self.scenario, services.into_iter().map(|(_, outcome)| outcome).collect()))
+        let cluster = self.cluster.map(|ClusterLoop { mut cluster, .. }| {
+            let end = self.scenario.timing.end;
+            if let Some((log, observer)) = cluster.log.take().zip(observers.of(ServiceId::FIRST)) {
+                observer.cluster(&log.finish(end));
+            }
+            cluster.into_outcome(end)
+        });
+        Ok(Outcome::new(&self.scenario, services.into_iter().map(|(_, outcome)| outcome).collect(), cluster))
     }
 
     /// Runs to the end for the observers alone, which saves working out the measures.
@@ -139,8 +159,11 @@ impl Simulation {
     }
 
     fn run_observed_until(&mut self, time: Time, observers: &mut dyn Observers) -> Result<Pause<'_>> {
+        self.cluster.iter_mut().for_each(|cluster| cluster.run_until(time, &mut self.worlds, observers));
         let interrupted = self.worlds.iter_mut().position(|world| {
-            world.run_until(time, observers);
+            if !world.is_on_nodes {
+                world.run_until(time, observers);
+            }
             world.is_interrupted()
         });
         let is_finished = self.worlds.iter().all(|world| world.now >= world.end());

@@ -1,4 +1,4 @@
-//! The event loop: a clock, the services, their traffic and the cluster.
+//! The event loop: a clock, the services and their traffic.
 //!
 //! An instant has six phases. Each runs for all services, callers first, before the next begins.
 //!
@@ -8,19 +8,19 @@
 //! 4. The services' controllers decide, and each decision is applied at once.
 //! 5. The node autoscaler decides.
 //! 6. Traffic advances to the next instant.
+//!
+//! A world that is on nodes has its phases run by a [`super::cluster_loop::ClusterLoop`].
 
 use std::sync::Arc;
 
 use super::call_group::CallGroup;
 use super::cluster::Cluster;
-use super::connection_pools::ConnectionLimits;
 use super::couplings::Couplings;
 use super::engine::Engine;
-use super::service::initial::InitialState;
+use super::service::initial::GroupPlan;
 use super::service::view::View;
 use super::service::{Context, Service, Starting};
 use super::stream_job::StreamJob;
-use super::topology::Topology;
 use super::traffic::Step;
 use super::{flow, request};
 use crate::measure::outcome::ServiceOutcome;
@@ -49,7 +49,10 @@ pub(super) struct World {
     groups: Vec<CallGroup>,
     couplings: Option<Couplings>,
     stream_jobs: Vec<StreamJob>,
-    cluster: Option<Cluster>,
+    /// Whether any of the services runs on the cluster.
+    pub is_on_nodes: bool,
+    /// On nodes: the latest time for the next instant, as far as metrics and controllers go.
+    until: Time,
     is_measuring: bool,
     /// Where to resume. Present only while a controller has interrupted the run in phase 4.
     resume_at: Option<ResumePoint>,
@@ -66,11 +69,18 @@ struct ResumePoint {
 
 impl World {
     /// The worlds of a scenario at t = 0, that of its first service first. `policy` must have a part for every service,
-    /// and `counts` a replica count.
-    pub fn all(scenario: &Arc<Scenario>, policy: &Arc<Policy>, engine: Engine, seed: u64, counts: &[u32]) -> Vec<Self> {
-        let groups = scenario.graph.groups();
-        let start = |groups: &[Vec<ServiceId>]| {
-            let mut world = Self {
+    /// and `counts` a replica count. The first pods are placed on `cluster`, if the scenario has one.
+    pub fn all(
+        (scenario, policy): (&Arc<Scenario>, &Arc<Policy>),
+        engine: Engine,
+        seed: u64,
+        counts: &[u32],
+        cluster: Option<&mut Cluster>,
+    ) -> Vec<Self> {
+        let plans = GroupPlan::all(scenario, counts, seed, cluster);
+        let (mut plans, mut worlds) = (plans.into_iter().peekable(), Vec::new());
+        while plans.peek().is_some() {
+            let world = worlds.push_mut(Self {
                 scenario: Arc::clone(scenario),
                 policy: Arc::clone(policy),
                 seed,
@@ -79,33 +89,31 @@ impl World {
                 groups: Vec::new(),
                 couplings: None,
                 stream_jobs: Vec::new(),
-                cluster: None,
+                is_on_nodes: false,
+                until: Time::ZERO,
                 is_measuring: false,
                 resume_at: None,
-            };
-            groups.iter().for_each(|ids| world.add_group(ids, engine, counts));
-            world
-        };
-        groups.chunks(if scenario.has_neighbour() { 2 } else { 1 }).map(start).collect()
+            });
+            plans
+                .by_ref()
+                .take(if scenario.has_neighbour() { 2 } else { 1 })
+                .for_each(|it| world.add_group(it, engine));
+        }
+        worlds
     }
 
     /// Adds the services of one call group, in the steady state of their initial load.
-    fn add_group(&mut self, ids: &[ServiceId], engine: Engine, counts: &[u32]) {
-        let Self { scenario, policy, seed, cluster, .. } = self;
-        let topology = Arc::new(Topology::new(scenario, ids));
-        let connection_limits = ConnectionLimits::of(&topology);
-        let initial = InitialState::of_group(scenario, ids, counts, *seed, &connection_limits);
-        if let Some((&id, initial)) = ids.iter().zip(&initial).find(|(id, _)| scenario.service(**id).runs_on_nodes) {
-            *cluster = Cluster::new(scenario, &policy.nodes, *seed, id, initial.ready);
-        }
+    fn add_group(&mut self, GroupPlan { ids, topology, connection_limits, initial }: GroupPlan, engine: Engine) {
+        let Self { scenario, policy, seed, .. } = self;
+        self.is_on_nodes |= ids.iter().any(|&id| scenario.service(id).runs_on_nodes());
         let mut traffic = match engine {
             Engine::Flow => flow::traffic(scenario, &topology, *seed),
             Engine::Request => request::traffic(scenario, policy, &topology, *seed),
         };
-        let mut starting = Vec::from_iter(ids.iter().zip(initial).enumerate().map(|(member, (&id, initial))| {
-            let nodes = cluster.as_mut().filter(|cluster| cluster.tenant == id).map(|cluster| &mut cluster.nodes);
-            Starting::new(scenario, id, *seed, initial, traffic.service_mut(member), nodes)
-        }));
+        let mut starting =
+            Vec::from_iter(ids.iter().zip(initial).enumerate().map(|(member, (&id, initial))| {
+                Starting::new(scenario, id, *seed, initial, traffic.service_mut(member))
+            }));
         if engine == Engine::Flow && ids.len() > FEW_SERVICES {
             starting.iter_mut().for_each(Starting::round_cold_starts);
         }
@@ -113,8 +121,7 @@ impl World {
         traffic.init_steady_state(&Vec::from_iter(starting.iter().map(|service| service.factors)), &mut steps);
         let group = self.groups.push_mut(CallGroup::new(topology, traffic));
         for (member, (starting, step)) in starting.into_iter().zip(steps).enumerate() {
-            let nodes = cluster.as_ref().filter(|cluster| cluster.tenant == ids[member]).map(|cluster| &cluster.nodes);
-            self.services.push(Service::new((scenario, policy), starting, step, (group, member), nodes));
+            self.services.push(Service::new((scenario, policy), starting, step, (group, member)));
         }
         if ids.len() > 1 {
             self.stream_jobs = StreamJob::all(scenario, &self.services);
@@ -139,17 +146,13 @@ impl World {
     /// cuts a step short, because the results of the flow engine depend on where steps end.
     pub fn run_until(&mut self, stop: Time, observers: &mut dyn Observers) {
         if let Some(resume_at) = self.resume_at {
-            self.resume_at = self.phases(observers).resume(resume_at).err();
+            self.resume_at = self.phases(None, observers).resume(resume_at).err();
         }
         while self.resume_at.is_none() && self.now < stop.min(self.end()) {
-            let measure_from = self.scenario.timing.measure_from;
-            if !self.is_measuring && self.now >= measure_from {
-                self.start_measuring();
-            }
-            let horizon = if self.is_measuring { self.end() } else { measure_from };
+            let horizon = self.start_measuring_if_due();
             self.resume_at = match self.services.len() {
                 1 => self.run_one_service(stop.min(horizon), horizon, observers).err(),
-                _ => self.phases(observers).run(stop.min(horizon), horizon).err(),
+                _ => self.phases(None, observers).run(stop.min(horizon), horizon).err(),
             };
         }
     }
@@ -157,7 +160,7 @@ impl World {
     /// [`Phases::run`] specialised for one service. Slices of length 1 let the compiler drop the loops over services.
     #[inline(never)]
     fn run_one_service(&mut self, stop: Time, horizon: Time, observers: &mut dyn Observers) -> Result<(), ResumePoint> {
-        let phases = self.phases(observers);
+        let phases = self.phases(None, observers);
         Phases {
             services: &mut phases.services[..1],
             groups: &mut phases.groups[..1],
@@ -166,6 +169,49 @@ impl World {
             ..phases
         }
         .run(stop, horizon)
+    }
+
+    pub fn service_ids(&self) -> impl Iterator<Item = ServiceId> {
+        self.services.iter().map(|service| service.id)
+    }
+
+    /// On nodes: when something is next due.
+    pub fn next_instant(&self) -> Time {
+        self.services.iter().fold(self.until, |until, service| until.min(service.next_event))
+    }
+
+    /// On nodes: phase 6, up to a time that is no later than [`Self::next_instant`].
+    pub fn catch_up(&mut self, now: Time, observers: &mut dyn Observers) {
+        while self.now < now {
+            self.phases(None, observers).advance_traffic(now);
+        }
+    }
+
+    /// On nodes: phases 1 and 2.
+    pub fn begin_instant(&mut self, cluster: &mut Cluster, observers: &mut dyn Observers) {
+        self.until = self.start_measuring_if_due().min(self.now + MAX_STEP);
+        self.phases(Some(cluster), observers).process_due_events();
+    }
+
+    /// On nodes: phases 3 and 4, or the rest of them after an interrupt.
+    pub fn decide(&mut self, cluster: &mut Cluster, observers: &mut dyn Observers) {
+        let (until, resume_at) = (self.until, self.resume_at);
+        let mut phases = self.phases(Some(cluster), observers);
+        let until = match resume_at {
+            Some(resume_at) => phases.apply_actions(resume_at).map(|()| resume_at.until),
+            None => Ok(phases.sample_metrics(until)),
+        };
+        let until = until.and_then(|until| phases.decide(until));
+        (self.until, self.resume_at) = (until.unwrap_or(self.now), until.err());
+    }
+
+    /// On nodes: lets a service act on what the cluster has told it.
+    pub fn wake(&mut self, id: ServiceId, cluster: &mut Cluster, observers: &mut dyn Observers) {
+        if let Some(index) = self.services.iter().position(|service| service.id == id) {
+            let mut phases = self.phases(Some(cluster), observers);
+            let (service, mut context) = phases.split(index);
+            service.process_due_events(&mut context);
+        }
     }
 
     pub fn is_interrupted(&self) -> bool {
@@ -188,6 +234,14 @@ impl World {
         measured.map(outcome).collect()
     }
 
+    /// Returns the time that no step may cross: when measuring starts, or else the end.
+    fn start_measuring_if_due(&mut self) -> Time {
+        if !self.is_measuring && self.now >= self.scenario.timing.measure_from {
+            self.start_measuring();
+        }
+        if self.is_measuring { self.end() } else { self.scenario.timing.measure_from }
+    }
+
     fn start_measuring(&mut self) {
         self.is_measuring = true;
         for (index, service) in self.services.iter_mut().enumerate() {
@@ -199,8 +253,8 @@ impl World {
     }
 
     #[inline(always)]
-    fn phases<'a>(&'a mut self, observers: &'a mut dyn Observers) -> Phases<'a> {
-        let Self { now, services, groups, couplings, stream_jobs, cluster, .. } = self;
+    fn phases<'a>(&'a mut self, cluster: Option<&'a mut Cluster>, observers: &'a mut dyn Observers) -> Phases<'a> {
+        let Self { now, services, groups, couplings, stream_jobs, .. } = self;
         Phases { now, services, groups, couplings: couplings.as_mut(), stream_jobs, cluster, observers }
     }
 }
@@ -218,7 +272,7 @@ struct Phases<'a> {
     groups: &'a mut [CallGroup],
     couplings: Option<&'a mut Couplings>,
     stream_jobs: &'a [StreamJob],
-    cluster: &'a mut Option<Cluster>,
+    cluster: Option<&'a mut Cluster>,
     observers: &'a mut dyn Observers,
 }
 
@@ -241,12 +295,18 @@ impl Phases<'_> {
         self.finish_instant(resume_at.until)
     }
 
-    /// Phases 4 to 6.
+    /// Phase 4. Returns `until`, or when a controller is next due if that is sooner.
     #[inline(always)]
-    fn finish_instant(&mut self, until: Time) -> Result<(), ResumePoint> {
+    fn decide(&mut self, until: Time) -> Result<Time, ResumePoint> {
         let until = self.wake_controllers(until)?;
         self.rescale_stream_jobs();
-        let until = self.wake_node_autoscaler(until);
+        Ok(until)
+    }
+
+    /// Phases 4 and 6.
+    #[inline(always)]
+    fn finish_instant(&mut self, until: Time) -> Result<(), ResumePoint> {
+        let until = self.decide(until)?;
         self.advance_traffic(self.services.iter().fold(until, |until, service| until.min(service.next_event)));
         Ok(())
     }
@@ -327,22 +387,6 @@ impl Phases<'_> {
         }
     }
 
-    /// Phase 5: wakes the node autoscaler if due. Returns `until`, or when the autoscaler is next due if sooner.
-    #[inline(always)]
-    fn wake_node_autoscaler(&mut self, until: Time) -> Time {
-        let Some(cluster) = self.cluster else { return until };
-        if cluster.due <= *self.now
-            && let Some(tenant) = self.services.iter().position(|service| service.id == cluster.tenant)
-        {
-            self.services[tenant].wake_node_autoscaler(*self.now, cluster);
-            let (service, mut context) = self.split(tenant);
-            if !service.actions.is_empty() {
-                service.apply_actions(&mut context);
-            }
-        }
-        self.cluster.as_ref().map_or(until, |cluster| until.min(cluster.due))
-    }
-
     /// Phase 6: advances traffic. With one group, the end of each step is an instant. Several groups each take as many
     /// steps as they need to reach `until`.
     #[inline(always)]
@@ -373,7 +417,8 @@ impl Phases<'_> {
             self.services[index].set_connection_room(room.replicas);
         }
         let (service, group) = (&mut self.services[index], group_of(index, self.groups));
-        let cluster = self.cluster.as_mut().filter(|cluster| cluster.tenant == service.id);
+        let cluster =
+            self.cluster.as_deref_mut().filter(|_| service.runs_on_nodes()).map(|cluster| (cluster, service.id));
         (service, Context { now: *self.now, group: &mut self.groups[group], cluster, observers: self.observers })
     }
 }

@@ -172,10 +172,14 @@ impl CaseResult {
     }
 
     fn pool_at_limit(&self) -> Option<Caveat> {
-        let pool = self.case.scenario().nodes.as_ref().filter(|_| self.case.scenario().primary().runs_on_nodes)?;
+        let (cluster, policy) = (self.case.scenario().nodes.as_ref()?, &self.case.policy().nodes);
         let nodes = self.runs.mean(Measure::PeakNodes)?.round() as u32;
         let seconds = self.runs.mean(Measure::UnplacedSeconds).filter(|&seconds| seconds > 0.0)?;
-        self.case.policy().nodes.is_at_limit(pool, nodes).then_some(Caveat::NodePoolAtLimit { nodes, seconds })
+        let scaled = (0..cluster.pools.len()).filter(|&pool| policy.scales(cluster, pool));
+        let is_at_limit = nodes >= scaled.map(|pool| cluster.pools[pool].limits.nodes).sum();
+        // Pods also wait in pools that are within their limits, while lost nodes are replaced.
+        (is_at_limit && self.runs.or_zero(Measure::NodesLost) == 0.0)
+            .then_some(Caveat::NodePoolAtLimit { nodes, seconds })
     }
 
     fn backlog_at_end(&self) -> Option<Caveat> {

@@ -21,7 +21,7 @@ use crate::measure::Measure;
 use crate::measure::verdict::Verdict;
 use crate::scenario::Scenario;
 use crate::scenario::call::Call;
-use crate::scenario::fault::{Fault, FaultKind};
+use crate::scenario::fault::{Fault, FaultKind, Victims};
 use crate::scenario::metrics::Signal;
 use crate::scenario::slo::Slo;
 use crate::scenario::timing::Timing;
@@ -61,6 +61,7 @@ pub(crate) struct ScenarioSummary {
     pub keeps_backlog: bool,
     /// The mean time of a request, with its calls, when no service is busy.
     pub service_seconds: f64,
+    /// Whether the service has nodes to itself.
     pub has_nodes: bool,
     /// When each fault is active. The range of a single crash is empty.
     pub faults: Vec<Range<Time>>,
@@ -199,6 +200,7 @@ impl ScenarioSummary {
     fn of(scenario: &Scenario) -> Self {
         let active = |fault: &Fault| match fault.kind {
             FaultKind::Crash { .. } => fault.from..fault.from,
+            _ if matches!(fault.kind.victims(), Some(Victims::Share(_))) => fault.from..fault.from,
             _ => fault.from..fault.until,
         };
         Self {
@@ -213,7 +215,7 @@ impl ScenarioSummary {
             currency: scenario.prices.currency.clone(),
             keeps_backlog: scenario.primary().workload.as_queue().is_some(),
             service_seconds: scenario.primary().idle_seconds(),
-            has_nodes: scenario.primary().runs_on_nodes,
+            has_nodes: scenario.primary().runs_on_nodes() && !scenario.names_services,
             faults: scenario.faults.iter().map(active).collect(),
         }
     }
@@ -280,7 +282,6 @@ mod tests {
     use crate::error::WithNotes;
     use crate::measure::record::Removal;
     use crate::measure::rescale_log::Rescale;
-    use crate::measure::timeline::Timeline;
     use crate::study::case::RunOptions;
     use crate::study::recording::DecisionRow;
     use crate::{Engine, Policy, Setup};
@@ -291,7 +292,7 @@ mod tests {
         fn decision(&mut self, _: &DecisionRow) {}
         fn removal(&mut self, _: &Removal) {}
         fn rescale(&mut self, _: &Rescale) {}
-        fn finish(self, _: &Timeline) -> io::Result<()> {
+        fn finish(self, _: &Recording) -> io::Result<()> {
             Ok(())
         }
     }

@@ -3,11 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::measure::{Measure, Measures};
+use crate::scenario::resources::GIB_PER_CORE;
 use crate::scenario::service_id::ServiceId;
 use crate::setup::Setup;
-
-/// Without prices, a core counts as much as this many GiB of memory, which is about the ratio of cloud prices.
-pub(crate) const GIB_PER_CORE: f64 = 8.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CostBasis {
@@ -35,7 +33,7 @@ impl CostBasis {
         let difference = |setup: &Setup, id: ServiceId| {
             let (service, first_pod) = (setup.scenario().service(id), scenario.service(id).workload.requests());
             match service.workload.requests() {
-                _ if service.runs_on_nodes => Resource::Machines,
+                _ if service.runs_on_nodes() => Resource::Machines,
                 _ if setup.policy().services[id.0].needs.vpa_limit_mode.is_some() => Resource::CoresAndMemory,
                 // An hour of one service's replica is not worth that of another size.
                 pod if pod == first_pod && pod == scenario.primary().workload.requests() => Resource::Machines,
@@ -47,6 +45,7 @@ impl CostBasis {
         let resource = differences.max().unwrap_or_default();
         // The price of a machine-hour follows a replica's CPU request, and says nothing of its memory.
         let is_money = scenario.prices.resources.is_some()
+            || (scenario.has_node_prices() && scenario.services.iter().all(|it| it.runs_on_nodes() || it.is_external))
             || (scenario.prices.machine.is_some() && resource < Resource::CoresAndMemory);
         Self { is_money, resource }
     }

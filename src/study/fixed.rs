@@ -25,10 +25,12 @@ pub(super) fn make_fixed(scenario: &mut Scenario, policy: &mut Policy, counts: &
 pub(super) fn start_with(scenario: &mut Scenario, id: ServiceId, replicas: u32) {
     let service = scenario.service_mut(id);
     service.workload.replicas = Some(replicas);
-    let (pod, runs_on_nodes) = (service.workload.requests(), service.runs_on_nodes);
-    if let Some(pool) = scenario.nodes.as_mut().filter(|_| runs_on_nodes) {
-        let needed = pool.nodes_for(replicas, pod).min(pool.max);
-        pool.count = pool.count.map(|count| count.max(needed));
+    let (pod, placement) = (service.workload.requests(), service.placement.clone());
+    let Some(cluster) = &mut scenario.nodes else { return };
+    if let Some((pool, room)) = placement.first_type(cluster).map(|it| (it.pool, it.allocatable())) {
+        let (pool, needed) =
+            (&mut cluster.pools[pool], u64::from(replicas).div_ceil(pod.count_fitting_in(room).max(1)));
+        pool.count = pool.count.map(|count| count.max((needed as u32).min(pool.limits.nodes)));
     }
 }
 

@@ -61,7 +61,7 @@ impl Oracle {
             .collect();
         let counts = (0..peaks.len()).filter_map(|index| trailing_max[index..index + hold_slots].iter().copied().min());
         let node_startup =
-            scenario.nodes.as_ref().map_or(Span::ZERO, |nodes| nodes.boot.p95_until_warm() + nodes.image_pull);
+            scenario.primary_node_type().map_or(Span::ZERO, |nodes| nodes.boot.p95_until_warm() + nodes.image_pull);
         let lead_time = node_startup + service.cold_start.p95_until_warm();
         Schedule { counts: counts.collect(), slot_length, lead_time }
     }

@@ -40,7 +40,7 @@ impl ReactionTime {
             delivery: quickest.delay,
             deciding: policy.primary().summary.interval,
             scale_up_delay: policy.primary().summary.scale_up_delay,
-            new_node: scenario.nodes.as_ref().map_or(Span::ZERO, |nodes| nodes.boot.typical() + nodes.image_pull),
+            new_node: scenario.primary_node_type().map_or(Span::ZERO, |nodes| nodes.boot.typical() + nodes.image_pull),
             cold_start: scenario.primary().cold_start.typical(),
             settling: pause.unwrap_or_default()
                 + scenario.primary().cold_start.warmup.map_or(Span::ZERO, |it| it.time / 2),

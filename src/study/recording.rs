@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::case::{Case, Progress};
 use crate::error::Result;
 use crate::measure::Measures;
+use crate::measure::cluster_log::ClusterLog;
 use crate::measure::record::{FleetStatus, Observer, Removal, StepTraffic};
 use crate::measure::rescale_log::{Rescale, RescaleLog};
 use crate::measure::timeline::Timeline;
@@ -29,6 +30,9 @@ pub(crate) struct Recording {
     pub changes: Vec<DecisionRow>,
     /// The first changes of a stream job's width.
     pub rescales: Vec<Rescale>,
+    /// Only the first service has this, and only on a scenario with nodes.
+    #[serde(skip)]
+    pub cluster: Option<ClusterLog>,
 }
 
 /// A decision, with the fleet as the decision found it.
@@ -53,7 +57,7 @@ pub(crate) trait RunLog {
     fn rescale(&mut self, rescale: &Rescale);
 
     /// Ends the log of a run that has succeeded, and reports any failure to write it.
-    fn finish(self, timeline: &Timeline) -> io::Result<()>;
+    fn finish(self, recording: &Recording) -> io::Result<()>;
 }
 
 impl Recording {
@@ -72,7 +76,7 @@ pub(super) fn record(
     let mut recorders = Vec::from_iter(scenario.services.iter().zip(logs).map(|(service, log)| {
         let timeline = Timeline::new(Time::ZERO..scenario.timing.end);
         Recorder {
-            recording: Recording { timeline, incident: None, changes: Vec::new(), rescales: Vec::new() },
+            recording: Recording { timeline, incident: None, changes: Vec::new(), rescales: Vec::new(), cluster: None },
             rescales: service.workload.state().map(|_| RescaleLog::new(service.workload.per_machine)),
             log,
         }
@@ -91,7 +95,7 @@ struct Recorder<Log> {
 impl<Log: RunLog> Recorder<Log> {
     fn finish(mut self) -> io::Result<Recording> {
         self.add_rescale(self.rescales.as_ref().and_then(RescaleLog::last));
-        self.log.finish(&self.recording.timeline).map(|()| self.recording)
+        self.log.finish(&self.recording).map(|()| self.recording)
     }
 
     fn add_rescale(&mut self, rescale: Option<Rescale>) {
@@ -144,5 +148,13 @@ impl<Log: RunLog> Observer for Recorder<Log> {
 
     fn reads_explanations(&self) -> bool {
         true
+    }
+
+    fn reads_cluster(&self) -> bool {
+        true
+    }
+
+    fn cluster(&mut self, log: &ClusterLog) {
+        self.recording.cluster = Some(log.clone());
     }
 }

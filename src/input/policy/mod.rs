@@ -7,6 +7,7 @@ mod guard;
 pub(super) mod lifecycle;
 mod minimum;
 mod nodes;
+mod placement;
 mod removal;
 mod rules;
 pub(super) mod schedule;
@@ -265,11 +266,17 @@ fn native_policy(file: &Table<'_>) -> Result<ServicePolicy> {
 pub(super) fn read(file: &Table<'_>, name: &str) -> Result<Policy> {
     file.notes.add(Diagnostic::input(file.place));
     let named = file.get("service");
-    let (mut services, mut nodes) = (Vec::new(), NodePolicy::DEFAULT);
-    if named.is_none() || file.entries.iter().any(|entry| entry.key != "service" && entry.key != "description") {
+    let mut services = Vec::new();
+    let mut nodes;
+    let is_of_no_service =
+        |entry: &Entry| ["service", "description", "nodes", "node_pool"].contains(&entry.key.as_str());
+    if named.is_some() && file.entries.iter().all(is_of_no_service) {
+        nodes = nodes::read(file)?;
+    } else {
         let policy;
         (policy, nodes) = service_policy(file)?;
-        services.push(policy);
+        let applies_to = if file.entries.iter().all(is_of_no_service) { Selector::First } else { Selector::Implied };
+        services.push(ServicePolicy { applies_to, ..policy });
         let neighbour = ("neighbour", "The policy of the scenario's second service.");
         services.extend(file.optional(neighbour, |value| value.table(native_policy))?);
     }
@@ -314,7 +321,10 @@ fn service_policy(file: &Table<'_>) -> Result<(ServicePolicy, NodePolicy)> {
     let mut policy = match () {
         () if has("kind") => minimum::read(file, platforms::read_manifest(file, deployment)?)?,
         () if aws::is_aws(file.entries) => minimum::read(file, aws::read(file)?)?,
-        () if ["vpa", "vertical", "node_pool"].into_iter().any(has) && !has("max") && !has("rule") => {
+        () if ["vpa", "vertical", "node_pool", "placement", "nodes", "disruption_budget"].into_iter().any(has)
+            && !has("max")
+            && !has("rule") =>
+        {
             unscaled_policy(deployment)?
         }
         () => native_policy(file)?,
@@ -330,7 +340,8 @@ fn service_policy(file: &Table<'_>) -> Result<(ServicePolicy, NodePolicy)> {
             value.table(read_guard)
         })?
         .flatten();
-    let nodes = nodes::read(file, deployment)?;
+    let nodes = nodes::read(file)?;
+    placement::read(file, deployment, &mut policy.needs.placement)?;
     policy.removal.disruption_budget = disruption_budget::read(file)?;
     related_objects::warn_of_unread(file);
     if let Some(rules) = vertical {

@@ -8,7 +8,7 @@ use crate::input::doc::names::path_within;
 use crate::input::doc::node::{ConfigNode, Data, Entry};
 
 /// The keys that a scenario takes from the base of one of its services, unless it has them itself.
-const DEFAULTS_FOR_THE_RUN: [&str; 2] = ["duration", "start"];
+const DEFAULTS_FOR_THE_RUN: [&str; 3] = ["duration", "start", "zones"];
 
 /// Like those, but the bases must agree on them, since they would apply to the other services too.
 const PRICES: [&str; 3] = ["price", "prices", "currency"];
@@ -94,7 +94,7 @@ fn open_base(table: &mut ConfigNode, folder: &Path, files: &mut Vec<SourceSpan>)
 /// Leaves in `base` only what describes the service `name`. Its faults, its uncertain keys and the services that it
 /// calls move to `root`, where those services are called `name-OTHER`.
 fn move_to_top_level(base: &mut ConfigNode, name: &str, root: &mut ConfigNode) -> Result<()> {
-    if let Some(table) = base.get("nodes").or(base.get("neighbour")) {
+    if let Some(table) = base.get("nodes").or(base.get("node_pool")).or(base.get("neighbour")) {
         let cause = format!("the base of `{name}` has a table that a named service cannot have");
         return Err(table.place.error(cause).remedy("use a base without it"));
     }

@@ -2,44 +2,51 @@
 
 use jiff::tz::TimeZone;
 
+use super::losses::{self, EVERY, SERVICE, ZONE, share};
 use super::service_name::service_named;
+use super::zones;
 use crate::error::{Result, listed};
 use crate::input::doc::table::Table;
 use crate::input::doc::value::Value;
 use crate::scenario::Scenario;
-use crate::scenario::fault::{Backoff, CreateMode, Fault, FaultKind, FaultTarget};
+use crate::scenario::fault::{Backoff, CreateMode, Fault, FaultKind, FaultTarget, Victims};
 use crate::scenario::metrics::Signal;
 use crate::scenario::service_id::ServiceId;
 use crate::scenario::timing::{Calendar, Timing};
+use crate::scenario::zones::Zones;
 use crate::setup::limits::check_tick_limit;
 use crate::units::{Span, Time};
 
-type KindReader = fn(&Table<'_>) -> Result<FaultKind>;
+type KindReader = fn(&Table<'_>, &Zones) -> Result<FaultKind>;
 
-const KINDS: [(&str, KindReader); 11] = [
-    ("create-failure", create_failure),
-    ("create-throttle", create_throttle),
-    ("quota", |table| {
+const KINDS: [(&str, KindReader); 14] = [
+    ("create-failure", |table, _| create_failure(table)),
+    ("create-throttle", |table, _| create_throttle(table)),
+    ("quota", |table, _| {
         Ok(FaultKind::Quota {
             replicas: table
                 .required(("replicas", "For `quota`: the most replicas that can exist."), "20")?
                 .replicas()?,
         })
     }),
-    ("delete-failure", |table| Ok(FaultKind::DeleteFailure { share: share(table)? })),
-    ("metrics-gap", metrics_gap),
-    ("load-dip", load_dip),
-    ("load-surge", |table| Ok(FaultKind::LoadSurge { factor: factor(table, "1.3")? })),
-    ("check-failure", |table| Ok(FaultKind::CheckFailure { share: share(table)? })),
-    ("slow-dependency", |table| Ok(FaultKind::SlowDependency { factor: factor(table, "4")? })),
-    ("broken", |table| Ok(FaultKind::Broken { share: share(table)? })),
-    ("crash", crash),
+    ("delete-failure", |table, _| Ok(FaultKind::DeleteFailure { share: share(table)? })),
+    ("metrics-gap", |table, _| metrics_gap(table)),
+    ("load-dip", |table, _| load_dip(table)),
+    ("load-surge", |table, _| Ok(FaultKind::LoadSurge { factor: factor(table, "1.3")? })),
+    ("check-failure", |table, _| Ok(FaultKind::CheckFailure { share: share(table)? })),
+    ("slow-dependency", |table, _| Ok(FaultKind::SlowDependency { factor: factor(table, "4")? })),
+    ("broken", |table, _| Ok(FaultKind::Broken { share: share(table)? })),
+    ("crash", |table, _| crash(table)),
+    ("zone-loss", losses::zone_loss),
+    ("node-loss", losses::node_loss),
+    ("spot-reclaim", losses::spot_reclaim),
 ];
 
 /// Reads a fault, and returns it once for each of its targets.
 pub(super) fn read(table: &Table<'_>, scenario: &Scenario) -> Result<Vec<Fault>> {
     let Timing { calendar, end, .. } = scenario.timing;
-    let kind = table.required(("kind", "What goes wrong."), "\"create-failure\"")?.choice(&KINDS)?(table)?;
+    let mut kind =
+        table.required(("kind", "What goes wrong."), "\"create-failure\"")?.choice(&KINDS)?(table, &scenario.zones)?;
     let from = table.with_default(
         ("from", "When the fault begins: a time since t = 0, or a calendar time."),
         "0s",
@@ -63,47 +70,67 @@ pub(super) fn read(table: &Table<'_>, scenario: &Scenario) -> Result<Vec<Fault>>
     if from >= end || until <= Time::ZERO {
         table.notes.warn(format!("a fault that starts at {from} falls outside the run, which ends at {end}"));
     }
-    if let FaultKind::Crashes { every } = kind {
+    if let (FaultKind::Crashes { every }, _) | (_, Some(Victims::Every(every))) = (kind.clone(), kind.victims()) {
         check_tick_limit(end.since_start(), every).map_err(|error| error.or_at(table.place))?;
     }
-    let affects_creates =
-        matches!(kind, FaultKind::CreateFailure { .. } | FaultKind::CreateThrottle { .. } | FaultKind::Quota { .. });
-    let of = ("of", "For a fault of creates: whether creates of replicas or of nodes fail.");
-    if affects_creates
-        && table.with_default(of, "replicas", |value| value.choice(&[("replicas", false), ("nodes", true)]))?
-    {
-        return Ok(vec![Fault { from, until, kind, target: FaultTarget::Nodes }]);
+    let targets = match kind {
+        FaultKind::MachineLoss { .. } | FaultKind::SpotReclaim { .. } => losses::targets(table, &kind, scenario)?,
+        FaultKind::CreateFailure { .. } | FaultKind::CreateThrottle { .. } | FaultKind::Quota { .. } => {
+            targets_of_creates(table, &mut kind, scenario)?
+        }
+        FaultKind::LoadDip { .. } | FaultKind::LoadSurge { .. } => services(table, scenario, true)?,
+        _ => services(table, scenario, false)?,
+    };
+    let mut faults = Vec::from_iter(targets.iter().map(|&target| Fault { from, until, kind: kind.clone(), target }));
+    let zones = scenario.zones.count();
+    if matches!(kind.victims(), Some(Victims::Zones(lost)) if lost.iter(zones).count() == zones) {
+        let kind = FaultKind::CreateFailure { share: 1.0, mode: CreateMode::Refuse };
+        faults.extend(targets.iter().map(|&target| Fault { from, until, kind: kind.clone(), target }));
     }
-    let alters_load = matches!(kind, FaultKind::LoadDip { .. } | FaultKind::LoadSurge { .. });
-    let services = services(table, scenario, alters_load)?.into_iter();
-    Ok(services.map(|id| Fault { from, until, kind: kind.clone(), target: FaultTarget::Service(id) }).collect())
+    Ok(faults)
+}
+
+/// Whose creates a fault strikes. A failure in some zones of a service that has no nodes fails that share of its creates.
+fn targets_of_creates(table: &Table<'_>, kind: &mut FaultKind, scenario: &Scenario) -> Result<Vec<FaultTarget>> {
+    let of = ("of", "For a fault of creates: whether creates of replicas or of nodes fail.");
+    let default = if losses::names_nodes(table, scenario) { "nodes" } else { "replicas" };
+    if table.with_default(of, default, |value| value.choice(&[("replicas", false), ("nodes", true)]))? {
+        let no_nodes = || table.place.error("`nodes` is missing").remedy("a fault is of nodes: add a `[nodes]` table");
+        let cluster = scenario.nodes.as_ref().ok_or_else(no_nodes)?;
+        return Ok(vec![FaultTarget::Nodes(losses::scope(table, cluster, &scenario.zones, false)?)]);
+    }
+    match (kind, table.get(ZONE)) {
+        _ if default == "nodes" => {
+            return Err(table.error("of", "must be `nodes`, since the fault names some").remedy("remove it"));
+        }
+        (FaultKind::CreateFailure { share, .. }, Some(list)) => {
+            let count = scenario.zones.count();
+            *share *= zones::named(&list, &scenario.zones)?.iter(count).count() as f64 / count as f64;
+        }
+        (_, Some(zone)) => return Err(zone.error("needs nodes, except in a `create-failure`").remedy("remove it")),
+        _ => {}
+    }
+    services(table, scenario, false)
 }
 
 /// The services that a fault strikes.
-fn services(table: &Table<'_>, scenario: &Scenario, alters_load: bool) -> Result<Vec<ServiceId>> {
+fn services(table: &Table<'_>, scenario: &Scenario, alters_load: bool) -> Result<Vec<FaultTarget>> {
     let has_clients = |id: &ServiceId| scenario.service(*id).has_clients();
-    let named = table.optional(
-        ("service", "The service that the fault strikes. A change of load strikes all clients by default."),
-        |value| service_named(scenario, value.text()?, &value.node.place),
-    )?;
+    let named = table.optional(SERVICE, |value| service_named(scenario, value.text()?, &value.node.place))?;
     match named {
         Some(id) if alters_load && !has_clients(&id) => Err(table
             .error("service", "has no `load` of its own for the fault to change")
             .remedy("name the service that its clients call, or remove `service` to change the load of all")),
-        Some(id) => Ok(vec![id]),
-        None if alters_load => Ok(scenario.service_ids().filter(has_clients).collect()),
-        None if scenario.has_top_level_service || scenario.services.len() == 1 => Ok(vec![ServiceId::FIRST]),
+        Some(id) => Ok(vec![FaultTarget::Service(id)]),
+        None if alters_load => Ok(scenario.service_ids().filter(has_clients).map(FaultTarget::Service).collect()),
+        None if scenario.has_top_level_service || scenario.services.len() == 1 => {
+            Ok(vec![FaultTarget::Service(ServiceId::FIRST)])
+        }
         None => {
             let names = Vec::from_iter(scenario.services.iter().map(|service| &service.name));
             Err(table.missing("service", format!("say which service the fault strikes, of {}", listed(&names))))
         }
     }
-}
-
-fn share(table: &Table<'_>) -> Result<f64> {
-    table.with_default(("share", "The share of the creates, replicas or load that the fault hits."), 1, |value| {
-        value.share()
-    })
 }
 
 fn create_failure(table: &Table<'_>) -> Result<FaultKind> {
@@ -165,7 +192,7 @@ fn factor(table: &Table<'_>, example: &str) -> Result<f64> {
 }
 
 fn crash(table: &Table<'_>) -> Result<FaultKind> {
-    match table.optional(("every", "For `crash`: the mean time between repeated crashes."), Value::period)? {
+    match table.optional(EVERY, Value::period)? {
         Some(every) => Ok(FaultKind::Crashes { every }),
         None => Ok(FaultKind::Crash { share: share(table)? }),
     }

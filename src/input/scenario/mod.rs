@@ -6,6 +6,7 @@ mod cold_start;
 mod faults;
 mod health;
 mod load;
+mod losses;
 mod metrics;
 mod nodes;
 mod prices;
@@ -16,6 +17,7 @@ mod state;
 mod throughput;
 mod uncertainty;
 mod workload;
+mod zones;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -38,7 +40,7 @@ use crate::error::{Diagnostic, Result, SourceSpan, WithNotes};
 use crate::random::fingerprint;
 use crate::scenario::Scenario;
 use crate::scenario::call_graph::CallGraph;
-use crate::scenario::fault::FaultTarget;
+use crate::scenario::cluster::ClusterSpec;
 use crate::scenario::service::ServiceSpec;
 use crate::scenario::service_id::ServiceId;
 use crate::scenario::timing::{Calendar, Timing};
@@ -165,14 +167,10 @@ impl ScenarioFile {
         // This does not ask for the key, so that a schema describes the top-level tables first.
         let names_services = file.entries.iter().any(|entry| entry.key == "service");
         let has_top_level_service = !names_services || file.get("workload").or(file.get("load")).is_some();
-        let mut services = self.services(file, has_top_level_service)?;
+        let (zones, prices) = (zones::read(file)?, prices::read(file, nodes::has_any(file))?);
+        let nodes = nodes::read(file, &zones, &prices)?;
+        let services = self.services(file, has_top_level_service, nodes.as_ref())?;
         let timing = timing(file, &services)?;
-        let nodes =
-            file.optional(("nodes", "The machines that replicas are placed on."), |value| value.table(nodes::read))?;
-        if nodes.is_some() {
-            check_tenant(file, &services[0].spec, has_top_level_service)?;
-            services[0].spec.runs_on_nodes = true;
-        }
         let (specs, calls): (Vec<_>, Vec<_>) = services.into_iter().map(|it| (Arc::new(it.spec), it.calls)).unzip();
         let mut scenario = Scenario {
             name: self.name.clone(),
@@ -183,16 +181,15 @@ impl ScenarioFile {
             has_top_level_service,
             focus: ServiceId(specs.iter().position(|spec| spec.has_clients()).unwrap_or(0)),
             services: specs,
-            prices: prices::read(file, nodes.is_some())?,
+            prices,
+            zones,
             nodes,
             faults: Vec::new(),
             draws: Vec::new(),
         };
         let read_fault = |fault: &Table<'_>| faults::read(fault, &scenario);
         scenario.faults = file.each(("fault", "Things that go wrong during the run."), read_fault)?.concat();
-        if scenario.nodes.is_none() && scenario.faults.iter().any(|fault| fault.target == FaultTarget::Nodes) {
-            return Err(file.missing("nodes", "a fault is of nodes: add a `[nodes]` table"));
-        }
+        check_nodes(file, &scenario)?;
         scenario.services.extend(self.neighbour(file, &scenario)?.map(Arc::new));
         scenario.set_graph(calls::graph(&scenario, &calls)?);
         check_all_are_used(file, &scenario)?;
@@ -203,7 +200,12 @@ impl ScenarioFile {
     }
 
     /// Reads the top-level service, if there is one, and then the named ones. There is at least one.
-    fn services(&self, file: &Table<'_>, has_top_level_service: bool) -> Result<Vec<WrittenService>> {
+    fn services(
+        &self,
+        file: &Table<'_>,
+        has_top_level_service: bool,
+        cluster: Option<&ClusterSpec>,
+    ) -> Result<Vec<WrittenService>> {
         let find_calendar = || calendar(file, load::start_of_traces(file, &self.folder, &self.traces)?);
         let read_load = |table: &Table<'_>| load::read(table, &self.folder, &self.traces, &find_calendar);
         let mut services = Vec::new();
@@ -212,13 +214,17 @@ impl ScenarioFile {
             if load.components.is_empty() && file.get("service").is_none() {
                 return Err(load::missing(file));
             }
-            services.push(WrittenService { spec: service::top_level(file, &load)?, calls: calls::read(file)?, load });
+            services.push(WrittenService {
+                spec: service::top_level(file, &load, cluster)?,
+                calls: calls::read(file)?,
+                load,
+            });
         }
         let read_named = |name: &str, table: &Table<'_>| {
             table.declare(("base", "A scenario of one service, which this table changes."), &[ValueType::Text]);
             let load = read_load(table)?;
             Ok(WrittenService {
-                spec: service::read(name, table, Some(file), &load)?,
+                spec: service::read(name, table, Some(file), &load, cluster)?,
                 calls: calls::read(table)?,
                 load,
             })
@@ -300,21 +306,32 @@ fn timing(file: &Table<'_>, services: &[WrittenService]) -> Result<Timing> {
     Ok(Timing { end: Time::ZERO + duration, measure_from, calendar, has_real_dates })
 }
 
-/// Refuses `[nodes]` unless the first service can run on them.
-fn check_tenant(file: &Table<'_>, first: &ServiceSpec, is_top_level: bool) -> Result<()> {
-    if !is_top_level {
-        let remedy = "write the service that runs on the nodes with the top-level keys, or remove `[nodes]`";
-        return Err(file.error("nodes", "holds only the top-level service, and the file has none").remedy(remedy));
-    } else if first.workload.per_machine > 1 {
-        return Err(file.error("nodes", "and `workload.slots` both say what is billed").remedy("keep one of the two"));
+/// Refuses nodes that no service runs on, and warns if they have prices and some other service has none.
+fn check_nodes(file: &Table<'_>, scenario: &Scenario) -> Result<()> {
+    if scenario.nodes.is_some() && !scenario.services.iter().any(|service| service.runs_on_nodes()) {
+        return Err(file.place.error("no service runs on the nodes").remedy("check each service's `node_pools`"));
+    }
+    let has_prices = scenario.prices.machine.is_some() || scenario.prices.resources.is_some();
+    let unpriced =
+        scenario.services.iter().find(|service| !has_prices && !service.runs_on_nodes() && !service.is_external);
+    if let Some(ServiceSpec { name, .. }) = unpriced.filter(|_| scenario.has_node_prices()).map(Arc::as_ref) {
+        file.notes
+            .warn(format!("the cost leaves out `{name}`, which is on no nodes; add `price`, or make it `external`"));
     }
     Ok(())
 }
 
 /// Refuses a service that would get no request.
 fn check_all_are_used(file: &Table<'_>, scenario: &Scenario) -> Result<()> {
-    let is_unused =
-        |&id: &ServiceId| !scenario.service(id).has_clients() && scenario.graph.calls_to(id).next().is_none();
+    if let Some(call) = scenario.graph.calls().iter().find(|call| scenario.service(call.to).is_placeholder) {
+        let cause = format!("`{}` is a placeholder, which answers no calls", scenario.service(call.to).name);
+        return Err(file.place.error(cause).remedy("remove the call, or `placeholder`"));
+    }
+    let is_unused = |&id: &ServiceId| {
+        !scenario.service(id).has_clients()
+            && !scenario.service(id).is_placeholder
+            && scenario.graph.calls_to(id).next().is_none()
+    };
     let Some(name) = scenario.service_ids().find(is_unused).map(|id| &scenario.service(id).name) else { return Ok(()) };
     let table = file.get("service").and_then(|named| named.node.entries().iter().find(|entry| entry.key == *name));
     let cause = format!("`{name}` has no `load`, and no service calls it");

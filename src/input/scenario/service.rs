@@ -1,11 +1,13 @@
 //! Reads one service, from the top-level keys of a scenario or from a `[service.NAME]` table.
 
 use super::load::Load;
-use super::{cold_start, faults, metrics, slo, workload};
+use super::{cold_start, faults, metrics, nodes, slo, workload};
 use crate::error::Result;
 use crate::input::doc::table::Table;
 use crate::input::doc::value::Value;
+use crate::scenario::cluster::ClusterSpec;
 use crate::scenario::cold_start::ColdStart;
+use crate::scenario::placement::{Placement, PodRules};
 use crate::scenario::service::ServiceSpec;
 use crate::scenario::slo::Slo;
 
@@ -18,21 +20,47 @@ const METRICS: DescribedKey = ("metrics", "How the signals that a policy reads a
 const CREATE_RETRY: DescribedKey = ("create_retry", "How a create that has failed is retried.");
 const EXTERNAL: DescribedKey =
     ("external", "Whether someone else runs the service. Its replicas and their cost are then left out of the totals.");
+const PLACEHOLDER: DescribedKey =
+    ("placeholder", "Whether the replicas do no work, and only keep room on nodes for pods of a higher priority.");
 const SLO: DescribedKey = ("slo", "The service level objective: what the service promises its clients.");
 
+/// The lowest priority for which Cluster Autoscaler still adds nodes.
+const PLACEHOLDER_PRIORITY: i32 = -10;
+
 /// Reads the service that the top-level keys describe.
-pub(super) fn top_level(file: &Table<'_>, load: &Load) -> Result<ServiceSpec> {
+pub(super) fn top_level(file: &Table<'_>, load: &Load, cluster: Option<&ClusterSpec>) -> Result<ServiceSpec> {
     let name =
         file.optional(("name", "The name of the top-level service among others. The default is `main`."), Value::text)?;
-    let service = read(name.unwrap_or("main"), file, None, load)?;
+    let service = read(name.unwrap_or("main"), file, None, load, cluster)?;
     required_table(file, COLD_START, "stages = [{ time = \"60s\" }]")?;
     Ok(service)
 }
 
 /// Reads a service. A table that it lacks is taken from `shared`, the top level of the file, if that has it.
-pub(super) fn read(name: &str, table: &Table<'_>, shared: Option<&Table<'_>>, load: &Load) -> Result<ServiceSpec> {
+pub(super) fn read(
+    name: &str,
+    table: &Table<'_>,
+    shared: Option<&Table<'_>>,
+    load: &Load,
+    cluster: Option<&ClusterSpec>,
+) -> Result<ServiceSpec> {
     let inherited = |key: DescribedKey| shared.filter(|shared| shared.get(key).is_some() && table.get(key).is_none());
-    let (workload, lag_budget) = required_table(table, WORKLOAD, "capacity = 100")?.table(workload::read)?;
+    let flag = |key| -> Result<bool> { Ok(shared.is_some() && table.optional(key, Value::flag)? == Some(true)) };
+    let (is_external, is_placeholder) = (flag(EXTERNAL)?, flag(PLACEHOLDER)?);
+    let read_workload = if is_placeholder { workload::read_placeholder } else { workload::read };
+    let (workload, lag_budget) = required_table(table, WORKLOAD, "capacity = 100")?.table(read_workload)?;
+    let placement = Placement {
+        zones_by_type: nodes::zones_by_type(table, is_external, cluster)?,
+        rules: PodRules { priority: if is_placeholder { PLACEHOLDER_PRIORITY } else { 0 }, ..PodRules::default() },
+    };
+    if is_placeholder && (placement.zones_by_type.is_empty() || !load.components.is_empty()) {
+        return Err(table
+            .error("placeholder", "is for a service on nodes that has no `load`")
+            .remedy("add `[nodes]`, or remove the load"));
+    } else if workload.per_machine > 1 && !placement.zones_by_type.is_empty() {
+        let place = table.get(WORKLOAD).map_or(table.place, |workload| &workload.node.place);
+        return Err(place.error("`nodes` and `workload.slots` both say what is billed").remedy("keep one of the two"));
+    }
     if workload.as_queue().is_some() && load.components.iter().any(|component| component.think.is_some()) {
         return Err(table
             .error("load", "has `think`, and a queue or a stream job sends no answer for users to wait for")
@@ -66,9 +94,10 @@ pub(super) fn read(name: &str, table: &Table<'_>, shared: Option<&Table<'_>>, lo
         idle_call_seconds: 0.0,
         priced_cores: states_request.then_some(workload.cpu.request),
         workload,
-        runs_on_nodes: false,
+        placement,
+        is_placeholder,
         is_measured: true,
-        is_external: shared.is_some() && table.optional(EXTERNAL, Value::flag)? == Some(true),
+        is_external,
         seed_mask: 0,
     })
 }
@@ -86,7 +115,7 @@ pub(super) fn neighbour(table: &Table<'_>, first: &ServiceSpec, load: Load) -> R
         cold_start: table
             .optional(cold_start, |value| value.table(cold_start::read))?
             .unwrap_or(first.cold_start.clone()),
-        runs_on_nodes: false,
+        placement: Placement::default(),
         is_measured: false,
         seed_mask: u64::MAX,
         ..first.clone()

@@ -27,7 +27,16 @@ const BALANCERS: [(&str, Balancer); 3] =
 
 /// Returns the workload, and its `lag_budget`, which belongs to the SLO.
 pub(super) fn read(table: &Table<'_>) -> Result<(Workload, Option<Span>)> {
-    let Throughput { capacity, slots: concurrency, pool } = throughput::read(table)?;
+    with_throughput(table, throughput::read(table)?)
+}
+
+/// Reads the workload of pods that get no requests, and so need no capacity.
+pub(super) fn read_placeholder(table: &Table<'_>) -> Result<(Workload, Option<Span>)> {
+    with_throughput(table, Throughput { capacity: 1.0, slots: 1, pool: 1 })
+}
+
+fn with_throughput(table: &Table<'_>, throughput: Throughput) -> Result<(Workload, Option<Span>)> {
+    let Throughput { capacity, slots: concurrency, pool } = throughput;
     let mut kind = table.with_default(
         ("kind", "A `service` sheds the requests that it cannot hold. A `queue` and a `stream` keep a backlog."),
         "service",

@@ -10,7 +10,7 @@ use crate::policy::observation::{Observation, Reading};
 use crate::policy::service::ServicePolicy;
 use crate::scenario::MAX_REPLICAS;
 use crate::scenario::metrics::Signal;
-use crate::scenario::nodes::Resources;
+use crate::scenario::resources::Resources;
 use crate::units::{Span, Time};
 
 /// Turns a policy that counts TaskManagers of `slots` slots into one that counts subtasks.

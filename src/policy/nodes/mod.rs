@@ -1,81 +1,106 @@
 //! Node autoscalers, which add and remove nodes according to pods' requests, never their usage.
 
 pub(crate) mod autoscaler;
+mod claims;
 pub(crate) mod controller;
-pub(crate) mod drain;
+pub(crate) mod expander;
 pub(crate) mod headroom;
 pub(crate) mod karpenter;
 mod packing;
+pub(crate) mod selector;
+pub(crate) mod view;
 
-use crate::error::Diagnostic;
-use crate::scenario::nodes::{NodePool, Resources};
+use crate::scenario::cluster::{ClusterSpec, PoolLimits};
 use autoscaler::{ClusterAutoscaler, Flags};
 use controller::NodeController;
-use drain::DrainRules;
-use karpenter::{Karpenter, Rules};
+use headroom::NodeHeadroom;
+use karpenter::Karpenter;
+use karpenter::rules::Rules;
+use selector::LabelRequirement;
 
 /// What a policy does about nodes, where a scenario has them.
 #[derive(Clone)]
 pub(crate) struct NodePolicy {
     pub autoscaler: NodeAutoscaler,
-    pub limits: PoolLimits,
-    /// What to tell the user, if the scenario has nodes.
-    pub notes: Vec<Diagnostic>,
+    /// How much some pools are preferred, by their names.
+    pub weights: Vec<(String, u32)>,
 }
 
 #[derive(Clone)]
 pub(crate) enum NodeAutoscaler {
     /// The policy names no node autoscaler, so Cluster Autoscaler runs with its defaults.
-    Default(Flags),
+    Default,
     ClusterAutoscaler(Flags),
-    Karpenter(Rules),
-    /// The pool stays as it is.
+    Karpenter(NodeHeadroom, Vec<NodePoolPolicy>),
+    /// Each pool keeps its size.
     Disabled,
 }
 
+/// A Karpenter NodePool.
+#[derive(Clone)]
+pub(crate) struct NodePoolPolicy {
+    /// The name of the scenario's pool that this is for. `None` means every pool.
+    pub name: Option<String>,
+    /// The file that it came from, for messages.
+    pub source: String,
+    pub rules: Rules,
+    pub limits: PoolLimits,
+    pub weight: Option<u32>,
+    pub requirements: Vec<LabelRequirement>,
+    /// The labels that its template gives to each node.
+    pub labels: Vec<(String, String)>,
+    pub has_taints: bool,
+}
+
 impl NodePolicy {
-    pub const DEFAULT: Self =
-        Self { autoscaler: NodeAutoscaler::Default(Flags::DEFAULT), limits: PoolLimits::NONE, notes: Vec::new() };
+    pub const DEFAULT: Self = Self { autoscaler: NodeAutoscaler::Default, weights: Vec::new() };
 
     /// Whether the policy chooses a node autoscaler explicitly.
     pub fn is_explicit(&self) -> bool {
-        !matches!(self.autoscaler, NodeAutoscaler::Default(_))
+        !matches!(self.autoscaler, NodeAutoscaler::Default)
     }
 
-    /// A fresh controller for one run. `None` if the pool is to stay as it is.
-    pub fn start(&self) -> Option<Box<dyn NodeController>> {
-        Some(match &self.autoscaler {
-            NodeAutoscaler::Default(flags) | NodeAutoscaler::ClusterAutoscaler(flags) => {
-                Box::new(ClusterAutoscaler::new(*flags))
+    /// A fresh controller for one run. Where the pools keep their size, it only chooses their first nodes.
+    pub fn start(&self, cluster: &ClusterSpec, seed: u64) -> Box<dyn NodeController> {
+        match &self.autoscaler {
+            NodeAutoscaler::Default | NodeAutoscaler::Disabled => {
+                Box::new(ClusterAutoscaler::new(Flags::DEFAULT, seed))
             }
-            NodeAutoscaler::Karpenter(rules) => Box::new(Karpenter::new(rules.clone())),
-            NodeAutoscaler::Disabled => return None,
-        })
+            NodeAutoscaler::ClusterAutoscaler(flags) => Box::new(ClusterAutoscaler::new(flags.clone(), seed)),
+            NodeAutoscaler::Karpenter(headroom, _) => {
+                let rules = |pool| self.node_pool(cluster, pool).map(|it| it.rules.clone());
+                Box::new(Karpenter::new(*headroom, (0..cluster.pools.len()).map(rules).collect()))
+            }
+        }
     }
 
-    pub fn drain_rules(&self) -> DrainRules {
-        if let NodeAutoscaler::Karpenter(rules) = &self.autoscaler { rules.drain } else { DrainRules::default() }
+    pub fn node_pools(&self) -> &[NodePoolPolicy] {
+        if let NodeAutoscaler::Karpenter(_, pools) = &self.autoscaler { pools } else { &[] }
     }
 
-    /// Whether a pool that has `nodes` nodes can get no more.
-    pub fn is_at_limit(&self, pool: &NodePool, nodes: u32) -> bool {
-        matches!(self.autoscaler, NodeAutoscaler::Disabled) || nodes >= pool.max
+    /// The NodePool of the scenario's pool at an index. An only NodePool is for an only pool, whatever their names.
+    pub fn node_pool(&self, cluster: &ClusterSpec, pool: usize) -> Option<&NodePoolPolicy> {
+        match self.node_pools() {
+            [only] if cluster.pools.len() == 1 => Some(only),
+            all => all.iter().find(|it| it.name.as_ref().is_none_or(|name| *name == cluster.pools[pool].name)),
+        }
     }
-}
 
-/// Limits on a node pool's total CPU, memory and number of nodes.
-#[derive(Clone, Copy)]
-pub(crate) struct PoolLimits {
-    pub cores: f64,
-    pub bytes: f64,
-    pub nodes: f64,
-}
+    /// Whether the node autoscaler changes the size of the pool at an index.
+    pub fn scales(&self, cluster: &ClusterSpec, pool: usize) -> bool {
+        match self.autoscaler {
+            NodeAutoscaler::Default | NodeAutoscaler::ClusterAutoscaler(_) => true,
+            NodeAutoscaler::Karpenter(..) => self.node_pool(cluster, pool).is_some(),
+            NodeAutoscaler::Disabled => false,
+        }
+    }
 
-impl PoolLimits {
-    pub const NONE: Self = Self { cores: f64::INFINITY, bytes: f64::INFINITY, nodes: f64::INFINITY };
-
-    /// The most nodes of `size` that the limits allow.
-    pub fn max_nodes(self, size: Resources) -> u32 {
-        (self.nodes.min(self.cores / size.cores()).min(self.bytes / size.bytes as f64) + 1e-9) as u32
+    /// Whether Cluster Autoscaler runs, and lets a local volume keep a node.
+    pub fn skips_local_storage(&self) -> bool {
+        match &self.autoscaler {
+            NodeAutoscaler::Default => Flags::DEFAULT.skip_local_storage,
+            NodeAutoscaler::ClusterAutoscaler(flags) => flags.skip_local_storage,
+            NodeAutoscaler::Karpenter(..) | NodeAutoscaler::Disabled => false,
+        }
     }
 }

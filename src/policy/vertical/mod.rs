@@ -11,7 +11,7 @@ use super::fleet_view::{ReplicaId, ReplicaInfo, ReplicaPhase, ReplicaRole};
 use super::guard::RemovalSource;
 use super::observation::Observation;
 use crate::scenario::metrics::Signal;
-use crate::scenario::nodes::Resources;
+use crate::scenario::resources::Resources;
 use crate::units::{Span, Time};
 use recommender::{Amounts, Recommendation, Recommender, RecommenderConfig};
 

@@ -146,7 +146,9 @@ impl Canvas {
                     area.draw(&Circle::new(self.to_pixels(x + 12, y + 9), self.radius(series), self.style(series)))
                 }
                 Mark::Line | Mark::FaintLine | Mark::Arrow(_) => area.draw(&swatch(1)),
-                Mark::Area | Mark::Ribbon | Mark::Band | Mark::HeatmapCell(_) | Mark::Box(_) => area.draw(&swatch(5)),
+                Mark::Area | Mark::Ribbon | Mark::Layer | Mark::Band | Mark::HeatmapCell(_) | Mark::Box(_) => {
+                    area.draw(&swatch(5))
+                }
             }?;
             area.draw_text(&label, &font(15 * self.scale), self.to_pixels(x + 23, y + 4))?;
         }
@@ -201,7 +203,7 @@ impl Canvas {
                     [series.points.last(), series.points.first()].into_iter().flatten().map(|&(x, _)| (x, 0.0));
                 plot.draw(&Polygon::new(Vec::from_iter(downsampled().into_iter().chain(base_corners)), style))
             }
-            Mark::Ribbon => {
+            Mark::Ribbon | Mark::Layer => {
                 let (lower, upper) = series.points.split_at(series.points.len() / 2);
                 let [lower, upper] = [lower, upper].map(|line| downsample(line, self.width() / 2));
                 plot.draw(&Polygon::new(Vec::from_iter(lower.into_iter().chain(upper.into_iter().rev())), style))
@@ -304,6 +306,7 @@ impl Canvas {
             Mark::FaintLine => tint(0.55).stroke_width(self.scale),
             Mark::Area | Mark::SmallDot | Mark::Box(_) => tint(0.4).filled(),
             Mark::Ribbon => tint(0.3).filled(),
+            Mark::Layer => tint(0.75).filled(),
             Mark::Band => tint(0.18).filled(),
             Mark::Dot | Mark::HeatmapCell(_) => series.colour.filled(),
         }

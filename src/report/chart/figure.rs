@@ -46,6 +46,8 @@ pub(super) enum Mark {
     Area,
     /// The area between two lines. The points are those of the lower line and then, as many again, those of the upper.
     Ribbon,
+    /// Like a ribbon, in a stronger colour, as one of several that are stacked.
+    Layer,
     /// Vertical shading. Each point holds the start and the end of a range on the x axis.
     Band,
     Dot,

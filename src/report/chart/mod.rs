@@ -2,6 +2,7 @@
 
 mod axis;
 pub(super) mod call_graph;
+pub(super) mod cluster;
 pub(super) mod draw;
 pub(super) mod figure;
 pub(super) mod heat;

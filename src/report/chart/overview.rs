@@ -68,12 +68,14 @@ pub(in crate::report) fn figure(
         true => add_panel("Lag", 1.0, "seconds", &|row| row.peak_lag),
         false => add_panel("Mean latency", 1.0, "ms", &|row| 1000.0 * row.latency().unwrap_or(f64::NAN)),
     }
-    for (index, panel) in panels.iter_mut().enumerate() {
-        panel
-            .series
-            .splice(0..0, band(if index == 0 { "fault" } else { "" }, FAULT_COLOUR, fault_ranges(scenario, &x)));
-    }
+    shade_faults(&mut panels, scenario, &x);
     Figure { name, title, x, panels }
+}
+
+pub(super) fn shade_faults(panels: &mut [Panel], scenario: &ScenarioSummary, x: &Axis) {
+    for (index, panel) in panels.iter_mut().enumerate() {
+        panel.series.splice(0..0, band(if index == 0 { "fault" } else { "" }, FAULT_COLOUR, fault_ranges(scenario, x)));
+    }
 }
 
 /// A step series, in which each row's value is drawn over the time since the previous row. NaN leaves a gap.
@@ -100,5 +102,8 @@ fn fault_ranges(scenario: &ScenarioSummary, x: &Axis) -> Vec<(f64, f64)> {
         .faults
         .iter()
         .map(|fault| (fault.start.seconds().max(x.range.start), fault.end.seconds().min(x.range.end)));
-    ranges.filter(|(from, until)| from <= until).collect()
+    let mut ranges = Vec::from_iter(ranges.filter(|(from, until)| from <= until));
+    // A fault that strikes several services has a range for each.
+    ranges.dedup();
+    ranges
 }

@@ -1,6 +1,7 @@
 //! Reports on comparisons of policies: the CSV files, the terminal summary and the HTML page.
 
 mod appendix;
+mod cluster;
 pub(super) mod overview;
 mod page;
 pub(super) mod problems;

@@ -1,7 +1,7 @@
 //! The HTML page for a capacity review: the recommendation first, and then the evidence.
 
 use super::summary::{caveats, describe_runs};
-use super::{appendix, services};
+use super::{appendix, cluster, services};
 use crate::measure::Measure;
 use crate::measure::attribution::{CAUSES, USES};
 use crate::measure::timeline::Timeline;
@@ -57,7 +57,7 @@ fn of_scenario(comparison: &Comparison, standard: Option<&Standard>) -> Vec<Bloc
 fn of_only_service(comparison: &Comparison) -> Vec<Block> {
     let charts =
         [Block::Heading("What happened".into())].into_iter().chain(charts(comparison, &comparison.scenario.name));
-    charts.chain(verdicts(comparison)).chain(explanations(comparison)).collect()
+    charts.chain(cluster::section(comparison)).chain(verdicts(comparison)).chain(explanations(comparison)).collect()
 }
 
 /// The call graph, the table of services and the verdicts, and then the charts of the services that matter most.
@@ -65,6 +65,7 @@ fn of_services(comparison: &Comparison) -> Vec<Block> {
     let mut blocks = vec![Block::Heading("The services".into())];
     blocks.extend(call_graph::figure(comparison).map(Block::Chart));
     blocks.extend(services::details(comparison).into_iter().chain(verdicts(comparison)));
+    blocks.extend(cluster::section(comparison));
     for service in services::notable(comparison, MAX_CHARTED_SERVICES) {
         let name = &service.scenario.service;
         blocks.push(Block::Heading(format!("What happened at {name}")));

@@ -1,68 +1,194 @@
-//! The cluster: the simulated nodes, and the autoscaler that adds and removes them.
+//! The cluster that services share: its nodes, its scheduler, its node autoscaler and its faults.
+//!
+//! The cluster never changes a replica. It leaves a [`Notice`] for the owner and wakes it, and the owner's control plane
+//! acts. So every removal passes the owner's guard.
 
-pub(super) mod node_set;
+pub(super) mod api;
+mod first_nodes;
+mod losses;
+mod node_set;
+mod preemption;
+mod provisioning;
+mod scheduler;
+mod waits;
 
-use crate::policy::actions::Actions;
-use crate::policy::fleet_view::ReplicaInfo;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::cloud_api::CloudApi;
+use super::loss_timer::LossTimer;
+use crate::measure::cluster::{ClusterOutcome, ClusterTotals};
+use crate::measure::cluster_log::ClusterLog;
+use crate::policy::fleet_view::{NodeId, ReplicaId};
 use crate::policy::nodes::NodePolicy;
-use crate::policy::nodes::controller::{ClusterView, NodeController};
+use crate::policy::nodes::controller::{NodeController, NodeOperation};
+use crate::policy::nodes::view::{ClusterView, Tenant};
+use crate::random::{RandomSource, RandomStream};
 use crate::scenario::Scenario;
-use crate::scenario::nodes::Resources;
+use crate::scenario::cluster::ClusterSpec;
+use crate::scenario::fault::{FaultTarget, LossResponse};
+use crate::scenario::service::ServiceSpec;
 use crate::scenario::service_id::ServiceId;
 use crate::scenario::timing::Calendar;
-use crate::units::Time;
+use crate::scenario::zones::ZoneSet;
+use crate::units::{Span, Time};
 use node_set::NodeSet;
 
 pub(super) struct Cluster {
-    /// The service whose pods run on the nodes. Evictions go through its control plane, so its guard applies.
-    pub tenant: ServiceId,
-    pub nodes: NodeSet,
-    /// The node autoscaler. `None` if the policy keeps the node pool at a fixed size.
-    autoscaler: Option<Box<dyn NodeController>>,
-    /// When the autoscaler next wakes.
-    pub due: Time,
+    nodes: NodeSet,
+    /// Every service of the scenario, at its id.
+    tenants: Vec<Tenant>,
+    accounts: Vec<Account>,
+    /// Whether the scenario names its services. Otherwise its one service answers for whole nodes.
+    is_shared: bool,
+    /// The services that have a notice, a pod to evict or a new status.
+    woken: BTreeSet<ServiceId>,
+    /// The services that have pending pods.
+    waiting: BTreeSet<ServiceId>,
+    /// The pending pods for which a node is being cleared.
+    nominated: BTreeSet<(ServiceId, ReplicaId)>,
+    /// Whether a pending pod may fit that did not at the last try.
+    needs_scheduling: bool,
+    lowest_priority: i32,
+    autoscaler: Box<dyn NodeController>,
+    /// When the autoscaler next wakes. [`Time::NEVER`] if it scales no pool.
+    autoscaler_due: Time,
+    pools: Vec<PoolControl>,
+    /// For each type, how many nodes it keeps if the autoscaler does not scale its pool.
+    fixed_counts: Vec<u32>,
+    /// When such a pool next tries to replace a node that it could not.
+    replace_at: Time,
+    cloud: CloudApi,
+    boot_rng: RandomStream,
+    losses: Vec<LossTimer>,
+    lost_zones: ZoneSet,
     calendar: Calendar,
+    /// Present only while the run is recorded.
+    pub log: Option<ClusterLog>,
+}
+
+/// What the cluster keeps for a service, beyond what a node autoscaler sees.
+#[derive(Default)]
+struct Account {
+    notices: Vec<Notice>,
+    /// The pods that it must evict for others.
+    preempted: BTreeSet<ReplicaId>,
+    /// Whether its pods have not all had the same requests.
+    has_mixed_sizes: bool,
+}
+
+/// What the policy does about one pool.
+struct PoolControl {
+    is_scaled: bool,
+    termination_grace: Option<Span>,
+}
+
+/// What the cluster tells a service.
+pub(super) enum Notice {
+    /// A pending pod has a node, on which its process starts at `launched`.
+    Bound { replica: ReplicaId, node: NodeId, launched: Time },
+    /// A pod's node has stopped.
+    Lost(ReplicaId, LossResponse),
+    /// A pod's node is going to be taken back at this time.
+    Reclaimed(ReplicaId, Time),
+    /// The cloud has refused a node that the service could have used.
+    NodeRefused,
+    /// The service's guard has kept this many nodes from being removed.
+    RemovalsDeferred(u32),
 }
 
 impl Cluster {
-    /// The initial cluster, if the scenario has nodes. Unless the scenario gives their count, there are just enough for
-    /// the `ready` pods that the tenant starts with.
-    pub fn new(scenario: &Scenario, policy: &NodePolicy, seed: u64, tenant: ServiceId, ready: u32) -> Option<Self> {
-        let pool = scenario.nodes.as_ref()?;
-        let needed = pool.nodes_for(ready, scenario.service(tenant).workload.requests());
-        let nodes =
-            NodeSet::new(pool.clone(), pool.count.unwrap_or(needed), policy.drain_rules(), &scenario.faults, seed);
-        let autoscaler = policy.start();
-        let due = if autoscaler.is_some() { Time::ZERO } else { Time::NEVER };
-        Some(Self { tenant, nodes, autoscaler, due, calendar: scenario.timing.calendar })
-    }
-
-    /// Whether the node pool cannot grow: it has no autoscaler, or is at its maximum.
-    pub fn is_at_limit(&self) -> bool {
-        self.autoscaler.is_none() || self.nodes.billed() >= self.nodes.pool.max
-    }
-
-    /// Brings the autoscaler's next wake-up forward, as a newly pending pod does.
-    pub fn wake_autoscaler_at(&mut self, now: Time) {
-        if self.autoscaler.is_some() {
-            self.due = now;
+    /// A cluster with no nodes. [`Self::place_first_pods`] adds them.
+    pub fn new(scenario: &Scenario, spec: &ClusterSpec, policy: &NodePolicy, seed: u64) -> Self {
+        let pools = Vec::from_iter((0..spec.pools.len()).map(|pool| PoolControl {
+            is_scaled: policy.scales(spec, pool),
+            termination_grace: policy.node_pool(spec, pool).and_then(|it| it.rules.termination_grace),
+        }));
+        let on_nodes = scenario.services.iter().filter(|service| service.runs_on_nodes());
+        let faults = scenario.faults.iter().filter(|fault| matches!(fault.target, FaultTarget::Nodes(_)));
+        Self {
+            nodes: NodeSet::new(spec.clone(), ClusterTotals::new(scenario)),
+            tenants: scenario.services.iter().map(|service| tenant(service, spec)).collect(),
+            accounts: scenario.services.iter().map(|_| Account::default()).collect(),
+            is_shared: scenario.names_services,
+            woken: BTreeSet::new(),
+            waiting: BTreeSet::new(),
+            nominated: BTreeSet::new(),
+            needs_scheduling: false,
+            lowest_priority: on_nodes.map(|service| service.placement.rules.priority).min().unwrap_or(0),
+            autoscaler: policy.start(spec, seed),
+            autoscaler_due: if pools.iter().any(|pool| pool.is_scaled) { Time::ZERO } else { Time::NEVER },
+            pools,
+            fixed_counts: Vec::new(),
+            replace_at: Time::NEVER,
+            cloud: CloudApi::for_nodes(&scenario.faults, seed),
+            boot_rng: RandomStream::new(seed, RandomSource::NodeBoot),
+            losses: LossTimer::all(faults, seed),
+            lost_zones: ZoneSet::NONE,
+            calendar: scenario.timing.calendar,
+            log: None,
         }
     }
 
-    /// Runs the node autoscaler once. `pod_template` has the requests that a new pod would get.
-    pub fn wake_autoscaler(&mut self, now: Time, pods: &[ReplicaInfo], pod_template: Resources, actions: &mut Actions) {
-        let Some(autoscaler) = &mut self.autoscaler else { return };
-        let NodeSet { pool, all: nodes, last_refused_at, .. } = &self.nodes;
-        let view = ClusterView {
-            now,
-            calendar: self.calendar,
-            pool,
-            nodes,
-            pods,
-            last_refused_at: *last_refused_at,
-            pod_template,
-        };
-        self.due = autoscaler.wake(view, actions);
-        assert!(self.due > now, "a node autoscaler named a wake-up that does not lie ahead");
+    pub fn next_event(&self) -> Time {
+        let next = self.nodes.next_event().min(self.autoscaler_due).min(self.replace_at);
+        self.losses.iter().map(|timer| timer.next).fold(next, Time::min)
+    }
+
+    /// Phase 1: nodes boot, time out or are lost.
+    pub fn process_due(&mut self, now: Time) {
+        self.nodes.process_due(now);
+        self.lose_nodes(now);
+        if self.nodes.has_changed || self.replace_at <= now {
+            self.nodes.delete_emptied(now);
+            self.replace_fixed_nodes(now);
+        }
+    }
+
+    /// Phase 5: wakes the node autoscaler if it is due. Each of its operations is for [`Self::apply`].
+    pub fn wake_autoscaler(&mut self, now: Time) -> Vec<NodeOperation> {
+        let mut operations = Vec::new();
+        if self.autoscaler_due <= now {
+            let (view, autoscaler) = self.view_and_autoscaler(now);
+            self.autoscaler_due = autoscaler.wake(view, &mut operations);
+            assert!(self.autoscaler_due > now, "a node autoscaler named a wake-up that does not lie ahead");
+            self.apply_guards(&mut operations);
+        }
+        operations
+    }
+
+    /// Places the pods that fit, and returns a service that must act before the instant goes on.
+    pub fn next_woken(&mut self, now: Time) -> Option<ServiceId> {
+        self.schedule(now);
+        self.woken.pop_first()
+    }
+
+    pub fn into_outcome(self, end: Time) -> ClusterOutcome {
+        self.nodes.totals.finish(end)
+    }
+
+    fn notify(&mut self, service: ServiceId, notice: Notice) {
+        self.accounts[service.0].notices.push(notice);
+        self.woken.insert(service);
+    }
+
+    fn view_and_autoscaler(&mut self, now: Time) -> (ClusterView<'_>, &mut dyn NodeController) {
+        let NodeSet { spec, all: nodes, pools, offerings, next_id, .. } = &self.nodes;
+        let (calendar, tenants, lost_zones) = (self.calendar, &self.tenants[..], self.lost_zones);
+        let view =
+            ClusterView { now, calendar, spec, nodes, next_node_id: *next_id, pools, offerings, tenants, lost_zones };
+        (view, &mut *self.autoscaler)
+    }
+}
+
+fn tenant(service: &ServiceSpec, cluster: &ClusterSpec) -> Tenant {
+    Tenant {
+        placement: service.placement.clone(),
+        zones: service.placement.offerings(cluster).map(|offering| offering.zone).collect(),
+        template: service.workload.requests(),
+        smallest: service.workload.requests(),
+        pending: BTreeMap::new(),
+        by_zone: vec![0; cluster.zones],
+        may_evict: true,
+        is_guarded: false,
     }
 }

@@ -1,232 +1,284 @@
-//! The life cycle of nodes, from create to deletion, and the resources that pods have requested on each.
+//! The life cycle of nodes, from create to deletion, and the pods on each.
 //!
-//! A run has about as many events as pods, so no method that an event calls may visit every node.
+//! A run has about as many events as pods, so no method that a pod's event calls may visit every node.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::measure::cluster::ClusterTotals;
 use crate::policy::fleet_view::{NodeId, ReplicaId};
-use crate::policy::nodes::controller::NodeInfo;
-use crate::policy::nodes::drain::DrainRules;
-use crate::random::{RandomSource, RandomStream};
-use crate::scenario::fault::{CreateMode, Fault};
-use crate::scenario::nodes::{NodePool, Resources};
-use crate::sim::cloud_api::CloudApi;
+use crate::policy::nodes::view::{NodeInfo, NodePhase, OfferingState, Pod, PodState, PoolUsage};
+use crate::scenario::cluster::{ClusterSpec, Offering};
+use crate::scenario::fault::CreateMode;
+use crate::scenario::resources::Resources;
+use crate::scenario::service_id::ServiceId;
 use crate::units::Time;
 
-pub(crate) struct NodeSet {
-    pub pool: NodePool,
+/// The scheduler's opinion of a node. Lower is better.
+pub(super) type Score = u64;
+
+pub(super) struct NodeSet {
+    pub spec: ClusterSpec,
     /// The nodes as the node autoscaler sees them, oldest first. Change one only through [`Self::update`].
-    pub(super) all: Vec<NodeInfo>,
+    pub all: Vec<NodeInfo>,
     /// The state of each node that the autoscaler cannot see, at the same index as in `all`.
     states: Vec<NodeState>,
-    /// The schedulable nodes, by the requests on them. Pods of one size leave only a few distinct values.
-    schedulable: BTreeMap<Resources, BTreeSet<NodeId>>,
-    /// When each draining node was cordoned.
-    draining: BTreeMap<NodeId, Time>,
-    pub drain_rules: DrainRules,
-    /// When `drain_rules` next let a pod go that they are holding.
-    pub next_drain: Time,
-    /// When each node that is provisioning becomes ready, or is given up by the cloud.
-    provisioning_ends: BTreeSet<(Time, NodeId)>,
-    billed: u32,
+    /// For each offering, the ready nodes by the requests on them. Pods of a few sizes leave few distinct values.
+    ready: Vec<BTreeMap<(Score, Resources), BTreeSet<NodeId>>>,
+    /// When each node that is on its way out began to leave.
+    pub leaving: BTreeMap<NodeId, Time>,
+    /// When each node that is provisioning or lost moves on.
+    deadlines: BTreeSet<(Time, NodeId)>,
+    pub pools: Vec<PoolUsage>,
+    pub offerings: Vec<OfferingState>,
+    /// The nodes of each pool that are paid for.
+    pub billed: Vec<u32>,
     /// The nodes' worth of room that pods have requested, in billionths so that the running sum is exact.
     allocated_billionths: i64,
-    next_id: NodeId,
-    pub cloud: CloudApi,
-    boot_rng: RandomStream,
-    /// When a node create was last refused or timed out.
-    pub(super) last_refused_at: Time,
+    pub next_id: NodeId,
+    pub totals: ClusterTotals,
+    /// Whether a node has come, gone or changed phase since this was last cleared.
+    pub has_changed: bool,
 }
 
 struct NodeState {
-    /// When the node becomes ready or, if its create fails, is given up.
-    provisioning_ends: Time,
+    deadline: Time,
+    /// How the node's create is going to fail, if it is.
     failure: Option<CreateMode>,
-    /// When the node's image pull finishes. `None` until a pod is first placed on the node.
-    image_pulled_at: Option<Time>,
-    /// The pods on the node that are not terminating.
-    pods: Vec<ReplicaId>,
-}
-
-impl NodeState {
-    fn is_billed(&self) -> bool {
-        !matches!(self.failure, Some(CreateMode::Hang(_)))
-    }
+    /// When the image pull finishes, for each service that has had a pod here.
+    images: Vec<(ServiceId, Time)>,
 }
 
 impl NodeSet {
-    /// A set of `count` ready nodes that have already pulled the image.
-    pub fn new(pool: NodePool, count: u32, drain_rules: DrainRules, faults: &[Fault], seed: u64) -> Self {
-        let (all, states, schedulable, draining, provisioning_ends) = Default::default();
-        let mut nodes = Self {
-            pool,
-            all,
-            states,
-            schedulable,
-            draining,
-            drain_rules,
-            next_drain: Time::NEVER,
-            provisioning_ends,
-            billed: 0,
+    pub fn new(spec: ClusterSpec, totals: ClusterTotals) -> Self {
+        let (offerings, pools, never) = (spec.offerings().count(), spec.pools.len(), Time::BEFORE_START);
+        Self {
+            all: Vec::new(),
+            states: Vec::new(),
+            ready: vec![BTreeMap::new(); offerings],
+            leaving: BTreeMap::new(),
+            deadlines: BTreeSet::new(),
+            pools: vec![PoolUsage { nodes: 0, size: Resources::default(), staying: vec![0; spec.zones] }; pools],
+            offerings: vec![OfferingState { nodes: 0, ready: 0, failed_at: never, reclaimed_at: never }; offerings],
+            billed: vec![0; pools],
             allocated_billionths: 0,
             next_id: 0,
-            cloud: CloudApi::for_nodes(faults, seed),
-            boot_rng: RandomStream::new(seed, RandomSource::NodeBoot),
-            last_refused_at: Time::BEFORE_START,
-        };
-        for _ in 0..count {
-            nodes.push(Time::BEFORE_START, Time::BEFORE_START, None).image_pulled_at = Some(Time::BEFORE_START);
+            totals,
+            has_changed: false,
+            spec,
         }
-        nodes.process_due(Time::BEFORE_START);
-        nodes
-    }
-
-    pub fn billed(&self) -> u32 {
-        self.billed
     }
 
     /// The billed capacity that no pod has requested, in nodes.
     pub fn unallocated_nodes(&self) -> f64 {
-        (f64::from(self.billed) - self.allocated_billionths as f64 / 1e9).max(0.0)
-    }
-
-    /// The pods that are still running on draining nodes, each with the time at which its node was cordoned.
-    pub fn pods_to_drain(&self) -> impl Iterator<Item = (ReplicaId, Time)> {
-        let nodes = self.draining.iter().filter_map(|(&id, &since)| Some((self.index_of(id)?, since)));
-        nodes.flat_map(|(index, since)| self.states[index].pods.iter().map(move |&pod| (pod, since)))
+        (f64::from(self.billed.iter().sum::<u32>()) - self.allocated_billionths as f64 / 1e9).max(0.0)
     }
 
     pub fn next_event(&self) -> Time {
-        self.next_provisioned().min(self.next_drain)
+        self.deadlines.first().map_or(Time::NEVER, |&(at, _)| at)
     }
 
-    fn next_provisioned(&self) -> Time {
-        self.provisioning_ends.first().map_or(Time::NEVER, |&(at, _)| at)
-    }
-
-    /// Makes booted nodes schedulable, and deletes the nodes that have timed out or are draining and empty.
-    pub fn process_due(&mut self, now: Time) {
-        while self.next_provisioned() <= now
-            && let Some(index) = self.provisioning_ends.pop_first().and_then(|(_, id)| self.index_of(id))
-        {
-            if self.states[index].failure.is_some() {
-                self.last_refused_at = now;
-                self.cordon(now, self.all[index].id);
-            } else {
-                self.update(index, |node| (node.schedulable, node.last_pod_event) = (!node.draining, now));
-            }
-        }
-        let draining = self.draining.keys().rev().filter_map(|&id| self.index_of(id));
-        for index in Vec::from_iter(draining.filter(|&index| self.all[index].is_empty())) {
-            let (id, state) = (self.all.remove(index).id, self.states.remove(index));
-            self.draining.remove(&id);
-            self.provisioning_ends.remove(&(state.provisioning_ends, id));
-            self.billed -= u32::from(state.is_billed());
-        }
-    }
-
-    /// Requests a node, and returns how the create fails, if it does. A node that hangs or never becomes ready stays
-    /// until its timeout, unless the node autoscaler removes it first.
-    pub fn create(&mut self, now: Time) -> Option<CreateMode> {
-        let existing = self.all.len() as u32;
-        let failure =
-            if existing < self.pool.max { self.cloud.create(now, existing) } else { Some(CreateMode::Refuse) };
-        match failure {
-            Some(CreateMode::Refuse) => self.last_refused_at = now,
-            Some(CreateMode::Hang(timeout) | CreateMode::NeverReady(timeout)) => {
-                _ = self.push(now, now + timeout, failure)
-            }
-            None => {
-                let boot = self.pool.boot.draw(&mut self.boot_rng);
-                self.push(now, now + boot, None);
-            }
-        }
-        failure
-    }
-
-    /// Marks a node as unschedulable and draining.
-    pub fn cordon(&mut self, now: Time, id: NodeId) {
-        if let Some(index) = self.index_of(id) {
-            self.update(index, |node| (node.schedulable, node.draining) = (false, true));
-            self.draining.entry(id).or_insert(now);
-        }
-    }
-
-    /// Places a pod on the emptiest node that has room, or on the fullest if the pool packs. Of equal nodes it takes the
-    /// oldest. Returns the node and when the pod's image is there.
-    pub fn place(&mut self, now: Time, pod: ReplicaId, requests: Resources) -> Option<(NodeId, Time)> {
-        let (allocatable, sign) = (self.pool.allocatable(), if self.pool.bin_packs { -1.0 } else { 1.0 });
-        let fitting = self.schedulable.iter().filter(|&(&used, _)| (used + requests).fits(allocatable));
-        let ranked = fitting.filter_map(|(used, ids)| Some((sign * used.dominant_share(allocatable), *ids.first()?)));
-        let (_, id) = ranked.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)))?;
-        let index = self.index_of(id)?;
-        self.update(index, |node| (node.used, node.last_pod_event) = (node.used + requests, now));
-        let state = &mut self.states[index];
-        state.pods.push(pod);
-        Some((id, now.max(*state.image_pulled_at.get_or_insert(now + self.pool.image_pull))))
-    }
-
-    /// Notes that a pod has begun to terminate. Its requests stay on the node until they are resized to nothing.
-    pub fn forget_pod(&mut self, id: NodeId, pod: ReplicaId) {
-        if let Some(index) = self.index_of(id) {
-            self.states[index].pods.retain(|&other| other != pod);
-        }
-    }
-
-    /// Changes a pod's requests on node `id`. Returns false, and changes nothing, if the node is gone or has no room.
-    pub fn resize_pod(&mut self, now: Time, id: NodeId, from: Resources, to: Resources) -> bool {
-        let Some(index) = self.index_of(id) else { return false };
-        let used = self.all[index].used - from + to;
-        let fits = used.fits(self.pool.allocatable());
-        if fits {
-            self.update(index, |node| (node.used, node.last_pod_event) = (used, now));
-        }
-        fits
-    }
-
-    /// Asserts that each node's `used` is the sum of its placed and terminating pods' requests, and fits the node.
-    pub fn assert_matches_pods(&self, pods: impl Iterator<Item = (NodeId, Resources)>) {
-        let mut used = vec![Resources::default(); self.all.len()];
-        for (id, requests) in pods {
-            let index = self.index_of(id).expect("a pod is on a node that is gone");
-            used[index] = used[index] + requests;
-        }
-        assert!(
-            self.all.iter().zip(used).all(|(node, used)| node.used == used && used.fits(self.pool.allocatable())),
-            "a node is over-committed"
-        );
-    }
-
-    fn index_of(&self, id: NodeId) -> Option<usize> {
+    pub fn index_of(&self, id: NodeId) -> Option<usize> {
         self.all.binary_search_by_key(&id, |node| node.id).ok()
+    }
+
+    pub fn state_of(&mut self, offering: Offering) -> &mut OfferingState {
+        &mut self.offerings[self.spec.index(offering)]
+    }
+
+    /// Whether the limits of its pool leave room for one more node of an offering.
+    pub fn has_room_for(&self, offering: Offering) -> bool {
+        let node_type = self.spec.type_of(offering);
+        let PoolUsage { nodes, size, .. } = self.pools[node_type.pool];
+        self.spec.pools[node_type.pool].limits.allow(nodes + 1, size + node_type.size)
+    }
+
+    /// Adds a node that becomes ready at `deadline` or, if its create has a `failure`, is given up then.
+    pub fn push(&mut self, now: Time, offering: Offering, deadline: Time, failure: Option<CreateMode>) {
+        let (id, nothing, phase) = (self.next_id, Resources::default(), NodePhase::Provisioning);
+        self.next_id += 1;
+        let (used, reserved, pods) = (nothing, nothing, Vec::new());
+        self.all.push(NodeInfo { id, offering, requested: now, phase, used, reserved, last_pod_event: now, pods });
+        self.states.push(NodeState { deadline, failure, images: Vec::new() });
+        self.deadlines.insert((deadline, id));
+        self.count_node(now, self.all.len() - 1, 1);
+        self.index_node(self.all.len() - 1, 1);
+    }
+
+    /// Moves on the nodes whose deadline has come.
+    pub fn process_due(&mut self, now: Time) {
+        while self.next_event() <= now
+            && let Some(index) = self.deadlines.first().and_then(|&(_, id)| self.index_of(id))
+        {
+            let phase = match self.all[index].phase {
+                NodePhase::Provisioning if self.states[index].failure.is_none() => NodePhase::Ready,
+                NodePhase::Provisioning => {
+                    self.state_of(self.all[index].offering).failed_at = now;
+                    NodePhase::GivenUp
+                }
+                _ => NodePhase::GivenUp,
+            };
+            self.all[index].last_pod_event = now;
+            self.set_phase(now, index, phase, Time::NEVER);
+        }
+    }
+
+    /// `deadline` is when a node in the new phase is given up.
+    pub fn set_phase(&mut self, now: Time, index: usize, phase: NodePhase, deadline: Time) {
+        let id = self.all[index].id;
+        self.deadlines.remove(&(std::mem::replace(&mut self.states[index].deadline, deadline), id));
+        self.deadlines.extend((deadline < Time::NEVER).then_some((deadline, id)));
+        self.update(index, |node| node.phase = phase);
+        if phase.is_leaving() {
+            self.leaving.entry(id).or_insert(now);
+        } else {
+            self.leaving.remove(&id);
+        }
+        self.has_changed = true;
+    }
+
+    /// Deletes the nodes that are leaving and empty.
+    pub fn delete_emptied(&mut self, now: Time) {
+        let leaving = self.leaving.keys().rev().filter_map(|&id| self.index_of(id));
+        for index in Vec::from_iter(leaving.filter(|&index| self.all[index].is_empty())) {
+            self.index_node(index, -1);
+            self.count_node(now, index, -1);
+            let (id, state) = (self.all.remove(index).id, self.states.remove(index));
+            self.leaving.remove(&id);
+            self.deadlines.remove(&(state.deadline, id));
+        }
+    }
+
+    /// The emptiest ready node of an offering that has room for `requests` and `is_wanted`, or the fullest if its pool packs.
+    /// Of equal nodes it is the oldest.
+    pub fn best_fit(
+        &self,
+        offering: Offering,
+        requests: Resources,
+        is_wanted: impl Fn(&NodeInfo) -> bool,
+    ) -> Option<(Score, NodeId)> {
+        let room = self.spec.type_of(offering).allocatable();
+        // No node that is fuller than this has room.
+        let fullest = self.score(offering, (1.0 + 1e-9 - requests.least_share(room)).max(0.0));
+        let scores = [self.score(offering, 0.0), fullest];
+        let (mut best, mut worst) = (None, scores[0].max(scores[1]));
+        let from = (scores[0].min(scores[1]), Resources::default());
+        for (&(score, used), ids) in self.ready[self.spec.index(offering)].range(from..) {
+            if score > worst {
+                break;
+            }
+            let takes_pod = |&&id: &&NodeId| {
+                let node = self.index_of(id).map(|index| &self.all[index]);
+                node.is_some_and(|node| (used + node.reserved + requests).fits(room) && is_wanted(node))
+            };
+            if let Some(&id) = (used + requests).fits(room).then(|| ids.iter().find(takes_pod)).flatten() {
+                (best, worst) = (Some((score, best.map_or(id, |(_, other)| id.min(other)))), score);
+            }
+        }
+        best
+    }
+
+    /// Puts a pod on a node. Returns when its image is there.
+    pub fn add_pod(&mut self, now: Time, index: usize, pod: Pod) -> Time {
+        let (node, images) = (&self.all[index], &mut self.states[index].images);
+        let pulled_at = match images.iter().find(|(service, _)| *service == pod.service) {
+            // The first nodes have every image.
+            _ if node.requested == Time::BEFORE_START => now,
+            Some(&(_, at)) => at.max(now),
+            None => images.push_mut((pod.service, now + self.spec.type_of(node.offering).image_pull)).1,
+        };
+        self.all[index].pods.push(Pod { since: pulled_at.max(pod.since), state: PodState::Running, ..pod });
+        self.change_requests(now, index, pod.service, [Resources::default(), pod.requests]);
+        pulled_at
+    }
+
+    pub fn pod_mut(&mut self, index: usize, service: ServiceId, replica: ReplicaId) -> Option<&mut Pod> {
+        self.all[index].pods.iter_mut().find(|pod| (pod.service, pod.replica) == (service, replica))
+    }
+
+    /// Takes a pod that has stopped off its node.
+    pub fn remove_pod(&mut self, now: Time, index: usize, service: ServiceId, replica: ReplicaId) {
+        let pods = &mut self.all[index].pods;
+        if let Some(position) = pods.iter().position(|pod| (pod.service, pod.replica) == (service, replica)) {
+            let pod = pods.remove(position);
+            self.change_requests(now, index, service, [pod.requests, Resources::default()]);
+        }
+    }
+
+    /// Changes a pod's requests. Returns false, and changes nothing, if its node has no room.
+    pub fn resize_pod(
+        &mut self,
+        now: Time,
+        index: usize,
+        service: ServiceId,
+        replica: ReplicaId,
+        to: Resources,
+    ) -> bool {
+        let (used, room) = (self.all[index].used, self.spec.type_of(self.all[index].offering).allocatable());
+        let Some(pod) = self.pod_mut(index, service, replica).filter(|pod| (used - pod.requests + to).fits(room))
+        else {
+            return false;
+        };
+        let from = std::mem::replace(&mut pod.requests, to);
+        self.change_requests(now, index, service, [from, to]);
+        true
+    }
+
+    fn change_requests(&mut self, now: Time, index: usize, service: ServiceId, [from, to]: [Resources; 2]) {
+        self.update(index, |node| (node.used, node.last_pod_event) = (node.used - from + to, now));
+        let (node, node_type) = (&self.all[index], self.spec.type_of(self.all[index].offering));
+        self.totals.attribute(now, service, node_type, node_type.share_for(to) - node_type.share_for(from));
+        debug_assert!(node.used.fits(node_type.allocatable()), "a node is over-committed");
+        debug_assert_eq!(node.used, node.pods.iter().fold(Resources::default(), |sum, pod| sum + pod.requests));
+    }
+
+    /// The score of a node of which `share` is requested.
+    fn score(&self, offering: Offering, share: f64) -> Score {
+        // The bits of a number that is not negative are in the order of its value.
+        if self.spec.pools[self.spec.type_of(offering).pool].bin_packs { !share.to_bits() } else { share.to_bits() }
     }
 
     /// Changes a node, and keeps the indexes and the sums in step.
     fn update(&mut self, index: usize, change: impl FnOnce(&mut NodeInfo)) {
-        let before = self.all[index];
+        self.index_node(index, -1);
         change(&mut self.all[index]);
-        let after = self.all[index];
-        if let Some(ids) = self.schedulable.get_mut(&before.used)
-            && ids.remove(&before.id)
-            && ids.is_empty()
-        {
-            self.schedulable.remove(&before.used);
-        }
-        if after.schedulable {
-            self.schedulable.entry(after.used).or_default().insert(after.id);
-        }
-        let billionths = |node: NodeInfo| (1e9 * node.used.dominant_share(self.pool.allocatable())).round() as i64;
-        self.allocated_billionths += billionths(after) - billionths(before);
+        self.index_node(index, 1);
     }
 
-    fn push(&mut self, now: Time, provisioning_ends: Time, failure: Option<CreateMode>) -> &mut NodeState {
-        let (id, used) = (self.next_id, Resources::default());
-        self.next_id += 1;
-        self.all.push(NodeInfo { id, requested: now, schedulable: false, draining: false, used, last_pod_event: now });
-        self.provisioning_ends.insert((provisioning_ends, id));
-        let state =
-            self.states.push_mut(NodeState { provisioning_ends, failure, image_pulled_at: None, pods: Vec::new() });
-        self.billed += u32::from(state.is_billed());
-        state
+    /// Adds a node to what depends on its phase and its pods if `sign` is 1, or takes it out if `sign` is -1.
+    fn index_node(&mut self, index: usize, sign: i32) {
+        let NodeInfo { id, offering, phase, used, .. } = self.all[index];
+        let (node_type, position) = (self.spec.type_of(offering), self.spec.index(offering));
+        let share = used.dominant_share(node_type.allocatable());
+        self.allocated_billionths += i64::from(sign) * (1e9 * share).round() as i64;
+        add(&mut self.pools[node_type.pool].staying[offering.zone], sign * i32::from(!phase.is_leaving()));
+        if phase == NodePhase::Ready {
+            add(&mut self.offerings[position].ready, sign);
+            let key = (self.score(offering, share), used);
+            let ids = self.ready[position].entry(key).or_default();
+            if sign > 0 {
+                ids.insert(id);
+            } else if ids.remove(&id) && ids.is_empty() {
+                self.ready[position].remove(&key);
+            }
+        }
     }
+
+    /// Counts a node that has come if `sign` is 1, or one that goes if `sign` is -1.
+    fn count_node(&mut self, now: Time, index: usize, sign: i32) {
+        let offering = self.all[index].offering;
+        let node_type = self.spec.type_of(offering);
+        let pool = &mut self.pools[node_type.pool];
+        pool.size = if sign > 0 { pool.size + node_type.size } else { pool.size - node_type.size };
+        add(&mut pool.nodes, sign);
+        add(&mut self.offerings[self.spec.index(offering)].nodes, sign);
+        if !matches!(self.states[index].failure, Some(CreateMode::Hang(_))) {
+            add(&mut self.billed[node_type.pool], sign);
+            self.totals.bill(now, node_type, sign);
+        }
+        self.has_changed = true;
+    }
+}
+
+fn add(count: &mut u32, change: i32) {
+    *count = count.strict_add_signed(change);
 }

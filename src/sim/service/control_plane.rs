@@ -13,7 +13,6 @@ use crate::policy::service::RemovalRules;
 use crate::scenario::fault::CreateMode;
 use crate::scenario::workload::OnTermination;
 use crate::sim::cloud_api::CloudApi;
-use crate::sim::cluster::node_set::NodeSet;
 use crate::sim::traffic::Termination;
 use crate::units::{Span, Time};
 
@@ -37,6 +36,8 @@ pub(super) struct ControlPlane {
     create_after: Time,
     /// After a refusal, no delete is tried before this time.
     delete_after: Time,
+    /// When a pod that the cluster wants gone next loses its protection.
+    pub next_eviction: Time,
     pub churn: Churn,
     /// The removals that no observer has been told of yet.
     pub removals: Vec<Removal>,
@@ -55,17 +56,17 @@ impl ControlPlane {
             failed_create_rounds: 0,
             create_after: Time::ZERO,
             delete_after: Time::ZERO,
+            next_eviction: Time::NEVER,
             churn: Churn::default(),
             removals: Vec::new(),
         }
     }
 
-    /// When a replica, a node, the guard or a retry is next due.
+    /// When a replica, an eviction, the guard or a retry is next due.
     pub fn next_event(&self, fleet: &Fleet<'_>) -> Time {
         let retries = [self.create_after, self.delete_after].into_iter().filter(|&at| at > fleet.now);
         let guard = self.rules.guard.as_ref().map_or(Time::NEVER, |guard| guard.next_event(fleet.now));
-        let node = fleet.nodes.as_deref().map_or(Time::NEVER, NodeSet::next_event);
-        retries.fold(fleet.replicas.next_event().min(guard).min(node), Time::min)
+        retries.fold(fleet.replicas.next_event().min(guard).min(self.next_eviction), Time::min)
     }
 
     /// Whether the guard blocks the removals of a source.
@@ -76,7 +77,7 @@ impl ControlPlane {
     /// Whether the create of a replica or of a node could fail now.
     pub fn creates_fail(&self, fleet: &Fleet<'_>) -> bool {
         self.cloud.is_failing(fleet.now, fleet.replicas.billed())
-            || fleet.nodes.as_ref().is_some_and(|nodes| nodes.cloud.is_failing(fleet.now, nodes.billed()))
+            || fleet.cluster.as_ref().is_some_and(|cluster| cluster.creates_fail(fleet.now))
     }
 
     /// Whether the guard considers the cloud to be failing.
@@ -107,9 +108,11 @@ impl ControlPlane {
         }
     }
 
-    pub fn crash(&mut self, fleet: &mut Fleet<'_>, id: ReplicaId) {
+    /// Removes a replica that has died, so that there is nothing for the guard to keep.
+    pub fn remove_dead(&mut self, fleet: &mut Fleet<'_>, id: ReplicaId, cause: RemovalCause) {
         if let Some(&Replica { info, .. }) = fleet.replicas.get(id) {
-            self.remove(fleet, info, RemovalCause::Crash);
+            self.notify_guard(|health| health.cancelled(id));
+            self.remove(fleet, info, cause);
         }
     }
 
@@ -146,8 +149,6 @@ impl ControlPlane {
             FleetOperation::SetReplicaSetSizes(sizes, source) => self.rollout_sizes = Some((sizes, source)),
             FleetOperation::PromoteVersion(version) => (self.version, self.rollout_sizes) = (version, None),
             FleetOperation::Defer(source, replicas) => self.defer(source, replicas),
-            FleetOperation::AddNodes(count) => self.add_nodes(fleet, count),
-            FleetOperation::RemoveNode(id) => fleet.nodes.iter_mut().for_each(|nodes| nodes.cordon(now, id)),
             FleetOperation::SetPodTemplate(requests) => {
                 (fleet.replicas.template, fleet.replicas.resized) = (requests, true)
             }
@@ -174,15 +175,12 @@ impl ControlPlane {
                 && self.destroy(fleet, victim, sources[version])
             {}
         }
-        if fleet.nodes.is_some() {
-            self.drain_nodes(fleet);
+        if fleet.cluster.is_some() {
+            self.evict_for_cluster(fleet);
         }
         self.create_missing(fleet, sizes);
         self.probe_if_due(fleet);
-        if let Some(nodes) = &mut fleet.nodes {
-            nodes.process_due(fleet.now);
-            fleet.place_pending();
-        }
+        fleet.cluster.iter_mut().for_each(|cluster| cluster.schedule(fleet.now));
     }
 
     /// Makes a create only to see whether creates work, if the guard wants one.
@@ -256,22 +254,23 @@ impl ControlPlane {
             self.churn.removal(self.removals.push_mut(removal));
         }
         let workload = &fleet.replicas.spec.workload;
-        let (grace, in_flight_work) = match (cause, workload.on_termination) {
-            (RemovalCause::Finished, _) => (Span::ZERO, OnTermination::Finish),
+        let is_dead = matches!(cause, RemovalCause::Crash | RemovalCause::MachineLost);
+        let (grace, in_flight_work) = match (is_dead, workload.on_termination) {
+            _ if cause == RemovalCause::Finished => (Span::ZERO, OnTermination::Finish),
             // A queue gets back the items of a dead worker, unless the scenario says that they fail.
-            (RemovalCause::Crash, OnTermination::Finish) if workload.as_queue().is_some() => {
+            (true, OnTermination::Finish) if workload.as_queue().is_some() => {
                 (Span::ZERO, OnTermination::Requeue(Span::ZERO))
             }
-            (RemovalCause::Crash, OnTermination::Finish) => (Span::ZERO, OnTermination::Fail),
-            (RemovalCause::Crash, on_termination) => (Span::ZERO, on_termination),
-            (_, on_termination) => (workload.drain, on_termination),
+            (true, OnTermination::Finish) => (Span::ZERO, OnTermination::Fail),
+            (true, on_termination) => (Span::ZERO, on_termination),
+            (false, on_termination) => (workload.drain, on_termination),
         };
         let least_loaded = self.rules.is_idle_first() && cause == RemovalCause::Destroyed(RemovalSource::ScaleIn);
         fleet.remove(replica.id, Termination { grace, in_flight_work, least_loaded });
     }
 
     /// Counts the removals that the guard has deferred. A source that asks again is not counted twice.
-    fn defer(&mut self, source: RemovalSource, replicas: u32) {
+    pub fn defer(&mut self, source: RemovalSource, replicas: u32) {
         self.churn.deferred += u64::from(replicas.saturating_sub(self.deferred[source]));
         self.deferred[source] = self.deferred[source].max(replicas);
         self.removal_was_blocked = true;

@@ -1,41 +1,37 @@
-//! What the control plane does for the node autoscaler and the vertical autoscaler: adds nodes, and evicts pods.
+//! Evicts pods: for the cluster, which drains nodes and preempts, and for the vertical autoscaler.
 
 use super::control_plane::ControlPlane;
 use super::fleet::Fleet;
 use crate::policy::fleet_view::{ReplicaId, ReplicaInfo, ReplicaPhase};
 use crate::policy::guard::RemovalSource;
-use crate::scenario::fault::CreateMode;
+use crate::sim::cluster::api::Eviction;
 use crate::units::Time;
 
 impl ControlPlane {
-    pub fn add_nodes(&mut self, fleet: &mut Fleet<'_>, count: u32) {
-        let Some(nodes) = &mut fleet.nodes else { return };
-        for _ in 0..count {
-            let failure = nodes.create(fleet.now);
-            self.churn.creates_failed += u64::from(failure.is_some());
-            if failure == Some(CreateMode::Refuse) {
-                self.notify_guard(|health| health.attempted(fleet.now, None));
-            }
-        }
-    }
-
-    /// Evicts the pods of cordoned nodes, as far as the drain rules and the disruption budget allow.
-    pub fn drain_nodes(&mut self, fleet: &mut Fleet<'_>) {
-        let Some(nodes) = &fleet.nodes else { return };
-        let (now, rules, mut pods) = (fleet.now, nodes.drain_rules, Vec::from_iter(nodes.pods_to_drain()));
-        pods.sort_unstable();
-        let mut next_drain = Time::NEVER;
-        for (id, cordoned_at) in pods {
+    /// Evicts the pods that the cluster wants gone, as far as their protection and the disruption budget allow.
+    pub fn evict_for_cluster(&mut self, fleet: &mut Fleet<'_>) {
+        let Some(cluster) = &fleet.cluster else { return };
+        let (now, spec) = (fleet.now, &fleet.replicas.spec);
+        let (protected_for, shutdown) = (spec.placement.rules.protected_for, spec.workload.drain);
+        self.next_eviction = Time::NEVER;
+        for (id, eviction) in cluster.pods_to_evict() {
             let Some(pod) = fleet.replicas.get(id).map(|replica| replica.info) else { continue };
-            let allowed_at = rules.protected_until(&pod);
-            let forced_at = rules.forced_at(cordoned_at, fleet.replicas.spec.workload.drain);
+            let allowed_at = protected_for.map_or(Time::BEFORE_START, |span| pod.aged_from() + span);
+            let forced_at = match eviction {
+                Eviction::Preemption => now,
+                // The last pods go early enough for their shutdown to end within the grace period.
+                Eviction::Drain { since, termination_grace } => {
+                    termination_grace.map_or(Time::NEVER, |grace| since + grace - shutdown)
+                }
+            };
             if now >= forced_at || (now >= allowed_at && self.budget_allows(fleet, &pod)) {
-                self.force_eviction(fleet, pod, RemovalSource::Nodes);
+                let is_gone = self.force_eviction(fleet, pod, RemovalSource::Nodes);
+                self.churn.preempted += u64::from(is_gone && eviction == Eviction::Preemption);
             } else {
-                next_drain = [allowed_at, forced_at].into_iter().filter(|&at| at > now).fold(next_drain, Time::min);
+                let later = [allowed_at, forced_at].into_iter().filter(|&at| at > now);
+                self.next_eviction = later.fold(self.next_eviction, Time::min);
             }
         }
-        fleet.nodes.iter_mut().for_each(|nodes| nodes.next_drain = next_drain);
     }
 
     /// Whether the disruption budget would let a ready replica be evicted.
@@ -74,11 +70,11 @@ impl ControlPlane {
         }
     }
 
-    /// Evicts a pod whatever the disruption budget says. The guard still applies.
-    fn force_eviction(&mut self, fleet: &mut Fleet<'_>, pod: ReplicaInfo, source: RemovalSource) {
-        if self.destroy(fleet, pod, source) {
-            self.churn.evictions += 1;
-            self.churn.resizes += u64::from(source == RemovalSource::Resize);
-        }
+    /// Evicts a pod whatever the disruption budget says. The guard still applies. Returns whether the pod is gone.
+    fn force_eviction(&mut self, fleet: &mut Fleet<'_>, pod: ReplicaInfo, source: RemovalSource) -> bool {
+        let is_gone = self.destroy(fleet, pod, source);
+        self.churn.evictions += u64::from(is_gone);
+        self.churn.resizes += u64::from(is_gone && source == RemovalSource::Resize);
+        is_gone
     }
 }

@@ -117,7 +117,7 @@ impl FaultInjector {
         let mut healed = BTreeSet::from_iter(ended.flat_map(|state| std::mem::take(&mut state.broken)));
         if !healed.is_empty() {
             self.faults.iter().flat_map(|state| &state.broken).for_each(|id| _ = healed.remove(id));
-            healed.into_iter().for_each(|id| _ = fleet.update(id, |replica| replica.class.broken = false));
+            healed.into_iter().for_each(|id| _ = fleet.update(id, |replica| replica.class.broken = replica.is_lost));
         }
     }
 }

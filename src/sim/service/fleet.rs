@@ -6,8 +6,7 @@ use crate::policy::fleet_view::{NodeId, ReplicaId, ReplicaInfo, ReplicaPhase, Re
 use crate::policy::service::RemovalOrder;
 use crate::scenario::cold_start::Warmup;
 use crate::scenario::fault::CreateMode;
-use crate::scenario::nodes::Resources;
-use crate::sim::cluster::node_set::NodeSet;
+use crate::sim::cluster::api::ClusterApi;
 use crate::sim::traffic::{ReplicaClass, ServiceTraffic, Termination};
 use crate::units::{Span, Time};
 
@@ -17,7 +16,7 @@ pub(super) struct Fleet<'a> {
     pub replicas: &'a mut ReplicaSet,
     pub traffic: &'a mut dyn ServiceTraffic,
     /// `None` for a service that does not run on modelled nodes.
-    pub nodes: Option<&'a mut NodeSet>,
+    pub cluster: Option<ClusterApi<'a>>,
 }
 
 /// A create that has given a ready replica, or has timed out.
@@ -27,14 +26,13 @@ pub(super) struct FinishedCreate {
 }
 
 impl Fleet<'_> {
-    /// Adds replicas that are ready and warm, like a run's initial replicas. The nodes must have room for them.
-    pub fn add_warm(&mut self, count: u32) {
+    /// Adds replicas that are ready and warm, like a run's initial replicas. `nodes` has the node of each, if any.
+    pub fn add_warm(&mut self, count: u32, nodes: &[NodeId]) {
         let (now, class) = (self.now, ReplicaClass::default());
         for _ in 0..count {
             let id = self.replicas.insert(now, ReplicaPhase::Ready, ReplicaRole::Owned, 0, class);
             self.traffic.set_class(id, None, class);
-            if let Some((node, _)) = self.nodes.as_mut().and_then(|nodes| nodes.place(now, id, self.replicas.template))
-            {
+            if let Some(&node) = nodes.get(id as usize) {
                 self.update(id, |replica| replica.info.node = Some(node));
             }
         }
@@ -57,7 +55,7 @@ impl Fleet<'_> {
 
     /// Begins a create that the cloud has accepted. `failure` is how it is going to fail, if it is.
     pub fn create(&mut self, role: ReplicaRole, version: usize, failure: Option<CreateMode>) -> ReplicaId {
-        let phase = match (failure, &self.nodes) {
+        let phase = match (failure, &self.cluster) {
             (Some(CreateMode::Hang(_)), _) => ReplicaPhase::CreateHanging,
             (_, Some(_)) => ReplicaPhase::Pending,
             (_, None) => ReplicaPhase::Starting,
@@ -68,6 +66,9 @@ impl Fleet<'_> {
             ..ReplicaClass::default()
         };
         let id = self.replicas.insert(self.now, phase, role, version, class);
+        if let Some(cluster) = self.cluster.as_mut().filter(|_| phase == ReplicaPhase::Pending) {
+            cluster.submit(self.now, id, self.replicas.template);
+        }
         match failure {
             Some(CreateMode::Hang(timeout) | CreateMode::NeverReady(timeout)) => {
                 self.replicas.fail_create(self.now, id, timeout);
@@ -108,13 +109,11 @@ impl Fleet<'_> {
             replica.serving().map_or(0.0, |class| self.traffic.leave(self.now, id, class, termination).seconds());
         // Truncate to whole seconds, so that finishing short items needs no event.
         let terminating_for = Span::of_seconds(finish_seconds as i64).max(termination.grace);
-        if let Some((nodes, node)) = self.nodes.as_mut().zip(replica.info.node) {
-            nodes.forget_pod(node, id);
-        }
+        self.cluster.iter_mut().for_each(|cluster| cluster.terminate(&replica.info));
         if replica.info.has_started() && !terminating_for.is_zero() {
             self.replicas.start_terminating(&replica.info, self.now + terminating_for);
         } else {
-            self.release_node(replica.info.node.zip(Some(replica.info.requests)));
+            self.release_node(replica.info.node, id);
         }
     }
 
@@ -124,7 +123,7 @@ impl Fleet<'_> {
         while let Some(event) = self.replicas.pop_due(now) {
             match event {
                 ReplicaEvent::Ready(id) | ReplicaEvent::CreateTimedOut(id) => {
-                    let Some(&Replica { info, pools, .. }) = self.replicas.get(id) else { continue };
+                    let Some(&Replica { info, pools, is_lost: false, .. }) = self.replicas.get(id) else { continue };
                     let succeeded = event == ReplicaEvent::Ready(id);
                     if succeeded && pools != Pools::Connected {
                         self.replicas.update(now, id, |replica| replica.pools = Pools::Refused);
@@ -142,9 +141,9 @@ impl Fleet<'_> {
                 ReplicaEvent::StartupCpuOver(id) => {
                     _ = self.update(id, |replica| replica.class.in_startup_burst = false)
                 }
-                ReplicaEvent::Terminated(node, requests) => {
+                ReplicaEvent::Terminated(node, requests, id) => {
                     self.replicas.finish_terminating(requests);
-                    self.release_node(node.zip(Some(requests)));
+                    self.release_node(node, id);
                 }
             }
         }
@@ -189,9 +188,9 @@ impl Fleet<'_> {
     }
 
     /// Gives a pod's requests back to its node.
-    fn release_node(&mut self, pod: Option<(NodeId, Resources)>) {
-        if let (Some(nodes), Some((node, requests))) = (&mut self.nodes, pod) {
-            nodes.resize_pod(self.now, node, requests, Resources::default());
+    fn release_node(&mut self, node: Option<NodeId>, id: ReplicaId) {
+        if let Some((cluster, node)) = self.cluster.as_mut().zip(node) {
+            cluster.release(self.now, node, id);
         }
     }
 }

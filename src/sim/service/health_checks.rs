@@ -17,7 +17,7 @@ pub(super) fn failing(now: Time, replicas: &ReplicaSet, traffic: &dyn ServiceTra
         _ => None,
     });
     let (false_alarm_share, probe) = (false_alarms.fold(0.0, f64::max), replicas.spec.workload.health_probe);
-    if false_alarm_share == 0.0 && replicas.count.broken == 0 && probe.is_none() {
+    if false_alarm_share == 0.0 && replicas.count.broken + replicas.count.lost == 0 && probe.is_none() {
         return Vec::new();
     }
     let is_overloaded = |replica: &Replica| {

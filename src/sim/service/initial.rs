@@ -1,13 +1,17 @@
-//! The replica count that a service starts with.
+//! The replicas that each service starts with.
 
+use std::sync::Arc;
+
+use crate::policy::fleet_view::NodeId;
 use crate::scenario::load_cursor::LoadCursor;
 use crate::scenario::service_id::ServiceId;
 use crate::scenario::{MAX_REPLICAS, Scenario};
+use crate::sim::cluster::Cluster;
 use crate::sim::connection_pools::ConnectionLimits;
+use crate::sim::topology::Topology;
 use crate::units::Time;
 
 /// A service's load and replica counts at t = 0.
-#[derive(Clone, Copy)]
 pub(crate) struct InitialState {
     /// Requests per second at t = 0.
     pub rate: f64,
@@ -15,11 +19,45 @@ pub(crate) struct InitialState {
     /// The replicas that start ready: fewer than `desired` if the initial nodes, or the connections of a callee, are
     /// not enough for all. The rest are created at t = 0.
     pub ready: u32,
+    /// The node of each ready replica, if the service runs on nodes.
+    pub nodes: Vec<NodeId>,
+}
+
+/// The services of one call group, callers first, before they start.
+pub(in crate::sim) struct GroupPlan {
+    pub ids: Vec<ServiceId>,
+    pub topology: Arc<Topology>,
+    pub connection_limits: ConnectionLimits,
+    pub initial: Vec<InitialState>,
+}
+
+impl GroupPlan {
+    /// `counts` has the replica count of every service. The ready replicas are placed on `cluster`, as far as they fit.
+    pub fn all(scenario: &Scenario, counts: &[u32], seed: u64, cluster: Option<&mut Cluster>) -> Vec<Self> {
+        let mut plans = Vec::from_iter(scenario.graph.groups().into_iter().map(|ids| {
+            let topology = Arc::new(Topology::new(scenario, &ids));
+            let connection_limits = ConnectionLimits::of(&topology);
+            let initial = InitialState::of_group(scenario, &ids, counts, seed, &connection_limits);
+            Self { ids, topology, connection_limits, initial }
+        }));
+        if let Some(cluster) = cluster {
+            let mut states = Vec::from_iter(plans.iter_mut().flat_map(|plan| plan.ids.iter().zip(&mut plan.initial)));
+            states.sort_by_key(|&(&id, _)| id);
+            let nodes =
+                cluster.place_first_pods(scenario, &Vec::from_iter(states.iter().map(|(_, state)| state.ready)));
+            for ((_, state), nodes) in
+                states.into_iter().zip(nodes).filter(|((id, _), _)| scenario.service(**id).runs_on_nodes())
+            {
+                (state.ready, state.nodes) = (nodes.len() as u32, nodes);
+            }
+        }
+        plans
+    }
 }
 
 impl InitialState {
     /// The state of each service of a call group. `counts` has the replica count of every service of the scenario.
-    pub(in crate::sim) fn of_group(
+    fn of_group(
         scenario: &Scenario,
         ids: &[ServiceId],
         counts: &[u32],
@@ -41,11 +79,6 @@ impl InitialState {
 
         let for_state = workload.state().map_or(0, |state| state.min_workers(Time::ZERO).min(MAX_REPLICAS));
         let desired = count.max(for_state);
-        let nodes = scenario.nodes.as_ref().filter(|_| service.runs_on_nodes);
-        Self {
-            rate,
-            desired,
-            ready: nodes.map_or(desired, |pool| desired.min(pool.initial_pod_capacity(workload.requests()))),
-        }
+        Self { rate, desired, ready: desired, nodes: Vec::new() }
     }
 }

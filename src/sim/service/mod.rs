@@ -9,12 +9,14 @@ mod faults;
 mod fleet;
 mod health_checks;
 pub(super) mod initial;
+mod losses;
 mod metrics;
 mod per_replica;
 mod placement;
 mod replica;
 mod replica_set;
 pub(super) mod rescaler;
+mod vertex;
 pub(super) mod view;
 mod work_factor;
 
@@ -23,22 +25,19 @@ use std::sync::Arc;
 use super::call_group::CallGroup;
 use super::cloud_api::CloudApi;
 use super::cluster::Cluster;
-use super::cluster::node_set::NodeSet;
 use super::traffic::{LoadFactors, ReplicaClass, ServiceTraffic, Step};
 use crate::error::Error;
 use crate::measure::accumulator::Accumulator;
 use crate::measure::churn::Churn;
 use crate::measure::outcome::ServiceOutcome;
-use crate::measure::record::{FleetStatus, Observers, StepBlame};
+use crate::measure::record::{FleetStatus, Observers, RemovalCause, StepBlame};
 use crate::policy::Policy;
 use crate::policy::actions::{Actions, Interrupt};
 use crate::policy::controller::{Controller, ControllerFactory};
-use crate::policy::fleet_view::JobInput;
 use crate::policy::guard::RemovalSource;
 use crate::policy::observation::Readings;
 use crate::scenario::Scenario;
 use crate::scenario::load_cursor::LoadCursor;
-use crate::scenario::metrics::Signal;
 use crate::scenario::service_id::ServiceId;
 use crate::units::{Span, Time, grouped};
 use client_connections::ClientConnections;
@@ -46,6 +45,7 @@ use control_plane::ControlPlane;
 use faults::FaultInjector;
 use fleet::Fleet;
 use initial::InitialState;
+use losses::Losses;
 use metrics::{MetricPipeline, Source};
 use replica_set::ReplicaSet;
 use rescaler::{Readiness, Rescaler};
@@ -62,6 +62,7 @@ pub(super) struct Service {
     pub step: Step,
     control: ControlPlane,
     faults: FaultInjector,
+    losses: Option<Box<Losses>>,
     /// The service's controllers in the policy's order, which is the order in which they wake at one instant.
     pub controllers: Vec<ScheduledController>,
     /// What the controller that woke last has asked for.
@@ -93,18 +94,17 @@ pub(super) struct Context<'a> {
     pub now: Time,
     pub group: &'a mut CallGroup,
     /// `None` unless this service's pods run on the cluster.
-    pub cluster: Option<&'a mut Cluster>,
+    pub cluster: Option<(&'a mut Cluster, ServiceId)>,
     pub observers: &'a mut dyn Observers,
 }
 
 impl Context<'_> {
     fn fleet<'a>(&'a mut self, state: &'a mut ObservableState) -> Fleet<'a> {
-        let nodes = self.cluster.as_mut().map(|cluster| &mut cluster.nodes);
         Fleet {
             now: self.now,
             replicas: &mut state.replicas,
             traffic: self.group.traffic.service_mut(state.member),
-            nodes,
+            cluster: self.cluster.as_mut().map(|(cluster, service)| cluster.api(*service)),
         }
     }
 }
@@ -118,22 +118,21 @@ pub(super) struct Starting {
 }
 
 impl Starting {
-    /// Adds the initial replicas to `traffic` and `nodes`.
+    /// Adds the initial replicas to `traffic`.
     pub fn new(
         scenario: &Scenario,
         id: ServiceId,
         seed: u64,
         initial: InitialState,
         traffic: &mut dyn ServiceTraffic,
-        nodes: Option<&mut NodeSet>,
     ) -> Self {
         let spec = scenario.service(id);
         let faults = scenario.faults_affecting(id).cloned().collect();
         let mut replicas = ReplicaSet::empty(Arc::clone(spec), faults, spec.seed(seed));
-        let mut fleet = Fleet { now: Time::BEFORE_START, replicas: &mut replicas, traffic, nodes };
-        fleet.add_warm(initial.ready);
+        let mut fleet = Fleet { now: Time::BEFORE_START, replicas: &mut replicas, traffic, cluster: None };
+        fleet.add_warm(initial.ready, &initial.nodes);
         spec.workload.age.into_iter().for_each(|age| fleet.set_initial_age(age));
-        Self { id, initial, replicas, factors: LoadFactors::initial(&spec.workload, initial.ready) }
+        Self { id, factors: LoadFactors::initial(&spec.workload, initial.ready), initial, replicas }
     }
 
     /// Makes replicas become ready at instants that other services are likely to have too.
@@ -149,7 +148,6 @@ impl Service {
         Starting { id, initial, replicas, factors }: Starting,
         step: Step,
         (group, member): (&CallGroup, usize),
-        nodes: Option<&NodeSet>,
     ) -> Self {
         let (workload, service_policy, seed) = (&scenario.service(id).workload, &policy.services[id.0], replicas.seed);
         let status = FleetStatus {
@@ -158,7 +156,6 @@ impl Service {
             billed: initial.ready,
             requested: replicas.count.billed_requests,
             width: initial.ready,
-            machines: nodes.map_or(0, |nodes| nodes.billed()),
             cpu_request: workload.cpu.request,
             ..FleetStatus::default()
         };
@@ -172,6 +169,7 @@ impl Service {
             id,
             control: ControlPlane::new(CloudApi::for_replicas(&replicas.faults, seed), service_policy.removal.clone()),
             faults: FaultInjector::new(&replicas, service_policy.needs.vpa_limit_mode.is_some()),
+            losses: Losses::new(&replicas, scenario.zones.count()),
             controllers: service_policy.controllers.iter().map(scheduled).collect(),
             actions: Actions::new(service_policy.bounds_from(initial.desired)),
             runs_jobs: service_policy.runs_jobs(),
@@ -223,6 +221,10 @@ impl Service {
         self.totals.finish(end, group.traffic.pending(member), group.take_totals(member), self.control.churn)
     }
 
+    pub fn runs_on_nodes(&self) -> bool {
+        self.state.replicas.spec.runs_on_nodes()
+    }
+
     pub fn status(&self) -> FleetStatus {
         self.state.status
     }
@@ -246,20 +248,28 @@ impl Service {
             self.factors.work_factor = self.work_factor.move_to(now, &self.state.replicas.spec.workload);
         }
         let (desired, fleet) = (self.state.status.desired, &mut context.fleet(&mut self.state));
+        self.control.receive_notices(fleet, &mut self.losses);
         self.control.process_due(fleet);
         let (ended, next_job_ends) = if self.runs_jobs { self.control.end_jobs(fleet) } else { (0, Time::NEVER) };
         let desired = desired.saturating_sub(ended);
-        self.faults.process_due(fleet, desired).into_iter().for_each(|id| self.control.crash(fleet, id));
+        for id in self.faults.process_due(fleet, desired) {
+            self.control.remove_dead(fleet, id, RemovalCause::Crash);
+        }
+        for id in self.losses.as_mut().map(|losses| losses.process_due(fleet)).unwrap_or_default() {
+            self.control.remove_dead(fleet, id, RemovalCause::MachineLost);
+        }
         self.state.status.desired = desired;
         let (extra, next_rescale) = self.reconcile_width(context);
         let fleet = &mut context.fleet(&mut self.state);
         self.control.reconcile(fleet, desired, extra);
+        self.control.receive_notices(fleet, &mut self.losses);
         fleet.assign_hot_replicas();
         if fleet.replicas.created() > MAX_CREATES {
             self.actions.interrupt = Some(Interrupt::Failed(too_many_creates(now)));
         }
         self.next_event =
             self.faults.next_event().min(self.work_factor.next_event()).min(next_rescale).min(next_job_ends);
+        self.losses.iter().for_each(|losses| self.next_event = self.next_event.min(losses.next_event()));
         if fleet.replicas.count.unconnected > 0 {
             fleet.replicas.connect(now);
             self.next_event = self.next_event.min(now + RECONNECT_PERIOD);
@@ -293,20 +303,25 @@ impl Service {
     /// Recomputes everything derived from the replicas: the fleet status, the load factors and the limits on actions.
     fn refresh_status(&mut self, context: &mut Context<'_>) {
         let (now, before, count) = (context.now, self.state.status, self.state.replicas.count);
-        if let Some(cluster) = context.cluster.as_mut().filter(|_| count.pending > before.pending) {
-            cluster.wake_autoscaler_at(now);
-        }
-        let node_pool_full = count.pending > 0 && context.cluster.as_ref().is_some_and(|cluster| cluster.is_at_limit());
         let (control, job, desired) = (&self.control, self.state.rescaler.as_ref(), before.desired);
-        let nodes = context.cluster.as_mut().map(|cluster| &mut cluster.nodes);
+        let cluster = context.cluster.as_mut().map(|(cluster, service)| cluster.api(*service));
         let traffic = context.group.traffic.service_mut(self.state.member);
-        let fleet = &Fleet { now, replicas: &mut self.state.replicas, traffic, nodes };
-        let (billed, nodes) = (fleet.replicas.billed(), fleet.nodes.as_deref());
+        let fleet = &mut Fleet { now, replicas: &mut self.state.replicas, traffic, cluster };
+        let (billed, may_evict) = (fleet.replicas.billed(), control.may_evict(fleet));
+        let (mut machines, mut unallocated_nodes) = (billed.div_ceil(fleet.replicas.spec.workload.per_machine), 0.0);
+        if let Some(cluster) = &mut fleet.cluster {
+            cluster.report(fleet.replicas.template, may_evict, control.blocks(RemovalSource::Nodes, now));
+            (machines, unallocated_nodes) = cluster.machines();
+            if count.pending > before.pending {
+                cluster.wake_autoscaler(now);
+            }
+        }
         self.state.status = FleetStatus {
             desired,
             starting: count.starting + count.pending,
             pending: count.pending,
-            node_pool_full,
+            node_pool_full: count.pending > 0 && fleet.cluster.as_ref().is_some_and(|it| it.is_at_limit()),
+            lost_machines: self.losses.as_mut().is_some_and(|losses| losses.is_short(fleet.replicas, desired)),
             unconnected: count.unconnected,
             ready: count.ready,
             warming: count.warming,
@@ -314,8 +329,8 @@ impl Service {
             creates_blocked: count.ready < desired && (count.alive < desired || control.creates_fail(fleet)),
             billed,
             requested: count.billed_requests,
-            machines: nodes.map_or_else(|| billed.div_ceil(fleet.replicas.spec.workload.per_machine), NodeSet::billed),
-            unallocated_nodes: nodes.map_or(0.0, NodeSet::unallocated_nodes),
+            machines,
+            unallocated_nodes,
             cpu_request: match fleet.replicas.resized && count.ready > 0 {
                 true => count.ready_requests.cores() / f64::from(count.ready),
                 false => before.cpu_request,
@@ -337,7 +352,7 @@ impl Service {
             || self.totals.needs_step_details();
 
         self.actions.set_current(desired);
-        self.actions.may_evict = control.may_evict(fleet);
+        self.actions.may_evict = may_evict;
         if control.rules.guard.is_some() {
             RemovalSource::all().for_each(|source| self.actions.blocked[source] = control.blocks(source, now));
             self.actions.floor =
@@ -378,12 +393,6 @@ impl Service {
         assert!(*due > now, "a controller named a wake-up that does not lie ahead");
     }
 
-    /// Phase 5: wakes the autoscaler of the nodes that this service runs on, and shows it the service's pods.
-    pub fn wake_node_autoscaler(&mut self, now: Time, cluster: &mut Cluster) {
-        let replicas = &self.state.replicas;
-        cluster.wake_autoscaler(now, &Vec::from_iter(replicas.infos()), replicas.template, &mut self.actions);
-    }
-
     /// The view that an external policy decides on, and the actions that receive its decision.
     pub fn view_and_actions<'a>(&'a mut self, now: Time, group: &'a CallGroup) -> (View<'a>, &'a mut Actions) {
         (View { now, state: &self.state, traffic: &*group.traffic }, &mut self.actions)
@@ -393,6 +402,10 @@ impl Service {
     #[inline(never)]
     pub fn apply_actions(&mut self, context: &mut Context<'_>) {
         context.group.flush_repeated_steps();
+        // Another service may have made room for a pod that is about to be changed.
+        if context.cluster.as_mut().is_some_and(|(cluster, service)| cluster.api(*service).is_woken()) {
+            self.process_due_events(context);
+        }
         if let Some(decision) = self.actions.decision.take() {
             let (now, status) = (context.now, self.state.status);
             if self.true_load.is_some()
@@ -492,43 +505,6 @@ impl Service {
             step.traffic.caused = blame.map_or(step.traffic.failed, |blame| blame.caused);
             observer.step(from, step.until, *status, &step.traffic);
         }
-    }
-}
-
-/// What a stream job of several vertices needs of each.
-impl Service {
-    /// The latest value of a signal, if any replica has reported it.
-    pub fn reading(&self, signal: Signal) -> Option<f64> {
-        self.state.readings[signal as usize].filter(|reading| reading.reporting > 0.0).map(|reading| reading.value)
-    }
-
-    pub fn set_job_input(&mut self, input: Option<JobInput>) {
-        self.state.job_input = input;
-    }
-
-    pub fn last_scaled_at(&self) -> Time {
-        self.state.last_scaled_at
-    }
-
-    pub fn rescaler(&self) -> Option<&Rescaler> {
-        self.state.rescaler.as_ref()
-    }
-
-    /// A job waits for workers that are on their way, so that one pause covers all its vertices.
-    pub fn readiness_to_rescale(&self) -> Readiness {
-        let FleetStatus { creates_blocked, node_pool_full, unconnected, .. } = self.state.status;
-        match self.rescaler() {
-            Some(it) if it.awaits_workers() && !creates_blocked && !node_pool_full && unconnected == 0 => {
-                Readiness::Waiting
-            }
-            rescaler => rescaler.map_or(Readiness::NotNeeded, |rescaler| rescaler.readiness),
-        }
-    }
-
-    /// Pauses the vertex for the given times to restore and to replay. Call [`Self::process_due_events`] next.
-    pub fn pause(&mut self, now: Time, lengths: [Span; 2]) {
-        let lost_work = self.state.rescaler.as_mut().and_then(|rescaler| rescaler.rescale(now, lengths));
-        lost_work.into_iter().for_each(|lost_work| self.totals.pause(lost_work));
     }
 }
 

@@ -1,7 +1,7 @@
 //! One replica, and the counts that sum up a fleet of them.
 
 use crate::policy::fleet_view::{ReplicaInfo, ReplicaPhase, ReplicaRole};
-use crate::scenario::nodes::Resources;
+use crate::scenario::resources::Resources;
 use crate::sim::traffic::ReplicaClass;
 
 #[derive(Clone, Copy)]
@@ -14,6 +14,8 @@ pub(super) struct Replica {
     pub consecutive_probes: u32,
     /// Whether the replica's create is going to time out.
     pub create_will_fail: bool,
+    /// Whether the replica's machine has stopped.
+    pub is_lost: bool,
     pub pools: Pools,
 }
 
@@ -51,7 +53,9 @@ pub(super) struct ReplicaCounts {
     pub in_startup_burst: u32,
     pub warming: u32,
     pub hot: u32,
+    /// Broken replicas, except the lost ones that get no more requests.
     pub broken: u32,
+    pub lost: u32,
     /// The replicas of each version that count toward the desired number.
     pub owned: [u32; 2],
     /// The `owned` replicas, except those whose create is hanging.
@@ -90,7 +94,8 @@ impl ReplicaCounts {
         add(&mut self.in_startup_burst, serving.is_some_and(|class| class.in_startup_burst));
         add(&mut self.warming, serving.is_some_and(|class| class.warmup_steps_left > 0));
         add(&mut self.hot, serving.is_some_and(|class| class.hot));
-        add(&mut self.broken, replica.class.broken);
+        add(&mut self.broken, replica.class.broken && (!replica.is_lost || serving.is_some()));
+        add(&mut self.lost, replica.is_lost);
         add(&mut self.owned[version], role == ReplicaRole::Owned);
         add(&mut self.alive, role == ReplicaRole::Owned && phase != ReplicaPhase::CreateHanging);
     }

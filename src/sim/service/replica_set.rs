@@ -3,14 +3,14 @@
 //! A replica costs computation only when it changes phase. Everything that a step needs is in [`ReplicaCounts`].
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap, VecDeque};
+use std::collections::{BinaryHeap, VecDeque};
 use std::sync::Arc;
 
 use super::replica::{Pools, Replica, ReplicaCounts};
 use crate::policy::fleet_view::{NodeId, ReplicaId, ReplicaInfo, ReplicaPhase, ReplicaRole};
 use crate::random::{RandomSource, RandomStream};
 use crate::scenario::fault::Fault;
-use crate::scenario::nodes::Resources;
+use crate::scenario::resources::Resources;
 use crate::scenario::service::ServiceSpec;
 use crate::sim::traffic::ReplicaClass;
 use crate::units::{Span, Time};
@@ -23,7 +23,7 @@ pub(super) enum ReplicaEvent {
     WarmupStep(ReplicaId),
     StartupCpuOver(ReplicaId),
     /// A replica has finished terminating. Holds its node, if it has one, and its requests.
-    Terminated(Option<NodeId>, Resources),
+    Terminated(Option<NodeId>, Resources, ReplicaId),
 }
 
 /// A service's replicas and their scheduled events. Change them through a [`super::fleet::Fleet`], which also tells the
@@ -48,8 +48,6 @@ pub(super) struct ReplicaSet {
     /// The replicas, oldest first. A terminating replica is not here: it has only a count and an event.
     replicas: VecDeque<Replica>,
     next_id: ReplicaId,
-    /// The pods that have no node yet.
-    pending: BTreeSet<ReplicaId>,
     events: BinaryHeap<Reverse<(Time, ReplicaEvent)>>,
     cold_start_rng: RandomStream,
     /// The longest that any create has taken, or is going to take.
@@ -72,7 +70,6 @@ impl ReplicaSet {
             ready_grid: None,
             replicas: VecDeque::new(),
             next_id: 0,
-            pending: BTreeSet::new(),
             events: BinaryHeap::new(),
             cold_start_rng: RandomStream::new(seed, RandomSource::ColdStart),
             longest_start: Span::ZERO,
@@ -90,11 +87,6 @@ impl ReplicaSet {
         self.iter().map(|replica| replica.info)
     }
 
-    /// The oldest pending pod whose id is at least `from`.
-    pub fn next_pending(&self, from: ReplicaId) -> Option<Replica> {
-        self.get(*self.pending.range(from..).next()?).copied()
-    }
-
     /// How many replicas have ever been added.
     pub fn created(&self) -> u64 {
         self.next_id
@@ -107,7 +99,8 @@ impl ReplicaSet {
     /// How many of the oldest replicas are known to have been ready, and unchanged, since before `time`.
     pub fn steady_since(&self, time: Time) -> usize {
         if self.readiness_changed_at >= time.max(Time::ZERO)
-            || self.count.unready + self.count.drained + self.count.pending + self.count.unconnected > 0
+            || self.count.unready + self.count.drained + self.count.pending + self.count.unconnected + self.count.lost
+                > 0
             || self.resized
             || self.spec.workload.memory.growth > 0.0
         {
@@ -139,19 +132,11 @@ impl ReplicaSet {
         }
     }
 
-    /// The node and the requests of each terminating pod.
-    pub fn terminating_requests(&self) -> impl Iterator<Item = (NodeId, Resources)> {
-        self.events.iter().filter_map(|&Reverse((_, event))| match event {
-            ReplicaEvent::Terminated(node, requests) => Some((node?, requests)),
-            _ => None,
-        })
-    }
-
     /// Keeps a removed replica billed until `until`.
     pub fn start_terminating(&mut self, replica: &ReplicaInfo, until: Time) {
         self.count.terminating += 1;
         self.count.billed_requests = self.count.billed_requests + replica.requests;
-        self.schedule(until, ReplicaEvent::Terminated(replica.node, replica.requests));
+        self.schedule(until, ReplicaEvent::Terminated(replica.node, replica.requests, replica.id));
     }
 
     pub fn finish_terminating(&mut self, requests: Resources) {
@@ -179,12 +164,16 @@ impl ReplicaSet {
             ReplicaInfo { id, created: now, launched: now, phase, since: now, role, version, requests, node: None };
         let must_connect = self.connection_room.is_some() && phase != ReplicaPhase::Ready;
         let pools = if must_connect { Pools::Unconnected } else { Pools::Connected };
-        let replica =
-            Replica { info, class, failing_open: false, consecutive_probes: 0, create_will_fail: false, pools };
+        let replica = Replica {
+            info,
+            class,
+            failing_open: false,
+            consecutive_probes: 0,
+            create_will_fail: false,
+            is_lost: false,
+            pools,
+        };
         self.count.add(self.replicas.push_back_mut(replica), 1);
-        if phase == ReplicaPhase::Pending {
-            self.pending.insert(id);
-        }
         id
     }
 
@@ -197,9 +186,6 @@ impl ReplicaSet {
         let after = self.replicas[index];
         self.count.add(&before, -1);
         self.count.add(&after, 1);
-        if before.info.phase == ReplicaPhase::Pending && after.info.phase != ReplicaPhase::Pending {
-            self.pending.remove(&id);
-        }
         if before.info.has_started() && before.info.phase != after.info.phase {
             self.readiness_changed_at = now;
         }
@@ -209,9 +195,6 @@ impl ReplicaSet {
     pub fn remove(&mut self, id: ReplicaId) -> Option<Replica> {
         let replica = self.replicas.remove(self.index_of(id)?)?;
         self.count.add(&replica, -1);
-        if replica.info.phase == ReplicaPhase::Pending {
-            self.pending.remove(&id);
-        }
         Some(replica)
     }
 

@@ -98,6 +98,9 @@ impl FleetView for View<'_> {
 
     fn sample(&self, signal: Signal, replica: &ReplicaInfo) -> Option<Sample> {
         let replicas = &self.state.replicas;
+        if replicas.count.lost > 0 && replicas.get(replica.id)?.is_lost {
+            return None;
+        }
         let is_serving = replica.phase == ReplicaPhase::Ready || replicas.get(replica.id)?.serving().is_some();
         let in_service = match replica.phase {
             ReplicaPhase::Ready => replica.since..Time::NEVER,
@@ -118,8 +121,8 @@ impl FleetView for View<'_> {
             ReplicaSet::empty(Arc::clone(spec), Arc::clone(faults), *seed),
             flow::at_constant_rate(spec, self.state.first_rate),
         );
-        Fleet { now: Time::BEFORE_START, replicas: &mut replicas, traffic: traffic.service_mut(0), nodes: None }
-            .add_warm(count.ready);
+        Fleet { now: Time::BEFORE_START, replicas: &mut replicas, traffic: traffic.service_mut(0), cluster: None }
+            .add_warm(count.ready, &[]);
         let mut steps = [Step::default()];
         traffic.init_steady_state(&[LoadFactors::initial(&spec.workload, count.ready)], &mut steps);
         let [one_second] = steps;

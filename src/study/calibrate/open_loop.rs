@@ -72,6 +72,9 @@ impl Episode {
         let setup = setup.changed(|scenario, policy| {
             self.playback.apply(scenario);
             (scenario.faults, scenario.nodes, policy.nodes) = (Vec::new(), None, NodePolicy::DEFAULT);
+            for id in scenario.service_ids() {
+                (scenario.service_mut(id).placement, policy.services[id.0].needs.placement) = Default::default();
+            }
             all.iter()
                 .for_each(|(id, episode)| episode.impose_counts(scenario.service_mut(*id), &mut policy.services[id.0]));
         })?;
@@ -83,7 +86,7 @@ impl Episode {
     }
 
     fn impose_counts(&self, service: &mut ServiceSpec, policy: &mut ServicePolicy) {
-        (service.runs_on_nodes, service.workload.replicas) = (false, Some(self.counts[0]));
+        service.workload.replicas = Some(self.counts[0]);
         let cold_start = service.cold_start.typical();
         service.cold_start.stages.clear();
         // A replica is ready at once here, so only the part of its start-up CPU that outlasts its cold start is left.

@@ -142,6 +142,7 @@ impl Problem {
                 &[Maximum, FixedCount, NodeLimit, Partitions, Pool]
             }
             Self::Errors { cause: Measure::FailedCreates, .. } => &[Guard, CreateFirst, Minimum, ScaleDownWindow],
+            Self::Errors { cause: Measure::FailedMachineLoss, .. } => &[Target, Minimum, FixedCount, SpareNodes],
             Self::Errors { cause: Measure::FailedDamper, .. } => &[UndampScaleUp],
             Self::Errors { cause: Measure::FailedChance, .. } => &[LeastBusy, QueuePlaces],
             Self::Errors { .. } => &[ScaleDownWindow, Minimum, Target, SpareNodes],

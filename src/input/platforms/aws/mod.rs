@@ -21,8 +21,9 @@ use crate::policy::aws::Aws;
 use crate::policy::aws::alarm::State;
 use crate::policy::aws::spec::{CooldownRule, Scaling, Spec};
 use crate::policy::bounds::Bounds;
-use crate::policy::needs::Needs;
+use crate::policy::needs::{Needs, PodPlacement};
 use crate::policy::service::{PolicySummary, RemovalOrder, RemovalRules, ServicePolicy};
+use crate::scenario::placement::{LossDelays, PodRules};
 use crate::units::Span;
 use alarms::Metrics;
 use group::Group;
@@ -134,7 +135,9 @@ pub(crate) fn read(file: &Table<'_>) -> Result<ServicePolicy> {
         may_launch_or_terminate: [!is_suspended(&["Launch"]), !is_suspended(&["Terminate"])],
     };
     let summary = PolicySummary::deciding_every(Span::of_seconds(60), scale_up_delay);
-    let needs = Needs { metrics: metrics.all, per_replica_samples: true, ..Needs::default() };
+    let rules = PodRules { loss: LossDelays::AWS, ..PodRules::default() };
+    let placement = Some(PodPlacement { rules, ..PodPlacement::default() });
+    let needs = Needs { metrics: metrics.all, per_replica_samples: true, placement, ..Needs::default() };
     Ok(ServicePolicy { needs, removal, ..ServicePolicy::scaling(widest, Aws::new(spec), summary) })
 }
 

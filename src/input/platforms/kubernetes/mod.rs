@@ -7,6 +7,7 @@ pub(crate) mod flink;
 pub(crate) mod hpa;
 pub(crate) mod keda;
 pub(crate) mod knative;
+pub(crate) mod labels;
 pub(crate) mod object;
 pub(crate) mod quantity;
 pub(crate) mod related_objects;
@@ -44,6 +45,12 @@ impl Objects {
         // In order of preference: without a name, the choice is made in the first list that is not empty.
         let candidates: [Vec<_>; 4] =
             [self.scalers(), of_kind("VerticalPodAutoscaler").collect(), of_kind("NodePool").collect(), configs];
+        if let ([scalers, vpas, pools, _], None) = (&candidates, wanted)
+            && scalers.len() + vpas.len() == 0
+            && pools.len() > 1
+        {
+            return Ok(related_objects::of_node_pools(pools));
+        }
         let named =
             candidates.iter().find(|all| wanted.is_some_and(|wanted| all.iter().any(|it| has_name(it, wanted))));
         let chosen =

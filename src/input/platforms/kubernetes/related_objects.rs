@@ -1,12 +1,13 @@
 //! Finds the objects in a file that belong with its autoscaler, and warns of relevant ones that are left unread.
 
+use super::labels::{items, selects};
 use super::object::{is_horizontal_autoscaler, kind, name, namespace, target_name, targets};
 use crate::input::doc::node::{ConfigNode, Data};
 use crate::input::doc::table::Table;
 
-/// The keys of a policy's tree that hold the workload, a VerticalPodAutoscaler, a NodePool, a PodDisruptionBudget,
-/// Knative's ConfigMap and a FlinkDeployment that another autoscaler scales.
-pub(crate) const KEYS: [&str; 6] = ["deployment", "vpa", "node_pool", "pdb", "config", "flink"];
+/// The keys of a policy's tree that hold the workload, a VerticalPodAutoscaler, one NodePool or a list of several, a
+/// PodDisruptionBudget, Knative's ConfigMap, a FlinkDeployment that another autoscaler scales, and the pods' PriorityClass.
+pub(crate) const KEYS: [&str; 7] = ["deployment", "vpa", "node_pool", "pdb", "config", "flink", "priority_class"];
 /// The key of a policy's tree that lists the objects that may affect scaling but were not used.
 pub(crate) const UNREAD: &str = "unread";
 
@@ -18,7 +19,8 @@ pub(super) fn attach(tree: &mut ConfigNode, chosen: &ConfigNode, objects: &[Conf
     let (target, is_knative) = (target_name(chosen), kind(chosen) == "Service");
     let workload = objects.iter().filter(in_same_namespace).find(|it| targets(chosen, it) && containers(it).is_some());
     let labels = workload.and_then(|workload| workload.at(&["spec", "template", "metadata", "labels"]));
-    let candidates: [Vec<&ConfigNode>; 6] = [
+    let class = workload.unwrap_or(chosen).text_at(&["spec", "template", "spec", "priorityClassName"]);
+    let candidates: [Vec<&ConfigNode>; 7] = [
         workload.into_iter().collect(),
         all("VerticalPodAutoscaler")
             .filter(in_same_namespace)
@@ -27,12 +29,14 @@ pub(super) fn attach(tree: &mut ConfigNode, chosen: &ConfigNode, objects: &[Conf
         all("NodePool").collect(),
         all("PodDisruptionBudget")
             .filter(in_same_namespace)
-            .filter(|it| labels.is_none_or(|labels| selects(it, labels)))
+            .filter(|it| labels.is_none() || selects(it.at(&["spec", "selector"]), labels))
             .collect(),
         all("ConfigMap").filter(|it| is_knative && name(it) == "config-autoscaler").collect(),
         all("FlinkDeployment").filter(in_same_namespace).filter(|it| targets(chosen, it)).collect(),
+        all("PriorityClass").filter(|it| class == Some(name(it))).collect(),
     ];
-    let is_chosen_kind = ["", "VerticalPodAutoscaler", "NodePool", "", "ConfigMap", ""].map(|it| it == kind(chosen));
+    let is_chosen_kind =
+        ["", "VerticalPodAutoscaler", "NodePool", "", "ConfigMap", "", ""].map(|it| it == kind(chosen));
     // Without pod labels to match, a PodDisruptionBudget could belong to another workload in the file.
     let pdb_is_ambiguous = labels.is_none() && objects.iter().filter(|it| is_horizontal_autoscaler(it)).count() > 1;
     let mut unread = Vec::from_iter(objects.iter().filter(|it| configures_a_controller(it, is_knative)));
@@ -41,13 +45,24 @@ pub(super) fn attach(tree: &mut ConfigNode, chosen: &ConfigNode, objects: &[Conf
         match candidates[..] {
             _ if is_chosen => tree.put(&[key], chosen.clone()),
             [only] if !(key == "pdb" && pdb_is_ambiguous) => tree.put(&[key], only.clone()),
+            [_, _, ..] if key == "node_pool" => tree.put(&[key], list_of(&candidates, chosen)),
             _ => unread.extend(candidates),
         }
     }
     if !unread.is_empty() {
-        let data = Data::List(unread.into_iter().cloned().collect());
-        tree.put(&[UNREAD], ConfigNode { place: chosen.place.clone(), data });
+        tree.put(&[UNREAD], list_of(&unread, chosen));
     }
+}
+
+/// The tree of a file that has several NodePools and no other autoscaler.
+pub(super) fn of_node_pools(pools: &[&ConfigNode]) -> ConfigNode {
+    let mut tree = ConfigNode::table(&pools[0].place);
+    tree.put(&["node_pool"], list_of(pools, pools[0]));
+    tree
+}
+
+fn list_of(objects: &[&ConfigNode], beside: &ConfigNode) -> ConfigNode {
+    ConfigNode { place: beside.place.clone(), data: Data::List(objects.iter().copied().cloned().collect()) }
 }
 
 pub(crate) fn warn_of_unread(file: &Table<'_>) {
@@ -61,9 +76,7 @@ pub(crate) fn warn_of_unread(file: &Table<'_>) {
     let unread = list.map(|list| list.items()).unwrap_or_default();
     for object in unread.iter().map(|it| it.node).filter(|object| !was_read(object)) {
         let remedy = match kind(object) {
-            "NodePool" | "VerticalPodAutoscaler" => {
-                "If there are several, add the right one to `manifest`, as FILE#NAME"
-            }
+            "VerticalPodAutoscaler" => "If there are several, add the right one to `manifest`, as FILE#NAME",
             "PodDisruptionBudget" => "If it is the one for these pods, write it as `[disruption_budget]`",
             "ResourceQuota" => "If it allows fewer pods than the maximum, add a `quota` fault to the scenario",
             "LimitRange" => "If it gives containers their requests, write those as `default_requests`",
@@ -73,10 +86,6 @@ pub(crate) fn warn_of_unread(file: &Table<'_>) {
         let source = &object.place.source.name;
         file.notes.warn(format!("{source}: the {} `{}` was not read. {remedy}", kind(object), name(object)));
     }
-}
-
-fn items(list: Option<&ConfigNode>) -> &[ConfigNode] {
-    if let Some(ConfigNode { data: Data::List(items), .. }) = list { items } else { &[] }
 }
 
 fn containers(workload: &ConfigNode) -> Option<&ConfigNode> {
@@ -93,22 +102,4 @@ fn configures_a_controller(object: &ConfigNode, is_knative: bool) -> bool {
         "Deployment" => items(containers(object)).iter().any(is_autoscaler),
         _ => false,
     }
-}
-
-/// Whether a PodDisruptionBudget selects pods with `labels`. An empty selector matches every pod, a missing one none.
-fn selects(budget: &ConfigNode, labels: &ConfigNode) -> bool {
-    let Some(selector) = budget.at(&["spec", "selector"]) else { return false };
-    let holds = |expression: &ConfigNode| {
-        let label = expression.text_at(&["key"]).and_then(|key| labels.text_at(&[key]));
-        let is_listed = label.is_some() && items(expression.get("values")).iter().any(|it| it.text_at(&[]) == label);
-        match expression.text_at(&["operator"]) {
-            Some("In") => is_listed,
-            Some("NotIn") => !is_listed,
-            Some("Exists") => label.is_some(),
-            _ => label.is_none(),
-        }
-    };
-    let exact = selector.get("matchLabels").map_or(&[][..], ConfigNode::entries);
-    exact.iter().all(|wanted| labels.text_at(&[&wanted.key]) == wanted.value.text_at(&[]))
-        && items(selector.get("matchExpressions")).iter().all(holds)
 }

@@ -2,17 +2,20 @@
 
 mod node_pool;
 
-use crate::error::{Diagnostic, Result, listed};
+use crate::error::Result;
+use crate::input::doc::node::Data;
 use crate::input::doc::table::Table;
-use crate::input::platforms::kubernetes::deployment::Deployment;
 use crate::input::platforms::kubernetes::values::int_or_percent;
-use crate::policy::nodes::autoscaler::{Flags, PodEviction};
-use crate::policy::nodes::drain::DrainRules;
+use crate::policy::nodes::autoscaler::Flags;
+use crate::policy::nodes::expander::Expander;
 use crate::policy::nodes::headroom::NodeHeadroom;
-use crate::policy::nodes::karpenter::{Consolidation, NodeBudget, Rules};
-use crate::policy::nodes::{NodeAutoscaler, NodePolicy};
+use crate::policy::nodes::karpenter::rules::{Consolidation, NodeBudget, Rules};
+use crate::policy::nodes::{NodeAutoscaler, NodePolicy, NodePoolPolicy};
+use crate::scenario::cluster::PoolLimits;
 use crate::units::Span;
 use node_pool::span_or_never;
+
+const NODES: (&str, &str) = ("nodes", "The node autoscaler.");
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -21,69 +24,55 @@ enum Kind {
     Fixed,
 }
 
-pub(super) fn read(file: &Table<'_>, deployment: Option<&Deployment<'_>>) -> Result<NodePolicy> {
+pub(super) fn read(file: &Table<'_>) -> Result<NodePolicy> {
+    let has_own_kind = file.get(NODES).is_some_and(|nodes| {
+        nodes.node.entries().iter().any(|entry| !["min", "spare", "provision_time"].contains(&entry.key.as_str()))
+    });
+    match file.get("node_pool") {
+        Some(several) if has_own_kind && matches!(several.node.data, Data::List(_)) => {
+            several.warn("the NodePools were not read, since `[nodes]` sets up another node autoscaler");
+        }
+        Some(objects) => {
+            let autoscaler = NodeAutoscaler::Karpenter(file.section(NODES, headroom)?, objects.each(node_pool::read)?);
+            return Ok(NodePolicy { autoscaler, ..NodePolicy::DEFAULT });
+        }
+        None => {}
+    }
+    Ok(file.optional(NODES, |value| value.table(native))?.unwrap_or(NodePolicy::DEFAULT))
+}
+
+fn native(table: &Table<'_>) -> Result<NodePolicy> {
     const KINDS: [(&str, Kind); 3] = [
         ("cluster-autoscaler", Kind::ClusterAutoscaler),
         ("consolidating", Kind::Consolidating),
         ("fixed", Kind::Fixed),
     ];
-    let read_native = |table: &Table<'_>| {
-        Ok(
-            match table.with_default(
-                ("kind", "The node autoscaler: Cluster Autoscaler, one like Karpenter, or none."),
-                KINDS[0].0,
-                |kind| kind.choice(&KINDS),
-            )? {
-                Kind::ClusterAutoscaler => NodeAutoscaler::ClusterAutoscaler(cluster_autoscaler(table)?),
-                Kind::Consolidating => NodeAutoscaler::Karpenter(consolidating(table)?),
-                Kind::Fixed => NodeAutoscaler::Disabled,
-            },
-        )
+    let key = ("kind", "The node autoscaler: Cluster Autoscaler, one like Karpenter, or none.");
+    let autoscaler = match table.with_default(key, KINDS[0].0, |kind| kind.choice(&KINDS))? {
+        Kind::ClusterAutoscaler => NodeAutoscaler::ClusterAutoscaler(cluster_autoscaler(table)?),
+        Kind::Consolidating => NodeAutoscaler::Karpenter(headroom(table)?, vec![consolidating(table)?]),
+        Kind::Fixed => return Ok(NodePolicy { autoscaler: NodeAutoscaler::Disabled, ..NodePolicy::DEFAULT }),
     };
-    let mut policy = NodePolicy::DEFAULT;
-    if let Some(object) = file.get("node_pool") {
-        let (rules, limits) = node_pool::read(&object, file.section(("nodes", "The node autoscaler."), headroom)?)?;
-        (policy.autoscaler, policy.limits) = (NodeAutoscaler::Karpenter(rules), limits);
-    } else if let Some(value) = file.get(("nodes", "The node autoscaler.")) {
-        policy.autoscaler = value.table(read_native)?;
+    let key = (
+        "pool_priority",
+        "A number for each pool. A higher one is preferred by `consolidating` and the `priority` expander.",
+    );
+    let weights: Vec<_> = table.section(key, |pools| {
+        pools.all().iter().map(|(name, value)| Ok(((*name).into(), value.whole(0..=1_000_000)?))).collect()
+    })?;
+    if let NodeAutoscaler::ClusterAutoscaler(flags) = &autoscaler
+        && flags.expanders.contains(&Expander::Priority) == weights.is_empty()
+    {
+        return Err(table
+            .error("pool_priority", "and `expander = \"priority\"` need each other")
+            .remedy("write both or neither"));
     }
-    deployment.into_iter().for_each(|deployment| apply_pod_settings(&mut policy, deployment));
-    Ok(policy)
-}
-
-/// Makes the node autoscaler follow the annotations and the volumes of the workload's pods.
-fn apply_pod_settings(policy: &mut NodePolicy, deployment: &Deployment<'_>) {
-    let (annotations, title) = (deployment.annotations(), &deployment.title);
-    match &mut policy.autoscaler {
-        NodeAutoscaler::Default(flags) | NodeAutoscaler::ClusterAutoscaler(flags) => {
-            flags.new_pod_delay = flags.new_pod_delay.max(annotations.scale_up_delay);
-            if let Some(eviction) = annotations.safe_to_evict {
-                flags.eviction = eviction;
-            } else if let Some(volume) = deployment.local_storage().filter(|_| flags.skip_local_storage) {
-                flags.eviction = PodEviction::Blocked;
-                policy.notes.push(Diagnostic::Warning(format!(
-                    "{title} has the local volume `{volume}`, so Cluster Autoscaler removes no node that runs one of \
-                     its pods. Annotate them with `cluster-autoscaler.kubernetes.io/safe-to-evict: \"true\"`; or, if \
-                     your autoscaler ignores local storage, add `--set policy.nodes.skip_local_storage=false`"
-                )));
-            }
-        }
-        NodeAutoscaler::Karpenter(rules) => rules.drain.protected_for = annotations.protected_for,
-        NodeAutoscaler::Disabled => {}
-    }
-    let unread = deployment.unread_placement();
-    if !unread.is_empty() {
-        policy.notes.push(Diagnostic::Warning(format!(
-            "{title} is placed on nodes by its CPU and memory requests alone, without regard to {}. A cluster may \
-             need more nodes than shown",
-            listed(&unread)
-        )));
-    }
+    Ok(NodePolicy { autoscaler, weights })
 }
 
 fn headroom(table: &Table<'_>) -> Result<NodeHeadroom> {
     Ok(NodeHeadroom {
-        min: table.with_default(("min", "The fewest nodes."), 0, |value| value.whole(0..=10_000))?,
+        min: table.with_default(("min", "The fewest nodes of the first pool."), 0, |value| value.whole(0..=10_000))?,
         spare: table
             .with_default(("spare", "How much room is kept free, in nodes."), 0, |value| value.whole(0..=1000))?,
         provision_time: table.with_default(
@@ -136,14 +125,21 @@ fn cluster_autoscaler(table: &Table<'_>) -> Result<Flags> {
             defaults.skip_local_storage,
             |value| value.flag(),
         )?,
-        eviction: defaults.eviction,
+        expanders: table
+            .optional(
+                (
+                    "expander",
+                    "For `cluster-autoscaler`: its `--expander`, or several in turn. The default is `least-waste`.",
+                ),
+                |list| list.each(|name| name.choice(&Expander::NAMED)),
+            )?
+            .unwrap_or_default(),
     })
 }
 
 /// Reads `[nodes]` of the kind `consolidating`, which behaves like Karpenter.
-fn consolidating(table: &Table<'_>) -> Result<Rules> {
-    Ok(Rules {
-        headroom: headroom(table)?,
+fn consolidating(table: &Table<'_>) -> Result<NodePoolPolicy> {
+    let rules = Rules {
         consolidate_after: table.with_default(
             (
                 "consolidate_after",
@@ -168,6 +164,8 @@ fn consolidating(table: &Table<'_>) -> Result<Rules> {
             "10%",
             int_or_percent,
         )?)],
-        drain: DrainRules::default(),
-    })
+        termination_grace: None,
+    };
+    let (name, source, weight, requirements, labels, has_taints) = Default::default();
+    Ok(NodePoolPolicy { name, source, rules, limits: PoolLimits::NONE, weight, requirements, labels, has_taints })
 }

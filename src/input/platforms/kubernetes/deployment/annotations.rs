@@ -5,12 +5,12 @@ use crate::error::Result;
 use crate::input::doc::node::Data;
 use crate::input::doc::table::Table;
 use crate::input::doc::value::{Value, parse_span};
-use crate::policy::nodes::autoscaler::PodEviction;
+use crate::scenario::placement::PodEviction;
 use crate::units::Span;
 
 /// What a pod asks of the node autoscalers.
 #[derive(Default)]
-pub(crate) struct Annotations {
+pub(super) struct Annotations {
     /// Cluster Autoscaler's `safe-to-evict`.
     pub safe_to_evict: Option<PodEviction>,
     /// Cluster Autoscaler's `safe-to-evict-local-volumes`.

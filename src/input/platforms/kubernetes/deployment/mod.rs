@@ -2,6 +2,7 @@
 
 mod annotations;
 mod container;
+mod placement;
 mod pod;
 mod rollout;
 mod unread;
@@ -13,10 +14,11 @@ use crate::input::doc::table::Table;
 use crate::input::doc::value::Value;
 use crate::input::platforms::shared::OBJECT_KEYS;
 use crate::policy::hpa::spec::{Metric, MetricSource, Target};
-use crate::policy::needs::ResourceRequirements;
+use crate::policy::needs::{PodPlacement, ResourceRequirements};
 use crate::scenario::MAX_REPLICAS;
+use crate::scenario::placement::PodRules;
 use crate::units::grouped;
-pub(crate) use annotations::Annotations;
+use annotations::Annotations;
 use container::{Container, RESOURCES, Resources};
 use pod::Pod;
 pub(crate) use rollout::RolloutDefaults;
@@ -159,21 +161,28 @@ impl<'a> Deployment<'a> {
         }
     }
 
-    pub fn annotations(&self) -> &Annotations {
-        &self.pod.annotations
-    }
-
-    /// The first volume on the node's disk that the pod has not marked as safe to lose.
-    pub fn local_storage(&self) -> Option<&str> {
-        let disposable = &self.pod.annotations.disposable_volumes;
-        self.pod.local_volumes.iter().find(|name| !disposable.contains(name)).map(String::as_str)
-    }
-
-    /// The settings that matter only on nodes, and are not modelled.
-    pub fn unread_placement(&self) -> Vec<&str> {
+    /// Where the pods may run, and what they ask of the node autoscaler. `class` is the PriorityClass that they name.
+    pub fn placement(&self, class: Option<&ConfigNode>) -> PodPlacement {
+        let Annotations { safe_to_evict, scale_up_delay, protected_for, ref disposable_volumes } = self.pod.annotations;
+        let local_volume = self.pod.local_volumes.iter().find(|name| !disposable_volumes.contains(name)).cloned();
         // Cluster Autoscaler is slower to evict the pods of this namespace.
-        let system = (namespace(self.object.node) == Some("kube-system")).then_some("namespace: kube-system");
-        self.pod.unread.placement.iter().map(String::as_str).chain(system).collect()
+        let system = (namespace(self.object.node) == Some("kube-system")).then(|| "namespace: kube-system".into());
+        let has_local_storage = local_volume.is_some();
+        let mut placement = PodPlacement {
+            title: self.title.clone(),
+            rules: PodRules {
+                safe_to_evict,
+                has_local_storage,
+                scale_up_delay,
+                protected_for,
+                ..self.pod.placement.rules
+            },
+            local_volume,
+            unread: self.pod.unread.placement.iter().cloned().chain(system).collect(),
+            ..self.pod.placement.clone()
+        };
+        placement::apply_class(&mut placement, class);
+        placement
     }
 
     /// Whether resizing the CPU, and the memory, restarts a container.

@@ -2,11 +2,13 @@
 
 use super::annotations::Annotations;
 use super::container::{Container, Resources};
+use super::placement;
 use super::unread::{Unread, keys_in_use};
 use crate::error::Result;
 use crate::input::doc::node::Data;
 use crate::input::doc::table::Table;
 use crate::input::doc::value::Value;
+use crate::policy::needs::PodPlacement;
 
 const INERT: &[&str] = &[
     "automountServiceAccountToken",
@@ -21,30 +23,23 @@ const INERT: &[&str] = &[
     "hostname*",
     "imagePullSecrets",
     "os",
-    "preemptionPolicy",
     "restartPolicy",
     "securityContext",
     "serviceAccount*",
     "setHostnameAsFQDN",
     "shareProcessNamespace",
     "subdomain",
-    "tolerations",
 ];
 
-/// The keys that decide which node a pod may run on, or how much room it takes there.
+/// The keys that decide which node a pod may run on, or how much room it takes there, and are not modelled.
 const PLACEMENT: &[&str] = &[
-    "affinity",
     "evictionResponders",
     "hostNetwork",
     "nodeName",
-    "nodeSelector",
     "overhead",
-    "priority",
-    "priorityClassName",
     "resourceClaims",
     "runtimeClassName",
     "schedulingGroup",
-    "topologySpreadConstraints",
 ];
 
 pub(super) struct Pod {
@@ -55,6 +50,7 @@ pub(super) struct Pod {
     pub annotations: Annotations,
     /// The names of the volumes that are on the node's disk.
     pub local_volumes: Vec<String>,
+    pub placement: PodPlacement,
     pub unread: Unread,
 }
 
@@ -78,9 +74,11 @@ impl Pod {
                 unread.placement.insert("initContainers".into());
             }
             gather_unread(spec, &mut unread);
+            let labels = template.get("metadata").and_then(|metadata| metadata.node.get("labels"));
+            let placement = placement::read(spec, labels, &mut unread.placement);
             let resources = Resources::read(spec, &mut unread)?;
             let local_volumes = items("volumes").iter().filter_map(local_volume).collect();
-            Ok(Self { containers, resources, annotations, local_volumes, unread })
+            Ok(Self { containers, resources, annotations, local_volumes, placement, unread })
         })
     }
 }

@@ -1,43 +1,9 @@
-//! The node pool that pods are scheduled on, and amounts of CPU and memory.
+//! Amounts of CPU and memory.
 
 use std::ops::{Add, Sub};
 
-use super::cold_start::ColdStart;
-use crate::units::Span;
-
-/// A pool of identical nodes.
-#[derive(Clone, Debug)]
-pub(crate) struct NodePool {
-    pub size: Resources,
-    /// The resources that system daemons reserve on each node.
-    pub overhead: Resources,
-    pub boot: ColdStart,
-    /// The first pod on a node waits this long for the image, and so do any that join it meanwhile.
-    pub image_pull: Span,
-    /// The number of nodes ready at t = 0. Defaults to as many as the initial replicas need.
-    pub count: Option<u32>,
-    pub max: u32,
-    /// Whether a pod is scheduled on the fullest node that it fits, instead of the emptiest.
-    pub bin_packs: bool,
-}
-
-impl NodePool {
-    /// The resources of one node that are available to pods.
-    pub fn allocatable(&self) -> Resources {
-        self.size - self.overhead
-    }
-
-    /// The most pods with requests `pod` that fit in the pool at t = 0.
-    pub fn initial_pod_capacity(&self, pod: Resources) -> u32 {
-        let nodes = self.count.unwrap_or(self.max);
-        pod.count_fitting_in(self.allocatable()).saturating_mul(nodes.into()).try_into().unwrap_or(u32::MAX)
-    }
-
-    /// The number of nodes needed for `pods` pods that each request `pod`.
-    pub fn nodes_for(&self, pods: u32, pod: Resources) -> u32 {
-        u64::from(pods).div_ceil(pod.count_fitting_in(self.allocatable()).max(1)) as u32
-    }
-}
+/// A core is worth this many GiB of memory, which is about the ratio of cloud prices.
+pub(crate) const GIB_PER_CORE: f64 = 8.0;
 
 /// CPU and memory, in whole units so that sums are exact.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,6 +34,16 @@ impl Resources {
         self.bytes as i64 as f64 / f64::from(1 << 30)
     }
 
+    /// CPU and memory as one figure, in cores.
+    pub fn worth(self) -> f64 {
+        self.cores() + self.gib() / GIB_PER_CORE
+    }
+
+    /// What is left of `self` after `used`, which may be more.
+    pub fn less(self, used: Self) -> Self {
+        self - self.each_min(used)
+    }
+
     pub fn fits(self, available: Self) -> bool {
         self.microcores <= available.microcores && self.bytes <= available.bytes
     }
@@ -75,6 +51,11 @@ impl Resources {
     /// The dominant share: the larger of the CPU and memory fractions of `whole` that `self` takes.
     pub fn dominant_share(self, whole: Self) -> f64 {
         (self.microcores as f64 / whole.microcores as f64).max(self.bytes as f64 / whole.bytes as f64)
+    }
+
+    /// The smaller of the CPU and memory fractions of `whole` that `self` takes.
+    pub fn least_share(self, whole: Self) -> f64 {
+        (self.microcores as f64 / whole.microcores as f64).min(self.bytes as f64 / whole.bytes as f64)
     }
 
     /// How many pods of this size fit in `available`.
