@@ -75,6 +75,30 @@ impl Files {
         )
     }
 
+    /// A day of 100 services with about `pods` pods each, ten to a node, under a node autoscaler of some `kind`. The services
+    /// have three sizes of pod, and peak within six hours of each other.
+    pub fn cluster(&self, pods: u32, kind: &str) -> (Scenario, Policy) {
+        let sizes = [(8, 0.3), (16, 0.58), (32, 1.2)].map(|(cpu, price)| {
+            format!("{{ name = 'm{cpu}', cpu = {cpu}, memory = '{}GiB', price = {price} }}", 4 * cpu)
+        });
+        let nodes = format!("boot = [{{ time = {{ median = '2m', p95 = '4m' }} }}]\ntype = [{}]", sizes.join(", "));
+        let mut scenario = format!("duration = '1d'\nzones = 3\n{COLD_START}\n[nodes]\n{nodes}\n");
+        let mut policy = format!("nodes.kind = '{kind}'\n");
+        for index in 0..100 {
+            let (mean, cpu) = (f64::from(pods) * TARGET * 100.0, [1.0, 1.5, 2.0][index % 3]);
+            let load = format!("low = {}, high = {}, peak = '{}:00'", 0.6 * mean, 1.4 * mean, 12 + index % 7);
+            scenario += &format!(
+                "[service.s{index}]\nload = {{ shape = 'daily', {load} }}\n\
+                 workload = {{ capacity = 100, cpu.request = {cpu}, memory.request = '3GiB' }}\n"
+            );
+            policy += &format!("[service.s{index}]\n{}\n", on_cpu(TARGET));
+        }
+        (
+            Scenario::load(self.write("cluster.toml", scenario)).unwrap(),
+            Policy::load(self.write("each.toml", policy)).unwrap(),
+        )
+    }
+
     /// The two-week trace as a scenario, with the rate and a replica's capacity both multiplied by `times`.
     pub fn traced(&self, times: f64) -> Scenario {
         self.write("t.csv", self.minutes.iter().map(|rate| format!("{rate}\n")).collect::<String>());

@@ -85,6 +85,18 @@ fn main() {
         ratio([files.graph(100, 3), files.graph(10, 3)])
     );
 
+    for kind in ["cluster-autoscaler", "consolidating"] {
+        let day = |(scenario, policy): (Scenario, Policy)| {
+            let start = ProcessTime::now();
+            let measures = scalesim::run(&scenario, &policy, Engine::Flow, 1).unwrap();
+            let means = [Measure::ReplicaHours, Measure::MachineHours].map(|hours| measures[hours].unwrap() / 24.0);
+            (start.elapsed().as_secs_f64(), means)
+        };
+        let [(small, [pods, nodes]), (large, _)] = [50, 500].map(|pods| day(files.cluster(pods, kind)));
+        println!("{kind:<25} {small:>9.2} CPU-seconds for a day of {pods:.0} pods on {nodes:.0} nodes");
+        println!("10x the pods              {:>9.2} x the time", large / small);
+    }
+
     let crowded = files.crowded();
     let requests = scalesim::run(&crowded, &policy, Engine::Request, 1).unwrap()[Measure::Offered].unwrap();
     let peer = |seed| _ = black_box(peers::simcore(requests as u32, seed));

@@ -128,6 +128,7 @@ fn of_policy(mut levers: Levers<'_>) -> Vec<Lever> {
     if tree.get("vpa").is_some() {
         levers.switch(SeparateAutoscalers, &[("vpa.spec.updatePolicy.updateMode", "Off")]);
     }
+    levers.switch(Priority, &[("placement.priority", "1000")]);
     levers.number(SpareNodes, &["nodes", "spare"], Notation::Whole);
     levers.found
 }

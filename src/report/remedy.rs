@@ -41,6 +41,7 @@ fn cause_at_service(remedy: &Remedy) -> String {
             "It has no connections left, so new replicas of its callers never become ready.".into()
         }
         Problem::Bottleneck => "It answers too slowly for the services that call it.".into(),
+        Problem::NoRoomOnNodes => "Its pods stay pending, since its node pools are full.".into(),
         Problem::HotSpot => "A few replicas get too much of the load, and the mean hides them.".into(),
         Problem::TargetOutOfReach { rule: ShareTarget { signal, target, tolerance }, ceiling } => format!(
             "The rule can never scale up: target x (1 + tolerance) is {target} x {} = {}, and `{}` cannot go above {}.",
@@ -145,6 +146,7 @@ fn symptom_at_service(remedy: &Remedy) -> String {
         Problem::StickyConnections => "new replicas get too few connections".into(),
         Problem::OutOfConnections => "connections run out".into(),
         Problem::Bottleneck => "answers are too slow".into(),
+        Problem::NoRoomOnNodes => "its pods find no room on the nodes".into(),
         Problem::HotSpot => "a few replicas get too much load".into(),
         Problem::TargetOutOfReach { .. } => "its target is too high to reach, so it never scales up".into(),
         Problem::WrongSignal => format!("{signals} does not show the overload"),

@@ -98,13 +98,3 @@ fn preemptions(comparison: &Comparison, log: &ClusterLog) -> Vec<String> {
     };
     counts.into_iter().take(MAX_SENTENCES).map(sentence).collect()
 }
-
-/// For the terminal: the sentence on the longest wait of each policy that new nodes do not explain.
-pub(super) fn blocked_pods(comparison: &Comparison, policy: usize) -> Option<String> {
-    let mut log = log_of(comparison, policy)?.clone();
-    log.waits.retain(|&(service, cause), _| {
-        let has_errors = comparison.by_service()[service.0].policies[policy].runs.or_zero(Measure::ErrorRate) > 1e-3;
-        has_errors && !matches!(cause, WaitCause::NewNodes | WaitCause::Limit)
-    });
-    waits(comparison, &log).into_iter().next()
-}

@@ -59,10 +59,8 @@ pub(super) fn table(comparison: &Comparison, policy: usize, most: usize) -> Vec<
     let headings =
         [first.as_str()].into_iter().chain(columns.iter().map(|it| it.0)).chain(["peak", "errors caused", "verdict"]);
     let grid = (!services.is_empty()).then(|| Block::Grid(Grid::new(headings, services.iter().map(row))));
-    let idle = whole.runs.mean(Measure::IdleNodeHours).filter(|_| grid.is_some()).map(|hours| {
-        let blocked = super::cluster::blocked_pods(comparison, policy).map_or(String::new(), |text| format!(" {text}"));
-        Block::Text(format!("Another {} node-hours are idle.{blocked}", amount(hours, Unit::Hours)))
-    });
+    let idle = whole.runs.mean(Measure::IdleNodeHours).filter(|_| grid.is_some());
+    let idle = idle.map(|hours| Block::Text(format!("Another {} node-hours are idle.", amount(hours, Unit::Hours))));
     let omitted = comparison.services.len() - services.len();
     let note = (omitted > 0).then(|| Block::Text(format!("`services.csv` has these and the other {omitted}.")));
     grid.into_iter().chain(idle).chain(note).collect()

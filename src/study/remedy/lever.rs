@@ -28,6 +28,7 @@ pub(crate) enum LeverRole {
     Partitions,
     NodeLimit,
     SpareNodes,
+    Priority,
     UndampScaleUp,
     OtherSignal,
     CountReady,

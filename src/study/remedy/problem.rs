@@ -28,6 +28,8 @@ pub(crate) enum Problem {
     Overloaded {
         most: u32,
     },
+    /// Its pods stay pending in full pools, which other services share.
+    NoRoomOnNodes,
     HotSpot,
     /// Clients keep their connections, so new replicas get little of the load.
     StickyConnections,
@@ -77,6 +79,13 @@ impl Problem {
         Some(match verdict {
             Verdict::Ratchet => Self::Ratchet,
             Verdict::Runaway => Self::Runaway,
+            Verdict::Overloaded
+                if result.case.scenario().names_services
+                    && of(Measure::UnplacedSeconds) > 0.0
+                    && of(Measure::PeakReady) < of(Measure::PeakReplicas) =>
+            {
+                Self::NoRoomOnNodes
+            }
             Verdict::Overloaded => Self::Overloaded { most: of(Measure::PeakReady).round() as u32 },
             Verdict::Skew if result.case.scenario().primary().workload.skew.is_none() => Self::StickyConnections,
             Verdict::Skew => Self::HotSpot,
@@ -123,6 +132,7 @@ impl Problem {
         match self {
             Self::Ratchet => &[Guard, CreateFirst],
             Self::Runaway => &[Target, OtherSignal],
+            Self::NoRoomOnNodes => &[Priority, Minimum, NodeLimit],
             Self::HotSpot => &[EvenRouting, Target],
             Self::StickyConnections => &[ConnectionAge],
             Self::OutOfConnections => &[Connections],

@@ -69,7 +69,7 @@ fn probes_get_one_note_and_placement_gets_one_only_on_nodes() {
     let [without, on_nodes] = ["", POOL].map(|pool| notes(&(steady() + pool), &(hpa(2, 9) + web.yaml().as_str())));
     assert_has(&without, &["`livenessProbe`, `readinessProbe`"]);
     assert!(!without.contains("warning"), "{without}");
-    assert_has(&on_nodes, &["`nodeSelector`, `topologySpreadConstraints`"]);
+    assert_has(&on_nodes, &["selects nodes by `disk`", "without regard to `topologySpreadConstraints`"]);
 }
 
 #[test]
