@@ -41,7 +41,9 @@ fn cause_at_service(remedy: &Remedy) -> String {
             "It has no connections left, so new replicas of its callers never become ready.".into()
         }
         Problem::Bottleneck => "It answers too slowly for the services that call it.".into(),
-        Problem::NoRoomOnNodes => "Its pods stay pending, since its node pools are full.".into(),
+        Problem::NoRoomOnNodes => {
+            "Its pods stay pending: its node pools are full, or its spread allows no more.".into()
+        }
         Problem::HotSpot => "A few replicas get too much of the load, and the mean hides them.".into(),
         Problem::TargetOutOfReach { rule: ShareTarget { signal, target, tolerance }, ceiling } => format!(
             "The rule can never scale up: target x (1 + tolerance) is {target} x {} = {}, and `{}` cannot go above {}.",

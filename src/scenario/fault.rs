@@ -64,6 +64,8 @@ pub(crate) enum Victims {
     Every(Span),
     /// All that are in these zones, where nothing can be launched until the fault ends.
     Zones(ZoneSet),
+    /// Like `Zones`, for this many: those with the most replicas when the fault begins, of the zones that are up.
+    FullestZones(usize),
 }
 
 /// The times from the loss of a machine, where the scenario gives them in place of the platform's.

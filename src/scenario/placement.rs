@@ -65,20 +65,30 @@ pub(crate) struct LossDelays {
     pub notice: Span,
     /// The further time until they are replaced.
     pub toleration: Span,
+    /// Whether a replica that is on no modelled node is replaced as soon as the cloud gives notice of a reclaim.
+    pub replaces_at_notice: bool,
 }
 
 impl LossDelays {
     /// `--node-monitor-grace-period`, and the default toleration of an unreachable node.
-    pub const KUBERNETES: Self = Self { notice: Span::of_seconds(50), toleration: Span::of_seconds(300) };
+    pub const KUBERNETES: Self =
+        Self { notice: Span::of_seconds(50), toleration: Span::of_seconds(300), replaces_at_notice: true };
 
     /// Two failed checks of an Application Load Balancer, 30 s apart. AWS says only that a group waits "a few minutes" for
     /// an impaired instance, which is taken as three in all.
-    pub const AWS: Self = Self { notice: Span::of_seconds(60), toleration: Span::of_seconds(120) };
+    pub const AWS: Self =
+        Self { notice: Span::of_seconds(60), toleration: Span::of_seconds(120), replaces_at_notice: false };
 }
 
 impl Default for LossDelays {
     fn default() -> Self {
         Self::KUBERNETES
+    }
+}
+
+impl PodRules {
+    pub fn constrains_zones(self) -> bool {
+        self.one_per_zone || self.zone_skew.is_some()
     }
 }
 

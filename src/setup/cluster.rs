@@ -12,6 +12,8 @@ use crate::scenario::placement::{PerNode, PodRules};
 use crate::scenario::service_id::ServiceId;
 use crate::scenario::zones::ZoneSet;
 
+const DESCRIBE_NODES: &str = "describe the nodes with `spot`, `labels` and the names of the scenario's `zones`";
+
 /// Call once the services have the policy's requests.
 pub(super) fn apply_policy(scenario: &mut Scenario, policy: &mut Policy, notes: &mut Vec<Diagnostic>) -> Result<()> {
     drop_unmatched_node_pools(scenario, policy, notes);
@@ -129,7 +131,8 @@ fn apply_placement(scenario: &mut Scenario, policy: &Policy, id: ServiceId) -> R
         );
     } else if !offerings.any(|it| service.workload.requests().fits(cluster.type_of(it).allocatable())) {
         let cause = format!("a pod of {policy}{for_service} is larger than the room on a node in {scenario}");
-        return Err(Error::new(cause).remedy("check the requests against `[nodes]` and its `overhead`"));
+        return Err(Error::new(cause)
+            .remedy("check the requests against `[nodes]`, its `overhead` and any NodePool's `requirements`"));
     }
     Ok(())
 }
@@ -179,9 +182,7 @@ fn unknown_labels(requirements: &[LabelRequirement], cluster: &ClusterSpec, scen
 fn about_node_pool(node_pool: &NodePoolPolicy, cluster: &ClusterSpec, scenario: &Scenario) -> Vec<String> {
     let source = &node_pool.source;
     let labels = unknown_labels(&node_pool.requirements, cluster, scenario).map(|keys| {
-        format!(
-            "{source}: every type of node is taken to meet the `requirements` on {keys}; give the types those `labels`"
-        )
+        format!("{source}: every type of node is taken to meet the `requirements` on {keys}; {DESCRIBE_NODES}")
     });
     let taints = (node_pool.has_taints && cluster.pools.len() > 1).then(|| {
         format!("{source}: every pod is taken to tolerate the `taints`; keep others off with their `node_pools`")
@@ -210,9 +211,8 @@ fn about_pods(
             listed(&placement.unread)
         )
     });
-    let labels = unknown_labels(&placement.node_terms.concat(), cluster, scenario).map(|keys| {
-        format!("{title} selects nodes by {keys}, and every node is taken to match; give the nodes those `labels`")
-    });
+    let labels = unknown_labels(&placement.node_terms.concat(), cluster, scenario)
+        .map(|keys| format!("{title} selects nodes by {keys}, and every node is taken to match; {DESCRIBE_NODES}"));
     let class = placement.unknown_class.as_ref().filter(|_| scenario.names_services).map(|class| {
         format!("{title} has the PriorityClass `{class}`, which is taken as 0; add it to the file, or set `placement.priority`")
     });

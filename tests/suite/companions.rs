@@ -84,8 +84,11 @@ fn an_object_that_bears_on_scaling_is_never_passed_over_in_silence() {
     let autoscaler = object("Deployment", "ca", "template: { spec: { containers: [{ image: cluster-autoscaler }] } }");
     assert_has(&said(&[&web(2, ""), &autoscaler]), &["`ca` was not read", "[nodes]"]);
     let pools = ["spot", "steady"].map(|name| object("NodePool", name, "")).concat();
-    assert_has(&said(&[&web(2, ""), &pools]), &["`spot` was not read", "`steady` was not read"]);
+    assert_has(&said(&[&web(2, ""), &pools]), &["NodePool spot is", "NodePool steady is"]);
+    lab.write("s.toml", clockwork("10m", "['0s', 100]", "") + POOL);
+    let unmatched = lab.run(&["run", "s.toml", "-p", "p.yaml", "--no-report"]).stderr;
+    assert_has(&unmatched, &["`spot` was not read", "`steady` was not read", "gets Cluster Autoscaler"]);
 
     let chosen = lab.write("p.toml", "manifest = ['p.yaml', 'p.yaml#spot']").run(&["inspect", "p.toml"]).stderr;
-    assert!(chosen.contains("a node autoscaler") && !chosen.contains("`spot` was not read"), "{chosen}");
+    assert!(chosen.contains("NodePool spot is") && !chosen.contains("NodePool steady is"), "{chosen}");
 }

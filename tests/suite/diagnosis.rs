@@ -47,13 +47,13 @@ const LESSONS: &str = "
     slow-dependency cpu.toml ratchet
     slow-start slow-start/aggressive.toml self-induced
     sticky-connections cpu.toml skew
-    spot-reclaim spot-reclaim/no-budget.toml tracking
+    spot-reclaim spot-reclaim/no-budget.toml steady
     stranded-rollout stranded-rollout/retire-first.toml ratchet
     tenfold-step cpu.toml tracking
     transcoder-outage transcoder-outage/unguarded.toml ratchet
     two-controllers two-controllers/shared.toml wrong-signal
     vertical-fights-horizontal vertical-fights-horizontal/utilization.toml self-induced
-    zone-loss zone-loss/target-80.toml tracking";
+    zone-loss zone-loss/target-80.toml steady";
 
 const SAME: &str = "policy.description=same";
 

@@ -8,6 +8,7 @@ mod bad_input;
 mod calibration;
 mod checks;
 mod closed_forms;
+mod cluster;
 mod companions;
 mod costs;
 mod diagnosis;

@@ -167,7 +167,13 @@ impl PolicyFile {
                 .ok_or_else(|| path.place.error("`manifest` must be a path").remedy("write it like \"hpa.yaml\""))?;
             let named = FileArg::within(&self.folder, text);
             let file = file::read(&named.path).map_err(|error| error.or_at(&path.place))?;
-            let tree = platform_tree(&file, named.object.as_deref())?;
+            let mut tree = platform_tree(&file, named.object.as_deref())?;
+            // One NodePool that is named takes the place of the several that another manifest brings.
+            match [&root, &tree].map(|it| it.get("node_pool").map(|pools| matches!(pools.data, Data::List(_)))) {
+                [Some(true), Some(_)] => drop(root.take("node_pool")),
+                [Some(false), Some(true)] => drop(tree.take("node_pool")),
+                _ => {}
+            }
             let exclusive_keys = ["kind", "vpa", "node_pool", "Resources", "TargetValue", "PolicyType"];
             let [root_is_aws, manifest_is_aws] = [&root, &tree].map(|it| aws::is_aws(it.entries()));
             if exclusive_keys.into_iter().any(|key| root.get(key).and(tree.get(key)).is_some())

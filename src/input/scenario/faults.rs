@@ -83,7 +83,12 @@ pub(super) fn read(table: &Table<'_>, scenario: &Scenario) -> Result<Vec<Fault>>
     };
     let mut faults = Vec::from_iter(targets.iter().map(|&target| Fault { from, until, kind: kind.clone(), target }));
     let zones = scenario.zones.count();
-    if matches!(kind.victims(), Some(Victims::Zones(lost)) if lost.iter(zones).count() == zones) {
+    let takes_every_zone = match kind.victims() {
+        Some(Victims::Zones(lost)) => lost.iter(zones).count() == zones,
+        Some(Victims::FullestZones(count)) => count == zones,
+        _ => false,
+    };
+    if takes_every_zone {
         let kind = FaultKind::CreateFailure { share: 1.0, mode: CreateMode::Refuse };
         faults.extend(targets.iter().map(|&target| Fault { from, until, kind: kind.clone(), target }));
     }

@@ -24,13 +24,15 @@ pub(super) fn zone_loss(table: &Table<'_>, zones: &Zones) -> Result<FaultKind> {
     if zones.count() == 1 {
         return Err(table.error("kind", "needs several zones").remedy("add `zones = 3` at the top of the scenario"));
     }
-    let key = ("zones", "For `zone-loss`: how many zones are lost, from the first on, or their names.");
-    let lost = table.with_default(key, 1, |value| match value.node.data {
-        Data::List(_) => zones::named(value, zones),
-        _ if value.as_text().is_some_and(|text| text.parse::<u32>().is_err()) => zones::named(value, zones),
-        _ => Ok((0..value.whole(0..=zones.count() as u32)? as usize).collect()),
+    let key = ("zones", "For `zone-loss`: how many zones are lost, the fullest first, or their names.");
+    let victims = table.with_default(key, 1, |value| match value.node.data {
+        Data::List(_) => zones::named(value, zones).map(Victims::Zones),
+        _ if value.as_text().is_some_and(|text| text.parse::<u32>().is_err()) => {
+            zones::named(value, zones).map(Victims::Zones)
+        }
+        _ => Ok(Victims::FullestZones(value.whole(0..=zones.count() as u32)? as usize)),
     })?;
-    Ok(FaultKind::MachineLoss { victims: Victims::Zones(lost), response: response(table)? })
+    Ok(FaultKind::MachineLoss { victims, response: response(table)? })
 }
 
 pub(super) fn node_loss(table: &Table<'_>, _: &Zones) -> Result<FaultKind> {
@@ -77,8 +79,10 @@ pub(super) fn targets(table: &Table<'_>, kind: &FaultKind, scenario: &Scenario) 
     let off_nodes = scenario.measured_ids().filter(|&id| !scenario.service(id).runs_on_nodes());
     let services = off_nodes.filter(|&id| !scenario.service(id).is_external).map(FaultTarget::Service);
     let Some(cluster) = &scenario.nodes else { return Ok(services.collect()) };
-    if let Some(Victims::Zones(zones)) = kind.victims() {
-        return Ok(services.chain([FaultTarget::Nodes(NodeScope::new(0..cluster.types.len(), zones))]).collect());
+    if let Some(Victims::Zones(_) | Victims::FullestZones(_)) = kind.victims() {
+        return Ok(services
+            .chain([FaultTarget::Nodes(NodeScope::new(0..cluster.types.len(), ZoneSet::ALL))])
+            .collect());
     }
     let only_spot = matches!(kind, FaultKind::SpotReclaim { .. }) && cluster.types.iter().any(|it| it.is_spot);
     Ok(vec![FaultTarget::Nodes(scope(table, cluster, &scenario.zones, only_spot)?)])

@@ -28,9 +28,10 @@ pub(super) fn has_any(file: &Table<'_>) -> bool {
 /// `None` if the scenario has no nodes.
 pub(super) fn read(file: &Table<'_>, zones: &Zones, prices: &Prices) -> Result<Option<ClusterSpec>> {
     let mut cluster = ClusterSpec { pools: Vec::new(), types: Vec::new(), zones: zones.count() };
+    let default_name = file.entries.iter().any(|entry| entry.key == "node_pool").then_some("default");
     file.optional(
         ("nodes", "The machines that replicas are placed on, as one pool that is called `default`."),
-        |value| value.table(|table| add_pool(&mut cluster, None, table, zones)),
+        |value| value.table(|table| add_pool(&mut cluster, default_name, table, zones)),
     )?;
     file.section(("node_pool", "Pools of machines by name."), |named| {
         named

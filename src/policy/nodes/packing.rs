@@ -55,7 +55,7 @@ impl Spread {
 
     pub fn add(&mut self, cluster: ClusterView<'_>, pod: &Pod, zone: usize, pods: i32) {
         let tenant = cluster.tenant(pod);
-        if tenant.constrains_zones() || cluster.now == Time::BEFORE_START {
+        if tenant.placement.rules.constrains_zones() || cluster.now == Time::BEFORE_START {
             let count = &mut self.0.entry(pod.service).or_insert_with(|| tenant.by_zone.clone())[zone];
             *count = count.strict_add_signed(pods);
         }

@@ -40,7 +40,10 @@ impl Operator {
 impl LabelRequirement {
     /// Whether the scenario says anything of this label. A requirement on any other is taken to hold.
     pub fn is_known(&self, cluster: &ClusterSpec, zones: &Zones) -> bool {
-        (self.key == ZONE_LABEL && zones.are_named) || cluster.types.iter().any(|it| it.label(&self.key).is_some())
+        match self.key == ZONE_LABEL {
+            true => zones.are_named || self.values.iter().any(|value| zones.count() > 1 && zones.names.contains(value)),
+            false => cluster.types.iter().any(|it| it.label(&self.key).is_some()),
+        }
     }
 
     pub fn holds_for(&self, label: Option<&str>) -> bool {
@@ -68,7 +71,7 @@ pub(crate) fn zones_meeting(
 ) -> ZoneSet {
     let meets = |&zone: &usize| {
         requirements.iter().filter(|it| it.is_known(cluster, zones)).all(|requirement| {
-            let is_zone = requirement.key == ZONE_LABEL && zones.are_named;
+            let is_zone = requirement.key == ZONE_LABEL;
             requirement.holds_for(if is_zone {
                 Some(&zones.names[zone])
             } else {

@@ -185,10 +185,6 @@ impl Tenant {
         pod.state != PodState::Terminating
             && self.placement.rules.protected_for.is_some_and(|span| now < pod.since + span)
     }
-
-    pub fn constrains_zones(&self) -> bool {
-        self.placement.rules.one_per_zone || self.placement.rules.zone_skew.is_some()
-    }
 }
 
 impl PoolUsage {

@@ -1,6 +1,6 @@
 //! The cluster as one service's control plane uses it.
 
-use super::{Cluster, Notice};
+use super::{Cluster, Notice, PoolControl};
 use crate::policy::fleet_view::{NodeId, ReplicaId, ReplicaInfo};
 use crate::policy::nodes::view::{NodePhase, Pod, PodState};
 use crate::scenario::resources::Resources;
@@ -19,6 +19,7 @@ pub(crate) enum Eviction {
     /// Its node began to drain at `since`, and its NodePool may bound how long that takes.
     Drain {
         since: Time,
+        honours_protection: bool,
         termination_grace: Option<Span>,
     },
 }
@@ -89,10 +90,8 @@ impl ClusterApi<'_> {
         for (node, &since) in
             nodes.leaving.iter().filter_map(|(&id, since)| Some((&nodes.all[nodes.index_of(id)?], since)))
         {
-            let eviction = Eviction::Drain {
-                since,
-                termination_grace: pools[nodes.spec.type_of(node.offering).pool].termination_grace,
-            };
+            let PoolControl { has_node_pool, termination_grace, .. } = pools[nodes.spec.type_of(node.offering).pool];
+            let eviction = Eviction::Drain { since, honours_protection: has_node_pool, termination_grace };
             let own = node.living().filter(|pod| pod.service == self.service && node.phase != NodePhase::GivenUp);
             pods.extend(own.map(|pod| (pod.replica, eviction)));
         }

@@ -1,6 +1,8 @@
 //! The nodes that a run starts with, and the pods on them.
 
+use super::node_set::NodeSet;
 use super::{Cluster, Notice};
+use crate::measure::cluster::ClusterTotals;
 use crate::policy::fleet_view::NodeId;
 use crate::policy::nodes::view::{Pod, PodState};
 use crate::scenario::Scenario;
@@ -13,7 +15,26 @@ impl Cluster {
     ///
     /// Returns, for each service, the nodes of its first replicas, whose ids count from zero.
     pub fn place_first_pods(&mut self, scenario: &Scenario, counts: &[u32]) -> Vec<Vec<NodeId>> {
+        // Placing the largest pods first fills the nodes best. Priorities matter only if some pod is then left out.
+        if !self.try_first_pods(scenario, counts, false) {
+            self.nodes = NodeSet::new(self.nodes.spec.clone(), ClusterTotals::new(scenario));
+            self.tenants.iter_mut().for_each(|tenant| tenant.by_zone.fill(0));
+            self.accounts.iter_mut().for_each(|account| account.notices.clear());
+            self.try_first_pods(scenario, counts, true);
+        }
+        self.fixed_counts = vec![0; self.nodes.spec.types.len()];
+        self.nodes.all.iter().for_each(|node| self.fixed_counts[node.offering.kind] += 1);
+        // The pods that found no room are created at t = 0, like any others.
+        self.tenants.iter_mut().for_each(|tenant| tenant.pending.clear());
+        (self.waiting, self.woken) = Default::default();
+        let node_of = |notice| if let Notice::Bound { node, .. } = notice { Some(node) } else { None };
+        self.accounts.iter_mut().map(|account| account.notices.drain(..).filter_map(node_of).collect()).collect()
+    }
+
+    /// Returns whether every pod that is left out has the lowest priority.
+    fn try_first_pods(&mut self, scenario: &Scenario, counts: &[u32], follows_priority: bool) -> bool {
         let now = Time::BEFORE_START;
+        self.follows_priority = follows_priority;
         for service in scenario.service_ids().filter(|&id| scenario.service(id).runs_on_nodes()) {
             let workload = &scenario.service(service).workload;
             let (requests, since) = (workload.requests(), Time::ZERO - workload.age.unwrap_or(Span::ZERO));
@@ -32,13 +53,8 @@ impl Cluster {
                 break;
             }
         }
-        self.fixed_counts = vec![0; self.nodes.spec.types.len()];
-        self.nodes.all.iter().for_each(|node| self.fixed_counts[node.offering.kind] += 1);
-        // The pods that found no room are created at t = 0, like any others.
-        self.tenants.iter_mut().for_each(|tenant| tenant.pending.clear());
-        (self.waiting, self.woken) = Default::default();
-        let node_of = |notice| if let Notice::Bound { node, .. } = notice { Some(node) } else { None };
-        self.accounts.iter_mut().map(|account| account.notices.drain(..).filter_map(node_of).collect()).collect()
+        self.follows_priority = true;
+        self.waiting.iter().all(|service| self.tenants[service.0].placement.rules.priority == self.lowest_priority)
     }
 
     /// The nodes of each pool's `count`, or else of its minimum. They are of the first type that can be launched, and take

@@ -11,9 +11,13 @@ impl Cluster {
         for position in 0..self.losses.len() {
             let timer = &mut self.losses[position];
             let (FaultTarget::Nodes(scope), true) = (timer.fault.target, timer.next <= now) else { continue };
+            let pods = |zone: usize| self.tenants.iter().map(|tenant| tenant.by_zone[zone]).sum();
+            timer.choose_zones(&Vec::from_iter((0..self.nodes.spec.zones).map(pods)), self.lost_zones);
             let kind = timer.fault.kind.clone();
             let is_struck = |node: &NodeInfo| match kind.victims() {
-                Some(Victims::Zones(_)) => !matches!(node.phase, NodePhase::Lost | NodePhase::GivenUp),
+                Some(Victims::Zones(zones)) => {
+                    zones.contains(node.offering.zone) && !matches!(node.phase, NodePhase::Lost | NodePhase::GivenUp)
+                }
                 _ => node.phase == NodePhase::Ready,
             };
             let nodes = &self.nodes.all;

@@ -49,6 +49,8 @@ pub(super) struct Cluster {
     /// Whether a pending pod may fit that did not at the last try.
     needs_scheduling: bool,
     lowest_priority: i32,
+    /// False only while the first pods are placed by their size alone.
+    follows_priority: bool,
     autoscaler: Box<dyn NodeController>,
     /// When the autoscaler next wakes. [`Time::NEVER`] if it scales no pool.
     autoscaler_due: Time,
@@ -79,6 +81,8 @@ struct Account {
 /// What the policy does about one pool.
 struct PoolControl {
     is_scaled: bool,
+    /// Whether Karpenter drains its nodes, and so honours `do-not-disrupt`.
+    has_node_pool: bool,
     termination_grace: Option<Span>,
 }
 
@@ -101,6 +105,7 @@ impl Cluster {
     pub fn new(scenario: &Scenario, spec: &ClusterSpec, policy: &NodePolicy, seed: u64) -> Self {
         let pools = Vec::from_iter((0..spec.pools.len()).map(|pool| PoolControl {
             is_scaled: policy.scales(spec, pool),
+            has_node_pool: policy.node_pool(spec, pool).is_some(),
             termination_grace: policy.node_pool(spec, pool).and_then(|it| it.rules.termination_grace),
         }));
         let on_nodes = scenario.services.iter().filter(|service| service.runs_on_nodes());
@@ -115,6 +120,7 @@ impl Cluster {
             nominated: BTreeSet::new(),
             needs_scheduling: false,
             lowest_priority: on_nodes.map(|service| service.placement.rules.priority).min().unwrap_or(0),
+            follows_priority: true,
             autoscaler: policy.start(spec, seed),
             autoscaler_due: if pools.iter().any(|pool| pool.is_scaled) { Time::ZERO } else { Time::NEVER },
             pools,

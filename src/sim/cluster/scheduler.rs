@@ -105,6 +105,10 @@ impl Cluster {
     /// The greatest entry goes first. Of pods that are as old, that is the largest.
     fn queue_entry(&self, pod: &Pod) -> (impl Ord + use<>, Reverse<ServiceId>, ReplicaId) {
         let priority = self.tenants[pod.service.0].placement.rules.priority;
-        ((priority, Reverse(pod.since), pod.requests), Reverse(pod.service), pod.replica)
+        (
+            (self.follows_priority.then_some((priority, Reverse(pod.since))), pod.requests),
+            Reverse(pod.service),
+            pod.replica,
+        )
     }
 }

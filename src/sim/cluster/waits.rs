@@ -3,14 +3,16 @@
 use super::Cluster;
 use crate::measure::cluster_log::WaitCause;
 use crate::policy::nodes::view::NodePhase;
+use crate::scenario::cluster::Offering;
 use crate::scenario::service_id::ServiceId;
 use crate::units::Time;
 
 impl Cluster {
-    /// Whether no pool that a service can use will get another node.
+    /// Whether no node can come on which a service's constraints allow its next pod.
     pub(super) fn is_at_limit(&self, service: ServiceId) -> bool {
         let spec = &self.nodes.spec;
-        !self.tenants[service.0].placement.offerings(spec).any(|offering| {
+        let is_up = |it: &Offering| (spec.type_of(*it).zones & !self.lost_zones).contains(it.zone);
+        !self.open_offerings(service).filter(is_up).any(|offering| {
             let pool = spec.type_of(offering).pool;
             // A create that hangs takes a place in its pool only until it times out.
             let has_hanging = self.nodes.billed[pool] < self.nodes.pools[pool].nodes;

@@ -16,13 +16,13 @@ impl ControlPlane {
         self.next_eviction = Time::NEVER;
         for (id, eviction) in cluster.pods_to_evict() {
             let Some(pod) = fleet.replicas.get(id).map(|replica| replica.info) else { continue };
-            let allowed_at = protected_for.map_or(Time::BEFORE_START, |span| pod.aged_from() + span);
-            let forced_at = match eviction {
-                Eviction::Preemption => now,
+            let (allowed_at, forced_at) = match eviction {
+                Eviction::Preemption => (now, now),
                 // The last pods go early enough for their shutdown to end within the grace period.
-                Eviction::Drain { since, termination_grace } => {
-                    termination_grace.map_or(Time::NEVER, |grace| since + grace - shutdown)
-                }
+                Eviction::Drain { since, honours_protection, termination_grace } => (
+                    protected_for.filter(|_| honours_protection).map_or(now, |span| pod.aged_from() + span),
+                    termination_grace.map_or(Time::NEVER, |grace| since + grace - shutdown),
+                ),
             };
             if now >= forced_at || (now >= allowed_at && self.budget_allows(fleet, &pod)) {
                 let is_gone = self.force_eviction(fleet, pod, RemovalSource::Nodes);

@@ -89,7 +89,7 @@ impl Losses {
     }
 
     fn strike(&mut self, position: usize, fleet: &mut Fleet<'_>) {
-        let (now, kind) = (fleet.now, self.timers[position].fault.kind.clone());
+        let now = fleet.now;
         let is_running = |replica: &&Replica| {
             replica.info.phase != ReplicaPhase::CreateHanging
                 && !replica.is_lost
@@ -97,6 +97,8 @@ impl Losses {
         };
         let mut machines = Vec::from_iter(fleet.replicas.iter().filter(is_running).map(|replica| replica.info.id));
         self.lost_zones = self.lost_zones & fault::lost_zones(self.timers.iter().map(|timer| &timer.fault), now);
+        self.timers[position].choose_zones(&vec![0; self.zones], self.lost_zones);
+        let kind = self.timers[position].fault.kind.clone();
         if let Some(Victims::Zones(zones)) = kind.victims().filter(|_| self.timers[position].fault.covers(now)) {
             // The replicas are spread evenly over the zones that are up, and the lost ones have any that are left over.
             let count = |zones: ZoneSet| (zones & !self.lost_zones).iter(self.zones).count() as f64;
@@ -112,7 +114,9 @@ impl Losses {
                 FaultKind::MachineLoss { response, .. } => self.lose(fleet, id, response),
                 FaultKind::SpotReclaim { notice, .. } => {
                     self.reclaim(fleet, id, now + notice);
-                    fleet.update(id, |replica| replica.info.role = ReplicaRole::Detached);
+                    if fleet.replicas.spec.placement.rules.loss.replaces_at_notice {
+                        fleet.update(id, |replica| replica.info.role = ReplicaRole::Detached);
+                    }
                 }
                 _ => {}
             }

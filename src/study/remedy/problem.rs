@@ -28,7 +28,7 @@ pub(crate) enum Problem {
     Overloaded {
         most: u32,
     },
-    /// Its pods stay pending in full pools, which other services share.
+    /// Its pods stay pending, since the pools that it shares are full or its spread allows no more.
     NoRoomOnNodes,
     HotSpot,
     /// Clients keep their connections, so new replicas get little of the load.
@@ -79,13 +79,7 @@ impl Problem {
         Some(match verdict {
             Verdict::Ratchet => Self::Ratchet,
             Verdict::Runaway => Self::Runaway,
-            Verdict::Overloaded
-                if result.case.scenario().names_services
-                    && of(Measure::UnplacedSeconds) > 0.0
-                    && of(Measure::PeakReady) < of(Measure::PeakReplicas) =>
-            {
-                Self::NoRoomOnNodes
-            }
+            Verdict::Overloaded if has_no_room(result) => Self::NoRoomOnNodes,
             Verdict::Overloaded => Self::Overloaded { most: of(Measure::PeakReady).round() as u32 },
             Verdict::Skew if result.case.scenario().primary().workload.skew.is_none() => Self::StickyConnections,
             Verdict::Skew => Self::HotSpot,
@@ -158,6 +152,14 @@ impl Problem {
             Self::Errors { .. } => &[ScaleDownWindow, Minimum, Target, SpareNodes],
         }
     }
+}
+
+/// Whether pods wait for room that other services hold, or that their own spread rules out.
+fn has_no_room(CaseResult { case, runs }: &CaseResult) -> bool {
+    let (scenario, of) = (case.scenario(), |measure| runs.or_zero(measure));
+    (scenario.names_services || scenario.primary().placement.rules.constrains_zones())
+        && of(Measure::UnplacedSeconds) > 0.0
+        && (of(Measure::TimeAtMax) < 0.01 || of(Measure::PeakReady) < of(Measure::PeakReplicas))
 }
 
 /// The problem of a policy that serves its requests, but misses the SLO's latency.

@@ -44,7 +44,6 @@ fn the_output_of_describe_gets_no_warning_at_its_defaults() {
 fn a_setting_that_is_not_used_gets_a_warning() {
     for (object, key, value, words) in [
         ("", "LifecycleHooks", json!([{ "LifecycleHookName": "wait" }]), "`LifecycleHooks` is not modelled"),
-        ("/AutoScalingGroups/0", "CapacityRebalance", json!(true), "CapacityRebalance` is not modelled"),
         ("/AutoScalingGroups/0", "DesiredCapacityType", json!("vcpu"), "DesiredCapacityType` is not modelled"),
         ("/AutoScalingGroups/0", "SuspendedProcesses", json!([{ "ProcessName": "AddToLoadBalancer" }]), "Processes.0`"),
         (

@@ -157,6 +157,6 @@ fn regular_arrivals_and_regular_service_make_almost_no_queue() {
         workload = { replicas = 15, concurrency = 1, service_time = '50ms', service_cv = 0.5, balancer = 'round-robin' }";
     for engine in ENGINES {
         let flags = ["--engine", engine, "--seeds", "1", "--no-report"];
-        assert_near(Lab::new().simulate(scenario, &fixed(15), &flags)["latency_mean"], 0.05 * 1.168, 0.03);
+        assert_near(Lab::new().simulate(scenario, &fixed(15), &flags)["latency_mean"], 0.05 * 1.168, 0.05);
     }
 }

@@ -37,8 +37,7 @@ const INERT: [&str; 21] = [
     "InstanceLifecyclePolicy",
 ];
 /// The settings that are not modelled, each with the value at which it does nothing.
-const UNMODELLED: [(&str, &str); 8] = [
-    ("CapacityRebalance", "false"),
+const UNMODELLED: [(&str, &str); 7] = [
     ("DesiredCapacityType", "units"),
     ("InstanceMaintenancePolicy", "-1"),
     ("LifecycleHookSpecificationList", ""),
@@ -58,6 +57,8 @@ pub(super) struct Group {
     pub has_load_balancer: bool,
     /// Whether its instances report only every five minutes.
     pub has_basic_monitoring: bool,
+    /// `CapacityRebalance`.
+    pub rebalances: bool,
     /// The order in which scale-in takes instances, if this is an EC2 group.
     pub termination: RemovalOrder,
     /// The names of the suspended processes, and of the `SuspendedState` flags that are set.
@@ -71,6 +72,7 @@ impl Group {
         default_warmup: None,
         has_load_balancer: false,
         has_basic_monitoring: false,
+        rebalances: false,
         termination: RemovalOrder::NextBillingHour,
         suspended: Vec::new(),
     };
@@ -101,6 +103,7 @@ pub(super) fn read(group: &Object<'_>, inventory: &Inventory<'_>, has_health_sec
                 .map(has_items)
                 .contains(&true),
             has_basic_monitoring: launch::has_basic_monitoring(table, inventory)?,
+            rebalances: table.get("CapacityRebalance").is_some_and(|value| value.flag().unwrap_or(false)),
             termination: termination(table),
             suspended: suspended(table, has_health_section)?,
         })

@@ -135,7 +135,10 @@ pub(crate) fn read(file: &Table<'_>) -> Result<ServicePolicy> {
         may_launch_or_terminate: [!is_suspended(&["Launch"]), !is_suspended(&["Terminate"])],
     };
     let summary = PolicySummary::deciding_every(Span::of_seconds(60), scale_up_delay);
-    let rules = PodRules { loss: LossDelays::AWS, ..PodRules::default() };
+    let rules = PodRules {
+        loss: LossDelays { replaces_at_notice: group.rebalances, ..LossDelays::AWS },
+        ..PodRules::default()
+    };
     let placement = Some(PodPlacement { rules, ..PodPlacement::default() });
     let needs = Needs { metrics: metrics.all, per_replica_samples: true, placement, ..Needs::default() };
     Ok(ServicePolicy { needs, removal, ..ServicePolicy::scaling(widest, Aws::new(spec), summary) })

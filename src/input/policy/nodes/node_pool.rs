@@ -30,10 +30,11 @@ struct Template {
 }
 
 pub(super) fn read(object: &Value<'_>) -> Result<NodePoolPolicy> {
+    let name = object.node.text_at(&["metadata", "name"]).unwrap_or_default();
     let read_spec = |spec: &Table<'_>| {
         let template = spec.platform_section("template", &[], template)?;
         Ok(NodePoolPolicy {
-            name: Some(object.node.text_at(&["metadata", "name"]).unwrap_or_default().into()),
+            name: Some(name.into()),
             source: object.node.place.source.name.clone(),
             rules: spec.section("disruption", |table| rules(table, &template))?,
             limits: spec.section("limits", limits)?,
@@ -45,7 +46,11 @@ pub(super) fn read(object: &Value<'_>) -> Result<NodePoolPolicy> {
     };
     let pool = object.platform_table(OBJECT_KEYS, |table| table.platform_section("spec", &[], read_spec))?;
     object.notes.add(Diagnostic::input(&object.node.place));
-    object.notes.add(Diagnostic::Fact(format!("{}: {}", pool.source, describe(&pool.rules, pool.limits))));
+    object.notes.add(Diagnostic::Fact(format!(
+        "{}: NodePool {name} is {}",
+        pool.source,
+        describe(&pool.rules, pool.limits)
+    )));
     Ok(pool)
 }
 
