@@ -12,14 +12,10 @@ pub(crate) const FORMATS: [&str; 3] = ["scenario", "policy", "suite"];
 /// A minimal scenario, from which [`explore`] finds all the other keys.
 const FIRST_SCENARIO: &str = "
     duration = '1d'
+    zones = 3
     load = { shape = 'constant', rate = 100 }
     workload.capacity = 100
     cold_start.stages = '1m'";
-
-/// What the faults of zones and nodes need.
-const CLUSTER: &str = "
-    zones = 3
-    nodes = { cpu = 4, memory = '16GiB', boot = '3m' }";
 
 /// Minimal policies for [`explore`] to start from: the native format, and a manifest of each platform that has keys
 /// under `controller`. An Auto Scaling group appears twice, since its defaults differ behind a load balancer.
@@ -36,7 +32,7 @@ const FIRST_POLICIES: [&str; 7] = [
 /// The schema of one of the [`FORMATS`], as text. `engines` are the names that a suite may give.
 pub(crate) fn schema(format: &str, engines: &[&str]) -> Result<String> {
     let records = match format {
-        "scenario" => explore(&[FIRST_SCENARIO, &format!("{FIRST_SCENARIO}{CLUSTER}")], scenario::read_without_file),
+        "scenario" => explore(&[FIRST_SCENARIO], scenario::read_without_file),
         "policy" => explore(&FIRST_POLICIES, |file| policy::read(file, "")),
         _ => {
             let engines = Vec::from_iter(engines.iter().map(|&name| (name, ())));

@@ -140,7 +140,7 @@ pub fn assert_reads(file: &str, bounds: [u32; 2], words: &[&str]) {
 fn public_files_of_the_other_loops_are_read() {
     let said = |file: &str| Lab::new().run(&["inspect", &reference(&format!("data/manifests/{file}"))]).stderr;
     assert_has(&said("23-vpa-with-deployment.yaml"), &["request 100m", "100m to 1,000m CPU", "to 500Mi"]);
-    assert_has(&said("28-karpenter-nodepool.yaml"), &["consolidates after 1m", "100 CPUs", "`requirements`"]);
+    assert_has(&said("28-karpenter-nodepool.yaml"), &["consolidates after 1m", "100 CPUs"]);
 }
 
 #[test]

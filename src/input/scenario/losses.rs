@@ -3,7 +3,6 @@
 use super::service_name::service_named;
 use super::zones;
 use crate::error::Result;
-use crate::input::doc::node::Data;
 use crate::input::doc::table::Table;
 use crate::input::doc::value::Value;
 use crate::scenario::Scenario;
@@ -25,12 +24,9 @@ pub(super) fn zone_loss(table: &Table<'_>, zones: &Zones) -> Result<FaultKind> {
         return Err(table.error("kind", "needs several zones").remedy("add `zones = 3` at the top of the scenario"));
     }
     let key = ("zones", "For `zone-loss`: how many zones are lost, the fullest first, or their names.");
-    let victims = table.with_default(key, 1, |value| match value.node.data {
-        Data::List(_) => zones::named(value, zones).map(Victims::Zones),
-        _ if value.as_text().is_some_and(|text| text.parse::<u32>().is_err()) => {
-            zones::named(value, zones).map(Victims::Zones)
-        }
-        _ => Ok(Victims::FullestZones(value.whole(0..=zones.count() as u32)? as usize)),
+    let victims = table.with_default(key, 1, |value| match zones::is_count(value) {
+        true => Ok(Victims::FullestZones(value.whole(0..=zones.count() as u32)? as usize)),
+        false => zones::named(value, zones).map(Victims::Zones),
     })?;
     Ok(FaultKind::MachineLoss { victims, response: response(table)? })
 }

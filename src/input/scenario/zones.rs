@@ -11,16 +11,23 @@ pub(super) fn read(file: &Table<'_>) -> Result<Zones> {
     let key = ("zones", "How many zones the replicas and nodes are spread over, or their names. The default is one.");
     match file.get(key) {
         None => Ok(lettered(1)),
-        Some(value) if !matches!(value.node.data, Data::List(_)) => Ok(lettered(value.whole(1..=MAX_ZONES)? as usize)),
+        Some(value) if is_count(&value) => Ok(lettered(value.whole(1..=MAX_ZONES)? as usize)),
         Some(list) => {
             let names = list.each(|name| name.text().map(String::from))?;
             let has_repeat = (0..names.len()).any(|index| names[..index].contains(&names[index]));
-            if has_repeat || !(1..=MAX_ZONES as usize).contains(&names.len()) {
-                return Err(list.expected(format!("1 to {MAX_ZONES} different names"), r#"["a", "b", "c"]"#));
+            if has_repeat || !(2..=MAX_ZONES as usize).contains(&names.len()) {
+                return Err(
+                    list.expected(format!("a count, or 2 to {MAX_ZONES} different names"), r#"["a", "b", "c"]"#)
+                );
             }
             Ok(Zones { names, are_named: true })
         }
     }
+}
+
+/// Whether a value says how many zones, and not which.
+pub(super) fn is_count(value: &Value<'_>) -> bool {
+    !matches!(value.node.data, Data::List(_)) && value.as_text().is_none_or(|text| text.trim().parse::<u32>().is_ok())
 }
 
 /// Reads the name of a zone, or a list of them.

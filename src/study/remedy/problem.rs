@@ -178,7 +178,7 @@ fn slowness(CaseResult { case, runs }: &CaseResult) -> Option<Problem> {
 }
 
 /// What a policy whose count moves soundly still does to its users.
-fn harm(CaseResult { case, runs }: &CaseResult) -> Option<Problem> {
+fn harm(result @ CaseResult { case, runs }: &CaseResult) -> Option<Problem> {
     let of = |measure| runs.or_zero(measure);
     let caused = runs.mean_of(Measures::caused);
     if of(Measure::ErrorRate) <= ACCEPTABLE_LOSS && caused <= ACCEPTABLE_LOSS * of(Measure::Offered) {
@@ -196,6 +196,7 @@ fn harm(CaseResult { case, runs }: &CaseResult) -> Option<Problem> {
             Problem::Interrupted
         }
         Measure::FailedUnseen | Measure::FailedAtMax if has_broken => Problem::BrokenReplicas,
+        Measure::FailedAtMax if has_no_room(result) => Problem::NoRoomOnNodes,
         _ => Problem::Errors { cause, share: of(cause) / caused.max(f64::MIN_POSITIVE) },
     })
 }
