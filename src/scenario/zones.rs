@@ -52,7 +52,7 @@ impl Not for ZoneSet {
 pub(crate) struct Zones {
     /// There is at least one.
     pub names: Vec<String>,
-    /// Whether the names are the user's, so that a manifest can refer to them.
+    /// Whether the user gave the names. Otherwise the zones are lettered from `a`.
     pub are_named: bool,
 }
 

@@ -143,10 +143,10 @@ pub(super) fn notes(scenario: &Scenario, policy: &Policy) -> Vec<Diagnostic> {
     for (service, part) in scenario.services.iter().zip(&policy.services) {
         let Some(placement) = &part.needs.placement else { continue };
         let title = if placement.title.is_empty() { &policy.name } else { &placement.title };
-        let PodRules { zone_skew, one_per_zone, per_node, .. } = placement.rules;
+        let must_spread = placement.rules.constrains_zones() || placement.rules.per_node == PerNode::One;
         match scenario.nodes.as_ref().filter(|_| service.runs_on_nodes()) {
             Some(cluster) => warnings.extend(about_pods(title, placement, cluster, scenario, policy)),
-            None if scenario.zones.count() > 1 && (zone_skew.is_some() || one_per_zone || per_node == PerNode::One) => {
+            None if scenario.zones.count() > 1 && must_spread => {
                 warnings.push(format!("{title} requires its pods to be spread, which has no effect without `[nodes]`"));
             }
             None => {}

@@ -23,9 +23,9 @@ pub(crate) struct Bottleneck {
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Harm {
-    /// It caused this share of all the failures.
+    /// The bottleneck caused this share of all the failures.
     Errors { share: f64 },
-    /// It caused a backlog or slow answers for this long.
+    /// The bottleneck caused a backlog or slow answers for this long.
     Delay { seconds: f64 },
 }
 

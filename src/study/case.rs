@@ -146,7 +146,7 @@ impl Case {
         Self { references: ReferenceRuns::NONE, ..self.clone() }.run(seed, observers, &|_| {})
     }
 
-    /// The same case, about one of its services. It has no files, so no remedy is tried for it.
+    /// A copy of the case that is about one service. The copy has no files, so no remedy is tried for it.
     pub(super) fn focused_on(&self, id: ServiceId) -> Self {
         Self { setup: self.setup.focused_on(id), files: None, ..self.clone() }
     }

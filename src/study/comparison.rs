@@ -36,7 +36,7 @@ pub(crate) struct Comparison {
     /// Whether the runs were diagnosed, so that they have verdicts and attributions.
     pub is_diagnosed: bool,
     pub basis: CostBasis,
-    /// The same comparison for each service, if the scenario names its services. Those have the recordings.
+    /// One comparison per service, if the scenario names its services. The recordings are kept in these.
     pub services: Vec<Self>,
 }
 

@@ -53,6 +53,11 @@ impl ConfigNode {
         if let Data::Table(entries) = &self.data { entries } else { &[] }
     }
 
+    /// The items of a list. Any other value counts as a list of one.
+    pub fn one_or_many(&self) -> &[Self] {
+        if let Data::List(items) = &self.data { items } else { std::slice::from_ref(self) }
+    }
+
     /// The value at a path of keys.
     pub fn at(&self, keys: &[&str]) -> Option<&Self> {
         keys.iter().try_fold(self, |node, key| node.get(key))

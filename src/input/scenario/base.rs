@@ -52,7 +52,9 @@ fn merge_all(root: ConfigNode, folder: &Path, files: &mut Vec<SourceSpan>, depth
     }
     let tables = root.get("service").into_iter().flat_map(ConfigNode::entries).map(|entry| &entry.value);
     let calls = tables.chain([&root]).chain(based.iter().map(|(.., base)| base)).filter_map(|table| table.get("calls"));
-    let called = Vec::from_iter(calls.flat_map(items).filter_map(|call| Some(call.text_at(&["to"])?.to_owned())));
+    let called = Vec::from_iter(
+        calls.flat_map(ConfigNode::one_or_many).filter_map(|call| Some(call.text_at(&["to"])?.to_owned())),
+    );
     for (name, table, mut base) in based {
         if called.contains(&name) {
             base.take("load");
@@ -101,7 +103,7 @@ fn move_to_top_level(base: &mut ConfigNode, name: &str, root: &mut ConfigNode) -
     let own_name = base.take("name").and_then(|node| Some(node.text_at(&[])?.to_owned())).unwrap_or("main".into());
     let renamed = |other: &str| if other == own_name { name.to_owned() } else { format!("{name}-{other}") };
     let rename_in = |table: &mut ConfigNode, list: &str, key: &str| {
-        for mut item in table.take(list).iter().flat_map(items).cloned() {
+        for mut item in table.take(list).iter().flat_map(ConfigNode::one_or_many).cloned() {
             let target = ConfigNode::text(&renamed(item.text_at(&[key]).unwrap_or(&own_name)), &item.place);
             item.put(&[key], target);
             push(table, list, item);
@@ -109,7 +111,7 @@ fn move_to_top_level(base: &mut ConfigNode, name: &str, root: &mut ConfigNode) -
     };
     rename_in(base, "calls", "to");
     rename_in(base, "fault", "service");
-    base.take("fault").iter().flat_map(items).for_each(|fault| push(root, "fault", fault.clone()));
+    base.take("fault").iter().flat_map(ConfigNode::one_or_many).for_each(|fault| push(root, "fault", fault.clone()));
     for Entry { key, value, .. } in base.take("service").iter().flat_map(ConfigNode::entries) {
         let (mut service, path) = (value.clone(), ["service", &renamed(key)]);
         rename_in(&mut service, "calls", "to");
@@ -130,7 +132,7 @@ fn move_to_top_level(base: &mut ConfigNode, name: &str, root: &mut ConfigNode) -
 
 /// Drops the faults that a called service's `base` brought to change its own load.
 fn drop_load_faults(root: &mut ConfigNode, name: &str, base: &ConfigNode) {
-    for fault in root.take("fault").iter().flat_map(items) {
+    for fault in root.take("fault").iter().flat_map(ConfigNode::one_or_many) {
         let is_dropped = fault.text_at(&["kind"]).is_some_and(|kind| kind.to_lowercase().starts_with("load"))
             && fault.text_at(&["service"]) == Some(name)
             && fault.place.source.name == base.place.source.name;
@@ -140,13 +142,8 @@ fn drop_load_faults(root: &mut ConfigNode, name: &str, base: &ConfigNode) {
     }
 }
 
-/// The items of a list. A single value is a list of one.
-fn items(node: &ConfigNode) -> &[ConfigNode] {
-    if let Data::List(items) = &node.data { items } else { std::slice::from_ref(node) }
-}
-
 fn push(table: &mut ConfigNode, list: &str, item: ConfigNode) {
-    let earlier = table.get(list).map_or(&[][..], items).to_vec();
+    let earlier = table.get(list).map_or(&[][..], ConfigNode::one_or_many).to_vec();
     table.put(&[list], ConfigNode { place: item.place.clone(), data: Data::List([earlier, vec![item]].concat()) });
 }
 

@@ -90,13 +90,13 @@ impl ScenarioFile {
         }
     }
 
-    /// The same scenario, merged with the files that its `base` keys name.
+    /// Merges the scenario with the files that its `base` keys name.
     pub(super) fn with_bases(self) -> Result<Self> {
         let (root, bases) = base::merge_bases(self.root, &self.folder)?;
         Ok(Self { root, bases, ..self })
     }
 
-    /// The same scenario, with no figure uncertain. It is much quicker to read.
+    /// Drops `[uncertainty]`. A scenario without draws is much quicker to read.
     pub(super) fn without_draws(mut self) -> Self {
         self.root.take("uncertainty");
         self

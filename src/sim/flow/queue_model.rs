@@ -35,7 +35,7 @@ pub(super) struct Slots {
     pub count: u32,
     /// The squared coefficient of variation of the time for which a request holds its slot.
     pub scv: f64,
-    /// That of the time between the arrivals at the whole service.
+    /// The squared coefficient of variation of the time between the arrivals at the whole service.
     pub arrival_scv: f64,
 }
 

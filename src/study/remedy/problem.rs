@@ -106,11 +106,11 @@ impl Problem {
         let has_waited = pooled.any(|call| whole.runs.of_service(call.from).or_zero(Measure::UnconnectedSeconds) > 0.0);
         match own {
             _ if has_waited && scenario.primary().workload.max_connections.is_some() => Self::OutOfConnections,
-            // It is only slow, and the requests that fail are its callers'.
+            // The service is only slow, and the requests that fail are its callers'.
             Some(Self::Errors { .. }) if service.runs.or_zero(Measure::ErrorRate) <= ACCEPTABLE_LOSS => {
                 Self::Bottleneck
             }
-            // Its calls time out, and it has room for them.
+            // Calls to the service time out, although the service has room for them.
             Some(Self::Errors { cause: Measure::FailedChance, .. })
                 if service.runs.or_zero(Measure::LostWork) > 0.0 =>
             {

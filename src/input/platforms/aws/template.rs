@@ -122,10 +122,6 @@ fn text(node: &ConfigNode) -> String {
     node.text_at(&[]).map_or_else(|| node.to_json().to_string(), str::to_owned)
 }
 
-fn arguments(node: &ConfigNode) -> &[ConfigNode] {
-    if let Data::List(items) = &node.data { items } else { std::slice::from_ref(node) }
-}
-
 fn texts<'a>(parts: impl Iterator<Item = &'a str>, at: &ConfigNode) -> Data {
     Data::List(parts.map(|part| ConfigNode::text(part, &at.place)).collect())
 }
@@ -148,11 +144,11 @@ impl Evaluator<'_> {
             (_, [call]) if call.key == "Ref" && call.value.text_at(&[]) == Some("AWS::NoValue") => return None,
             (_, [call]) if call.key == "Fn::If" => match self.branch(&call.value, depth) {
                 Ok(branch) => return self.value(branch, depth),
-                Err(unknown) => Data::Text(unknown.of_call(arguments(&call.value))),
+                Err(unknown) => Data::Text(unknown.of_call(call.value.one_or_many())),
             },
             (_, [call]) if call.key == "Ref" => return Some(self.reference(&text(&call.value), node)),
             (_, [call]) if call.key.starts_with("Fn::") => {
-                let args: Vec<_> = arguments(&call.value).iter().filter_map(|it| self.value(it, depth)).collect();
+                let args: Vec<_> = call.value.one_or_many().iter().filter_map(|it| self.value(it, depth)).collect();
                 let unknown = || Data::Text(self.why_unknown(&call.key, &args).of_call(&args));
                 self.call(&call.key, &args, node).unwrap_or_else(unknown)
             }
@@ -209,7 +205,7 @@ impl Evaluator<'_> {
     fn unknown_in(&self, value: &str) -> Option<Placeholder> {
         let mut unknown = Placeholder::within(value)?;
         if let Some(allowed) = self.root.at(&["Parameters", &unknown.name, "AllowedValues"]) {
-            unknown.choices = Vec::from_iter(arguments(allowed).iter().map(text)).join(", ");
+            unknown.choices = Vec::from_iter(allowed.one_or_many().iter().map(text)).join(", ");
         }
         Some(unknown)
     }
@@ -254,7 +250,7 @@ impl Evaluator<'_> {
 
     /// The branch that an `Fn::If` takes, or why that is not known.
     fn branch<'n>(&self, choice: &'n ConfigNode, depth: u32) -> Evaluated<&'n ConfigNode> {
-        let [name, yes, no] = arguments(choice) else { return Err(malformed()) };
+        let [name, yes, no] = choice.one_or_many() else { return Err(malformed()) };
         Ok(if self.condition(&text(name), depth)? { yes } else { no })
     }
 
@@ -265,9 +261,9 @@ impl Evaluator<'_> {
     fn evaluate_condition(&self, node: &ConfigNode, depth: u32) -> Evaluated<bool> {
         let (Some(depth), [call]) = (self.step(depth), node.entries()) else { return Err(malformed()) };
         let each = || {
-            arguments(&call.value).iter().map(|it| self.evaluate_condition(it, depth)).collect::<Evaluated<Vec<_>>>()
+            call.value.one_or_many().iter().map(|it| self.evaluate_condition(it, depth)).collect::<Evaluated<Vec<_>>>()
         };
-        match (call.key.as_str(), arguments(&call.value)) {
+        match (call.key.as_str(), call.value.one_or_many()) {
             ("Condition", [name]) => self.condition(&text(name), depth),
             ("Fn::Not", [inner]) => self.evaluate_condition(inner, depth).map(|holds| !holds),
             ("Fn::And", _) => Ok(!each()?.contains(&false)),
