@@ -133,6 +133,17 @@ impl Files {
         seconds
     }
 
+    /// The seconds that `stress` takes on one thread, for a week of the trace under an HPA.
+    pub fn stress(&self, flags: &[&str]) -> f64 {
+        self.traced(1.0);
+        let mut command = Command::new(env!("CARGO_BIN_EXE_scalesim"));
+        command.current_dir(&self.folder).args(["stress", "s.toml", "--set", "scenario.duration=7d", "--jobs", "1"]);
+        command.args(["-p", concat!(env!("CARGO_MANIFEST_DIR"), "/policies/hpa.yaml")]);
+        let start = Instant::now();
+        assert!(command.args(["--set", "policy.spec.maxReplicas=400"]).args(flags).output().unwrap().status.success());
+        start.elapsed().as_secs_f64()
+    }
+
     fn scenario(&self, days: u32, load: &str, capacity: f64) -> Scenario {
         self.lasting(&format!("{days}d"), load, capacity)
     }

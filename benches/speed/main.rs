@@ -109,6 +109,9 @@ fn main() {
         }
     }
 
+    let [limits, all] = least(3, || [&["--budget", "0"][..], &[]].map(|flags| files.stress(flags)));
+    println!("stress of a week          {limits:>9.2} CPU-seconds for the limits, and {all:.2} with the bad days");
+
     let [one, two] = least(7, || ["1", "2"].map(|threads| files.sweep(threads)));
     println!("two threads for one       {:>9.2} x the speed", one / two);
 }

@@ -21,12 +21,13 @@ mod lab;
 mod monitoring;
 #[path = "../../tests/suite/plant.rs"]
 mod plant;
+mod stress;
 mod worlds;
 
 /// Measures something, and returns its text for the page.
 type Part = fn() -> String;
 
-const PARTS: [(&str, Part); 11] = [
+const PARTS: [(&str, Part); 12] = [
     ("hpa", recorded_hpa),
     ("recordings", calibration::recordings),
     ("dependencies", calibration::dependencies),
@@ -37,6 +38,7 @@ const PARTS: [(&str, Part); 11] = [
     ("generated", || engines::summary(&engines::compare_generated())),
     ("graphs", || engines::table(&engines::compare_graphs())),
     ("tunes", answers::tunes),
+    ("stress", stress::against_random_search),
     ("suggestions", answers::suggestions),
 ];
 

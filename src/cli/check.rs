@@ -152,7 +152,12 @@ fn read_baseline(path: &Path, entries: &[Entry]) -> Result<Baseline> {
 }
 
 fn open(entry: &Entry) -> Result<InputPair> {
-    Ok(sources::open(std::slice::from_ref(&entry.scenario), std::slice::from_ref(&entry.policy), &[])?.remove(0))
+    let mut pairs = sources::open(std::slice::from_ref(&entry.scenario), &entry.policies, &[])?;
+    if pairs.len() > 1 {
+        return Err(Error::new("a check has one policy, and this one has rivals")
+            .remedy("write a check for each, or list only manifests that scale different services"));
+    }
+    Ok(pairs.remove(0))
 }
 
 /// Identifies what a check puts to the test: the policy's files, and every override.
@@ -160,8 +165,8 @@ fn policy_fingerprint(entry: &Entry) -> Result<String> {
     let notes = open(entry)?.policy.read(&entry.settings)?.notes;
     let files =
         notes.iter().filter_map(|note| if let Diagnostic::Input(file) = note { Some(file.to_string()) } else { None });
-    let parts =
-        Vec::from_iter(files.chain(entry.settings.iter().map(ToString::to_string)).chain(entry.policy.object.clone()));
+    let objects = entry.policies.iter().filter_map(|file| file.object.clone());
+    let parts = Vec::from_iter(files.chain(entry.settings.iter().map(ToString::to_string)).chain(objects));
     Ok(format!("{:016x}", fingerprint(parts.join("\n").as_bytes())))
 }
 
@@ -188,7 +193,8 @@ fn judge(entry: &Entry, result: &CaseResult, baseline: Option<&CheckBaseline>) -
     let figures = |measure| baseline?.get(measure, entry.over);
     let (judgements, caveats) = check::judge(result, &entry.requirements, entry.over, &figures, origin.transpose()?)?;
     let case = &result.case;
-    let mut words = vec!["run".into(), entry.scenario.display().to_string(), "-p".into(), entry.policy.to_string()];
+    let mut words = vec!["run".into(), entry.scenario.display().to_string()];
+    words.extend(entry.policies.iter().flat_map(|file| ["-p".into(), file.to_string()]));
     let flags = [
         ("--seed", case.seeds.start.to_string()),
         ("--seeds", case.seed_count().to_string()),

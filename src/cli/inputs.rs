@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::console;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::input::doc::names::FileArg;
 use crate::input::doc::overrides::Override;
 use crate::input::grid::Vary;
@@ -39,6 +39,15 @@ impl Inputs {
 
     pub fn space(&self, varies: &[Vary]) -> Result<FileSpace> {
         FileSpace::new(self.open()?, self.overrides(), varies)
+    }
+
+    /// Like [`Self::open`], for a `command` that takes one scenario.
+    pub fn open_one_scenario(&self, command: &str) -> Result<Vec<InputPair>> {
+        match self.scenarios.len() {
+            1 => self.open(),
+            count => Err(Error::new(format!("`{command}` takes one scenario, and there are {count}"))
+                .remedy("run it once for each; give a policy with `-p`")),
+        }
     }
 
     pub fn open(&self) -> Result<Vec<InputPair>> {

@@ -5,6 +5,7 @@ mod calibrate;
 mod check;
 mod completions;
 mod console;
+mod event_flags;
 mod export_flags;
 mod failure;
 mod help;
@@ -18,6 +19,7 @@ mod replay;
 mod run;
 mod schema;
 mod slo_flags;
+mod stress;
 mod sweep;
 mod tune;
 
@@ -55,6 +57,7 @@ enum Command {
     Calibrate(calibrate::Calibrate),
     Backtest(backtest::Backtest),
     Run(run::Run),
+    Stress(stress::Stress),
     Sweep(sweep::Sweep),
     Merge(merge::Merge),
     Tune(tune::Tune),
@@ -76,6 +79,7 @@ pub fn main() -> ExitCode {
         Command::Calibrate(command) => command.execute(),
         Command::Backtest(command) => command.execute(),
         Command::Run(command) => command.execute(),
+        Command::Stress(command) => command.execute(),
         Command::Sweep(command) => command.execute(),
         Command::Merge(command) => command.execute(),
         Command::Tune(command) => command.execute(),

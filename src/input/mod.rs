@@ -1,6 +1,7 @@
 //! Reads files into scenarios, policies and traces. Any mistake in a file is an error that points to its location.
 
 pub(crate) mod backtest;
+pub(crate) mod bad_day;
 pub(crate) mod calibration;
 pub(crate) mod callee;
 pub(crate) mod doc;
@@ -8,6 +9,7 @@ pub(crate) mod grid;
 pub(crate) mod history;
 pub(crate) mod init_estimates;
 pub(crate) mod inspect;
+pub(crate) mod key_range;
 pub(crate) mod levers;
 mod load;
 pub(crate) mod metric_guess;

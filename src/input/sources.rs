@@ -53,11 +53,16 @@ pub(crate) fn open(scenarios: &[PathBuf], policies: &[FileArg], overrides: &[Ove
 impl InputPair {
     pub fn read(&self, overrides: &[Override]) -> Result<WithNotes<Setup>> {
         let mut scenario = self.scenario.read(overrides)?;
-        let first_policy = self.first_policy.as_ref().and_then(|first| binding::bind(&scenario.value, first).ok());
-        for (id, first) in scenario.value.service_ids().zip(first_policy.into_iter().flatten()) {
-            scenario.value.price_replicas_of(id, first.needs.cpu.map_or(DEFAULT_CPU_REQUEST, |cpu| cpu.request));
-        }
+        self.price(&mut scenario.value);
         Self::combine(scenario, self.policy.read(overrides)?)
+    }
+
+    /// Makes the scenario's `price` that of a replica of its first policy, unless it says what the price is for.
+    pub(super) fn price(&self, scenario: &mut Scenario) {
+        let first_policy = self.first_policy.as_ref().and_then(|first| binding::bind(scenario, first).ok());
+        for (id, first) in scenario.service_ids().zip(first_policy.into_iter().flatten()) {
+            scenario.price_replicas_of(id, first.needs.cpu.map_or(DEFAULT_CPU_REQUEST, |cpu| cpu.request));
+        }
     }
 
     /// The setup of a scenario and a policy that have been read, with the notes of both.

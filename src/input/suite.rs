@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::doc::file;
 use super::doc::names::{FileArg, path_within};
-use super::doc::node::{ConfigNode, Data};
-use super::doc::overrides::{Override, Target};
+use super::doc::node::ConfigNode;
+use super::doc::overrides::{self, Override, Target};
 use super::doc::read::read_with;
 use super::doc::table::Table;
 use super::doc::value::{MAX_NUMBER, Value};
@@ -22,7 +22,8 @@ pub(crate) struct Check<E> {
     pub name: String,
     pub place: SourceSpan,
     pub scenario: PathBuf,
-    pub policy: FileArg,
+    /// One policy file, or a manifest for each of some services.
+    pub policies: Vec<FileArg>,
     pub settings: Vec<Override>,
     pub seeds: Option<u32>,
     pub engine: Option<E>,
@@ -80,14 +81,16 @@ fn check<E: Copy>(table: &Table<'_>, folder: &Path, engines: &[(&str, E)]) -> Re
             folder,
             table.required(("scenario", "The scenario file, relative to this one."), "\"evening.toml\"")?.text()?,
         ),
-        policy: FileArg::within(
-            folder,
-            table.required(("policy", "The policy file, relative to this one."), "\"hpa.yaml\"")?.text()?,
-        ),
+        policies: table
+            .required(
+                ("policy", "The policy file, relative to this one, or a list of manifests for several services."),
+                "\"hpa.yaml\"",
+            )?
+            .each(|file| Ok(FileArg::within(folder, file.text()?)))?,
         settings: table
             .optional(
                 ("set", "Changes to keys, as `--set` makes them: a table, or a list of \"KEY=VALUE\"."),
-                |value| read_overrides(value.node, ""),
+                |value| overrides::read(value.node),
             )?
             .unwrap_or_default(),
         seeds: table.optional(
@@ -108,27 +111,6 @@ fn check<E: Copy>(table: &Table<'_>, folder: &Path, engines: &[(&str, E)]) -> Re
             |value| value.flag(),
         )?,
     })
-}
-
-/// Reads a check's `set`: a list of `"KEY=VALUE"`, or nested tables. `key` is the dotted path to `node`, and is empty
-/// at the top.
-fn read_overrides(node: &ConfigNode, key: &str) -> Result<Vec<Override>> {
-    let all = |parts: Vec<Result<Vec<Override>>>| Ok(parts.into_iter().collect::<Result<Vec<_>>>()?.concat());
-    let text = match &node.data {
-        Data::List(items) if key.is_empty() => return all(items.iter().map(|item| read_overrides(item, "")).collect()),
-        Data::Text(text) if key.is_empty() => text.clone(),
-        Data::Table(entries) => {
-            let path = |segment: &str| match key {
-                "" => segment.into(),
-                _ if segment.contains('.') => format!("{key}.\"{segment}\""),
-                _ => format!("{key}.{segment}"),
-            };
-            return all(entries.iter().map(|entry| read_overrides(&entry.value, &path(&entry.key))).collect());
-        }
-        _ => format!("{key}={}", toml::Value::try_from(node.to_json()).map_or(String::new(), |it| it.to_string())),
-    };
-    let setting = text.parse().map_err(|remedy: String| node.place.error("this is not a setting").remedy(remedy))?;
-    Ok(vec![setting])
 }
 
 /// The recorded measures of each check, by the check's name.

@@ -299,6 +299,14 @@ measures! {
 }
 
 impl Measure {
+    /// Whether the measure is about what clients get: errors, latency or lag.
+    pub(crate) fn is_felt_by_clients(self) -> bool {
+        use Measure::*;
+        let of_errors = [ErrorRate, WorstErrorRate, UnservedRate, Availability, BudgetUsed, SloMet, BreachSeconds];
+        let of_latency = [LatencyMean, LatencyP50, LatencyP99, ClientLatencyP99, WithinLatency];
+        [&of_errors[..], &of_latency, &[MaxLag, MaxBacklog, OverBudgetSeconds]].iter().any(|it| it.contains(&self))
+    }
+
     pub(crate) fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|measure| measure.name() == name)
     }

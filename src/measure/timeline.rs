@@ -80,6 +80,12 @@ impl Timeline {
         &self.rows
     }
 
+    /// Makes every time of a finished timeline later.
+    pub fn delay(&mut self, by: Span) {
+        self.during = self.during.start + by..self.during.end + by;
+        self.rows.iter_mut().for_each(|row| row.at += by);
+    }
+
     /// Fills in each row's capacity, allowing for how much work a request took at that time.
     pub fn set_capacity(&mut self, workload: &Workload) {
         for row in &mut self.rows {

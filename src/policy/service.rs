@@ -5,11 +5,12 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::bounds::{Bounds, DisruptionBudget};
-use super::controller::ControllerFactory;
+use super::controller::{Controller, ControllerFactory};
 use super::guard::{Guard, RemovalSource};
+use super::lifecycle::rollout::Rollout;
 use super::needs::{Needs, WorkloadRequirement};
 use crate::scenario::metrics::Signal;
-use crate::units::Span;
+use crate::units::{Span, Time};
 
 #[derive(Clone)]
 pub(crate) struct ServicePolicy {
@@ -20,6 +21,8 @@ pub(crate) struct ServicePolicy {
     /// The one of `controllers` that sets the count, if it can be asked before a run where it would hold a load. A user's
     /// own `Controller` cannot, since waking it may have side effects.
     pub scaler: Option<Arc<dyn ControllerFactory>>,
+    /// How a new version is released. This is one of `controllers` if the policy itself has a time for that.
+    pub rollout: Arc<Rollout>,
     pub removal: RemovalRules,
     pub needs: Needs,
     pub summary: PolicySummary,
@@ -78,6 +81,8 @@ impl RemovalRules {
 pub(crate) struct PolicySummary {
     /// Whether the policy sets the replica count at all. One with only a VPA or a NodePool does not.
     pub scales: bool,
+    /// Whether the policy replaces replicas that fail their health checks.
+    pub checks_health: bool,
     /// The time between scaling decisions.
     pub interval: Span,
     /// How long a rise in load must last before the policy acts on it.
@@ -108,8 +113,8 @@ pub(crate) enum UsageTarget {
 impl ServicePolicy {
     /// A policy with no controller: the service keeps the count that it starts with.
     pub fn within(bounds: Bounds) -> Self {
-        let (applies_to, controllers, scaler, removal, needs, summary) = Default::default();
-        Self { applies_to, bounds, controllers, scaler, removal, needs, summary }
+        let (applies_to, controllers, scaler, rollout, removal, needs, summary) = Default::default();
+        Self { applies_to, bounds, controllers, scaler, rollout, removal, needs, summary }
     }
 
     /// The policy of a service that the user has given none.
@@ -137,6 +142,15 @@ impl ServicePolicy {
         }
     }
 
+    /// Fresh controllers for a run whose scenario releases a new version at some times.
+    pub fn start_controllers(&self, releases: &[Time]) -> impl Iterator<Item = Box<dyn Controller + Send>> + use<'_> {
+        let rollout = (!releases.is_empty()).then(|| self.rollout.also_at(releases).start());
+        let is_replaced = rollout.is_some();
+        let is_kept =
+            move |it: &&Arc<_>| !(is_replaced && std::ptr::addr_eq(Arc::as_ptr(it), Arc::as_ptr(&self.rollout)));
+        self.controllers.iter().filter(is_kept).map(|factory| factory.start()).chain(rollout)
+    }
+
     /// Whether each replica takes one item and then ends.
     pub fn runs_jobs(&self) -> bool {
         matches!(self.needs.workload, WorkloadRequirement::Jobs)
@@ -156,6 +170,14 @@ impl Default for PolicySummary {
 
 impl PolicySummary {
     pub fn deciding_every(interval: Span, scale_up_delay: Span) -> Self {
-        Self { scales: true, interval, scale_up_delay, cpu_target: None, memory_target: None, share_target: None }
+        Self {
+            scales: true,
+            checks_health: false,
+            interval,
+            scale_up_delay,
+            cpu_target: None,
+            memory_target: None,
+            share_target: None,
+        }
     }
 }

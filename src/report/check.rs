@@ -16,7 +16,7 @@ use crate::units::significant;
 /// A requirement's observed value, limit and baseline, as text. A part that does not apply is empty.
 #[derive(Default)]
 pub(super) struct CheckText {
-    value: String,
+    pub value: String,
     limit: String,
     baseline: String,
 }

@@ -21,6 +21,7 @@ pub(crate) mod review;
 pub(crate) mod scaffold;
 pub(crate) mod sheet;
 pub(crate) mod stale;
+pub(crate) mod stress;
 pub(crate) mod sweep;
 mod tables;
 mod text;

@@ -10,7 +10,7 @@ use std::{fs, io};
 use super::folder::{AtomicFile, Folder};
 
 const LIST: &str = ".scalesim-files";
-const RESULT_FILES: [&str; 9] = [
+const RESULT_FILES: [&str; 16] = [
     "report.html",
     "services.csv",
     "summary.json",
@@ -20,6 +20,13 @@ const RESULT_FILES: [&str; 9] = [
     "backtest.csv",
     "backtest.json",
     "fit.json",
+    "stress.csv",
+    "stress.json",
+    "stress-checks.toml",
+    "finds.csv",
+    "finds.json",
+    "plan.csv",
+    "plan.json",
 ];
 const RESULT_FOLDERS: [&str; 6] = ["charts", "timelines", "decisions", "removals", "ledgers", "nodes"];
 

@@ -1,8 +1,9 @@
 //! Formats numbers for people to read, and escapes user text for terminals, Markdown and shells.
 
 use crate::measure::Unit;
+use crate::scenario::timing::Timing;
 use crate::study::estimate::Estimate;
-use crate::units::{grouped, significant};
+use crate::units::{Time, grouped, significant};
 
 /// Replaces with spaces the characters that would control a terminal or break XML.
 pub(crate) fn printable(text: &str) -> String {
@@ -88,6 +89,16 @@ pub(super) fn supported(estimate: Estimate, unit: Unit) -> String {
 /// A change in a cost, as a whole percentage unless it is under 1%.
 pub(super) fn percent(share: f64) -> String {
     if share < 0.0095 { format!("{:.1}%", 100.0 * share) } else { format!("{}%", grouped((100.0 * share).round())) }
+}
+
+/// A time of a run: its date, if the scenario's dates mean something, or else the time since t = 0.
+pub(super) fn moment(timing: &Timing, at: Time) -> String {
+    let date = timing.calendar.timestamp(at);
+    match (timing.has_real_dates, date.as_second() % 60) {
+        (false, _) => at.to_string(),
+        (true, 0) => date.strftime("%a %-d %b %H:%M UTC").to_string(),
+        (true, _) => date.strftime("%a %-d %b %H:%M:%S UTC").to_string(),
+    }
 }
 
 /// Words as a list in a sentence: `a`, `a and b`, or `a, b and c`.

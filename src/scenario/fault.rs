@@ -1,5 +1,7 @@
 //! The faults that a scenario injects, when each is active, and the backoff between retries.
 
+use std::ops::Range;
+
 use super::cluster::NodeScope;
 use super::metrics::Signal;
 use super::placement::LossDelays;
@@ -43,6 +45,10 @@ pub(crate) enum FaultKind {
     CheckFailure { share: f64 },
     /// Requests take `factor` times as long, and use no more CPU.
     SlowDependency { factor: f64 },
+    /// A replica that is launched meanwhile takes `factor` times as long to become ready.
+    SlowStart { factor: f64 },
+    /// A new version is released, which replaces every replica.
+    Rollout,
     /// This share of the replicas that are ready when the fault begins does no work and fails its health checks.
     Broken { share: f64 },
     /// This share of the ready replicas crashes when the fault begins.
@@ -104,6 +110,13 @@ pub(crate) enum CreateMode {
 }
 
 impl Fault {
+    /// When the fault acts. The range is empty for one that strikes at an instant.
+    pub fn active(&self) -> Range<Time> {
+        let is_instant = matches!(self.kind, FaultKind::Crash { .. } | FaultKind::Rollout)
+            || matches!(self.kind.victims(), Some(Victims::Share(_)));
+        self.from..if is_instant { self.from } else { self.until }
+    }
+
     pub fn covers(&self, time: Time) -> bool {
         (self.from..self.until).contains(&time)
     }

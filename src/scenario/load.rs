@@ -25,6 +25,29 @@ impl LoadComponent {
         Self { shape: Shape::Points(Arc::new(points)), noise: None, log: None, think }
     }
 
+    /// Multiplies the rate. A request log can then no longer be replayed.
+    pub(super) fn multiply(&mut self, factor: f64) {
+        self.log = None;
+        match &mut self.shape {
+            Shape::Points(points) => Arc::make_mut(points).points.iter_mut().for_each(|(_, rate)| *rate *= factor),
+            Shape::Sine(Sine { low, high, .. })
+            | Shape::Daily(Daily { low, high, .. })
+            | Shape::Square(Square { low, high, .. }) => (*low, *high) = (*low * factor, *high * factor),
+            Shape::Bursts(bursts) => bursts.rate *= factor,
+        }
+    }
+
+    /// Moves the shape `length` earlier. A request log can then no longer be replayed.
+    pub(super) fn skip(&mut self, length: Span) {
+        self.log = None;
+        match &mut self.shape {
+            Shape::Points(points) => Arc::make_mut(points).skip(length),
+            Shape::Sine(Sine { peak: at, .. }) | Shape::Square(Square { origin: at, .. }) => *at = *at - length,
+            // The one follows the calendar, and the other is alike at all times.
+            Shape::Daily(_) | Shape::Bursts(_) => {}
+        }
+    }
+
     pub fn is_random(&self) -> bool {
         self.noise.is_some() || matches!(self.shape, Shape::Bursts(_))
     }
@@ -66,6 +89,8 @@ pub(crate) struct Square {
     pub high: f64,
     pub period: Span,
     pub high_for: Span,
+    /// The start of one period.
+    pub origin: Time,
 }
 
 /// Bursts that start at random, `every` apart on average. Those that overlap add up.

@@ -126,6 +126,11 @@ impl LoadCursor {
         intervals.map(|(from, until)| self.total(from, until) / (until - from).seconds()).collect()
     }
 
+    /// The rate of each service at t = 0.
+    pub fn first_rates(scenario: &Scenario, seed: u64) -> Vec<f64> {
+        scenario.service_ids().map(|id| Self::new(scenario, id, seed).first_rate()).collect()
+    }
+
     /// The rate at t = 0.
     pub fn first_rate(&mut self) -> f64 {
         self.next_breakpoint(Time::ZERO);
@@ -285,7 +290,7 @@ impl ComponentCursor {
 }
 
 fn square_segment_at(square: &Square, now: Time) -> Segment {
-    let falls = now.round_down(Time::ZERO, square.period) + square.period;
+    let falls = now.round_down(square.origin, square.period) + square.period;
     let rises = falls - square.high_for;
     if now < rises { Segment::flat(square.low, rises) } else { Segment::flat(square.high, falls) }
 }

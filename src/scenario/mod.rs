@@ -25,6 +25,7 @@ pub(crate) mod zones;
 
 use std::sync::Arc;
 
+use crate::units::{Span, Time};
 use call::Call;
 use call_graph::CallGraph;
 use cluster::{ClusterSpec, NodeType};
@@ -57,6 +58,13 @@ pub struct Scenario {
     pub(crate) nodes: Option<ClusterSpec>,
     pub(crate) faults: Vec<Fault>,
     pub(crate) prices: Prices,
+    /// The factor that has been applied to all the load.
+    pub(crate) growth: f64,
+    /// The time that has been cut off the start.
+    pub(crate) skipped: Span,
+    /// The first rate of each service as written, if `growth` or `skip` has changed it. The counts at t = 0 are still those
+    /// for these rates, until a [`crate::Setup`] adjusts them.
+    pub(crate) written_rates: Option<Vec<f64>>,
     /// The scenario under each plausible set of its uncertain figures. A [`crate::Setup`] takes these over.
     pub(crate) draws: Vec<Self>,
 }
@@ -130,6 +138,32 @@ impl Scenario {
             self.service_mut(id).idle_call_seconds = seconds;
         }
         self.graph = graph;
+    }
+
+    /// Multiplies all the load.
+    pub(crate) fn grow(&mut self, factor: f64) {
+        self.growth *= factor;
+        for id in self.service_ids().filter(|_| factor != 1.0) {
+            self.service_mut(id).load.iter_mut().for_each(|component| component.multiply(factor));
+        }
+    }
+
+    /// Cuts off the start of the run, so that the time `length` becomes t = 0. Faults that were over by then are dropped.
+    pub(crate) fn skip(&mut self, length: Span) {
+        let Timing { measure_from, end, calendar, .. } = &mut self.timing;
+        (*measure_from, *end) = ((*measure_from - length).max(Time::ZERO), *end - length);
+        calendar.start = calendar.timestamp(Time::ZERO + length);
+        self.skipped = self.skipped + length;
+        self.faults.retain(|fault| fault.active().end >= Time::ZERO + length);
+        for fault in &mut self.faults {
+            fault.from = fault.from - length;
+            fault.until = if fault.until == Time::NEVER { Time::NEVER } else { fault.until - length };
+        }
+        for id in self.service_ids() {
+            let service = self.service_mut(id);
+            service.load.iter_mut().for_each(|component| component.skip(length));
+            service.workload.skip(length);
+        }
     }
 
     /// Makes `price` that of a replica that requests `cores`, unless the scenario has already said what it is for.

@@ -1,6 +1,6 @@
 //! A time series that is piecewise constant or piecewise linear between given points.
 
-use crate::units::Time;
+use crate::units::{Span, Time};
 
 /// How a value is interpolated between two points.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +47,11 @@ impl Line {
 impl Points {
     pub fn constant(value: f64) -> Self {
         Self { points: vec![(Time::ZERO, value)], between: Interpolation::Hold }
+    }
+
+    /// Moves every point `length` earlier.
+    pub fn skip(&mut self, length: Span) {
+        self.points.iter_mut().for_each(|(at, _)| *at = *at - length);
     }
 
     /// The line that applies at `now`. `passed` is the caller's count of the points already passed, which saves a

@@ -114,6 +114,15 @@ impl Workload {
         self.skew.is_some() || self.as_service().is_some_and(|service| service.max_connection_age.is_some())
     }
 
+    /// Makes the time `length` the new t = 0.
+    pub(super) fn skip(&mut self, length: Span) {
+        self.work_factor.skip(length);
+        self.age = self.age.map(|age| age + length);
+        if let Kind::Queue(QueueWorkload { state: Some(state), .. }) = &mut self.kind {
+            state.bytes += state.growth * length.seconds();
+        }
+    }
+
     pub fn make_even(&mut self) {
         self.skew = None;
         if let Kind::Service(service) = &mut self.kind {

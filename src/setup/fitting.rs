@@ -8,12 +8,16 @@ use super::{binding, cluster};
 use crate::error::{Diagnostic, Error, Result, listed};
 use crate::policy::Policy;
 use crate::policy::needs::{Needs, WorkloadRequirement};
+use crate::policy::nodes::NodeAutoscaler;
 use crate::policy::vertical::LimitMode;
 use crate::scenario::Scenario;
+use crate::scenario::load_cursor::LoadCursor;
 use crate::scenario::metrics::{PartialSampling, Sampling, Signal};
 use crate::scenario::service::ServiceSpec;
 use crate::scenario::state::Runtime;
 use crate::scenario::workload::{Kind, Workload};
+use crate::sim::settling::default_count;
+use crate::units::round_up;
 
 /// Fits the scenario to the policy, and gives each service that the policy omits a policy that keeps its replica count.
 pub(super) fn apply_policy(scenario: &mut Scenario, policy: &mut Policy, notes: &mut Vec<Diagnostic>) -> Result<()> {
@@ -35,7 +39,32 @@ pub(super) fn apply_policy(scenario: &mut Scenario, policy: &mut Policy, notes: 
         fitting.apply_workload()?;
         fitting.service.priced_cores.get_or_insert(fitting.service.workload.cpu.request);
     }
+    follow_first_load(scenario, policy);
     cluster::apply_policy(scenario, policy, notes)
+}
+
+/// If `growth` or `skip` has changed the first load, changes the counts at t = 0 with it where the policy would have
+/// followed. The others stay as they were.
+fn follow_first_load(scenario: &mut Scenario, policy: &Policy) {
+    let Some(written) = scenario.written_rates.take() else { return };
+    let rates = LoadCursor::first_rates(scenario, 0);
+    let followed =
+        |count: u32, before: f64, now: f64| (before > 0.0).then(|| round_up(f64::from(count) * now / before));
+    for (id, service_policy) in scenario.service_ids().zip(&policy.services) {
+        let (given, bounds) = (scenario.service(id).workload.replicas, service_policy.bounds);
+        scenario.service_mut(id).workload.replicas = match service_policy.scaler {
+            Some(_) if policy.signals_of(scenario, id).is_empty() => given,
+            Some(_) => given
+                .and_then(|count| Some(bounds.including(count).clamp(followed(count, written[id.0], rates[id.0])?))),
+            None => given.or(Some(default_count(scenario, policy, id, written[id.0]))),
+        };
+    }
+    if !matches!(policy.nodes.autoscaler, NodeAutoscaler::Disabled) {
+        for pool in scenario.nodes.iter_mut().flat_map(|nodes| &mut nodes.pools) {
+            let count = pool.count.and_then(|count| followed(count, written.iter().sum(), rates.iter().sum()));
+            pool.count = count.map(|count| count.max(pool.min));
+        }
+    }
 }
 
 /// Refuses a policy that reads a custom metric which the scenario does not map to a signal.

@@ -34,15 +34,11 @@ const DEFAULT_UTILISATION: f64 = 0.7;
 
 /// The replica count of each service at t = 0.
 pub(super) fn first_counts(scenario: &Scenario, policy: &Policy, seed: u64) -> Vec<u32> {
-    let rates = Vec::from_iter(scenario.service_ids().map(|id| LoadCursor::new(scenario, id, seed).first_rate()));
-    let at_default_utilisation = |id: ServiceId| {
-        let service = scenario.service(id);
-        let for_load = round_up(rates[id.0] / (DEFAULT_UTILISATION * service.capacity_with_calls()));
-        // A service that no policy scales would otherwise have no replica when its load comes.
-        let at_least = u32::from(scenario.names_services && !policy.services[id.0].summary.scales);
-        service.workload.replicas.unwrap_or(policy.services[id.0].bounds.clamp(for_load.max(at_least)))
+    let rates = LoadCursor::first_rates(scenario, seed);
+    let given_or_default = |id: ServiceId| {
+        scenario.service(id).workload.replicas.unwrap_or_else(|| default_count(scenario, policy, id, rates[id.0]))
     };
-    let mut counts = Vec::from_iter(scenario.service_ids().map(at_default_utilisation));
+    let mut counts = Vec::from_iter(scenario.service_ids().map(given_or_default));
     for id in scenario.service_ids().filter(|&id| scenario.service(id).workload.replicas.is_none()) {
         let Some(scaler) = &policy.services[id.0].scaler else { continue };
         // A rule may read the neighbour's signals. No other service is needed to see what the policy would do.
@@ -62,6 +58,14 @@ pub(super) fn first_counts(scenario: &Scenario, policy: &Policy, seed: u64) -> V
         counts[id.0] = trial.settled_count(rates[id.0]);
     }
     counts
+}
+
+/// The count at which `rate` keeps a service at the default utilisation, within its policy's bounds.
+pub(crate) fn default_count(scenario: &Scenario, policy: &Policy, id: ServiceId, rate: f64) -> u32 {
+    let for_load = round_up(rate / (DEFAULT_UTILISATION * scenario.service(id).capacity_with_calls()));
+    // A service that no policy scales would otherwise have no replica when its load comes.
+    let at_least = u32::from(scenario.names_services && !policy.services[id.0].summary.scales);
+    policy.services[id.0].bounds.clamp(for_load.max(at_least))
 }
 
 /// Some services as they are at t = 0, with nothing random in them, for long enough that a policy makes up its mind.

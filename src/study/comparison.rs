@@ -21,7 +21,7 @@ use crate::measure::Measure;
 use crate::measure::verdict::Verdict;
 use crate::scenario::Scenario;
 use crate::scenario::call::Call;
-use crate::scenario::fault::{Fault, FaultKind, Victims};
+use crate::scenario::fault::Fault;
 use crate::scenario::metrics::Signal;
 use crate::scenario::slo::Slo;
 use crate::scenario::timing::Timing;
@@ -48,6 +48,7 @@ pub(crate) struct ScenarioSummary {
     pub timing: Timing,
     /// The name of the service that the SLO and the facts about the workload are of.
     pub service: String,
+    pub names_services: bool,
     pub is_user_facing: bool,
     pub slo: Slo,
     /// The calls that the service makes.
@@ -197,17 +198,13 @@ impl Comparison {
 }
 
 impl ScenarioSummary {
-    fn of(scenario: &Scenario) -> Self {
-        let active = |fault: &Fault| match fault.kind {
-            FaultKind::Crash { .. } => fault.from..fault.from,
-            _ if matches!(fault.kind.victims(), Some(Victims::Share(_))) => fault.from..fault.from,
-            _ => fault.from..fault.until,
-        };
+    pub(super) fn of(scenario: &Scenario) -> Self {
         Self {
             name: scenario.name.clone(),
             description: scenario.description.clone(),
             timing: scenario.timing,
             service: scenario.primary().name.clone(),
+            names_services: scenario.names_services,
             is_user_facing: scenario.primary().is_user_facing(),
             slo: scenario.primary().slo,
             calls: scenario.graph.calls_from(scenario.focus).copied().collect(),
@@ -216,7 +213,7 @@ impl ScenarioSummary {
             keeps_backlog: scenario.primary().workload.as_queue().is_some(),
             service_seconds: scenario.primary().idle_seconds(),
             has_nodes: scenario.primary().runs_on_nodes() && !scenario.names_services,
-            faults: scenario.faults.iter().map(active).collect(),
+            faults: scenario.faults.iter().map(Fault::active).collect(),
         }
     }
 }

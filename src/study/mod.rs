@@ -27,6 +27,7 @@ pub(crate) mod runs;
 mod search;
 pub(crate) mod setting;
 pub(crate) mod space;
+pub(crate) mod stress;
 pub(crate) mod surge;
 pub(crate) mod sweep;
 pub(crate) mod tune;

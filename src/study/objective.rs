@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::case::Case;
 use super::comparison::{Comparison, ScenarioSummary};
 use super::runs::Runs;
+use crate::error::Result;
 use crate::measure::requirement::{Limit, Relation, Requirement};
 use crate::measure::{Measure, Measures};
 use crate::scenario::Scenario;
@@ -93,7 +95,7 @@ pub(crate) struct Standard(pub Vec<ServiceStandard>);
 #[derive(Clone, PartialEq, Serialize)]
 pub(crate) struct ServiceStandard {
     #[serde(skip)]
-    id: ServiceId,
+    pub id: ServiceId,
     pub name: String,
     pub stated: Vec<Objective>,
     pub assumed: Vec<Objective>,
@@ -121,6 +123,25 @@ impl Standard {
     /// The standard for choosing among a comparison's policies.
     pub fn for_choice(comparison: &Comparison) -> Self {
         Self::of(comparison, assumed_objectives)
+    }
+
+    /// The standard that some policies of one scenario are stressed against. A backlog that has no SLO may lag a little more
+    /// than it does under the best of them, with no stress.
+    pub fn for_stress(cases: &[Case]) -> Result<Self> {
+        let scenario = cases[0].scenario();
+        let needs_lag = |service: &ServiceSpec| service.workload.as_queue().is_some() && !service.slo.has_objective();
+        let run = |case: &Case| case.run_all(case.seeds.clone(), &|_| {});
+        let needs_runs = scenario.measured_ids().any(|id| needs_lag(scenario.service(id)));
+        let rivals = cases.iter().filter(|_| needs_runs).map(run).collect::<Result<Vec<_>>>()?;
+        let services = scenario.measured_ids().map(|id| {
+            let service = scenario.service(id);
+            let best = rivals.iter().map(|runs| runs.of_service(id).or_zero(Measure::MaxLag)).reduce(f64::min);
+            let lag = best.filter(|_| needs_lag(service)).map(assumed_lag);
+            let availability = service.slo.assumed_availability().filter(|_| service.is_user_facing());
+            let assumed = availability.map(Objective::Availability).into_iter().chain(lag).collect();
+            ServiceStandard { id, name: service.name.clone(), stated: Objective::all_of(&service.slo), assumed }
+        });
+        Ok(Self(services.filter(|it| !it.stated.is_empty() || !it.assumed.is_empty()).collect()))
     }
 
     fn of(comparison: &Comparison, assume: fn(&Comparison) -> Vec<Objective>) -> Self {
@@ -159,16 +180,20 @@ fn assumed_objectives(Comparison { scenario, policies, .. }: &Comparison) -> Vec
     let contenders = rivals().filter(|runs| is_available(runs) || !any_is_available);
     let measure = if keeps_backlog { Measure::MaxLag } else { Measure::ClientLatencyP99 };
     let best = contenders.filter_map(|runs| runs.mean(measure)).reduce(f64::min);
-    let limit = best.filter(|_| policies.len() > 1).map(|best| ASSUMED_SLOWDOWN * best);
+    let best = best.filter(|_| policies.len() > 1);
     let speed = match keeps_backlog {
         _ if slo.has_objective() => None,
-        true => limit.map(|limit| Objective::Lag(Span::nearest(significant(limit + ASSUMED_EXTRA_LAG, 2)))),
+        true => best.map(assumed_lag),
         false => {
-            let limit = limit.unwrap_or(f64::INFINITY).min(ASSUMED_SERVICE_TIMES * service_seconds);
+            let limit = (ASSUMED_SLOWDOWN * best.unwrap_or(f64::INFINITY)).min(ASSUMED_SERVICE_TIMES * service_seconds);
             Some(Objective::LatencyP99(significant(limit, 2)))
         }
     };
     slo.assumed_availability().map(Objective::Availability).into_iter().chain(speed).collect()
+}
+
+fn assumed_lag(best_seconds: f64) -> Objective {
+    Objective::Lag(Span::nearest(significant(ASSUMED_SLOWDOWN * best_seconds + ASSUMED_EXTRA_LAG, 2)))
 }
 
 /// A result that is exactly on its objective meets it, whatever the rounding error.

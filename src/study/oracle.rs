@@ -60,8 +60,8 @@ impl Oracle {
             .map(|end| max_between(&peaks, end.saturating_sub(hold_slots - 1), end))
             .collect();
         let counts = (0..peaks.len()).filter_map(|index| trailing_max[index..index + hold_slots].iter().copied().min());
-        let node_startup =
-            scenario.primary_node_type().map_or(Span::ZERO, |nodes| nodes.boot.p95_until_warm() + nodes.image_pull);
+        let node_type = scenario.nodes.as_ref().and_then(|nodes| service.placement.first_type(nodes));
+        let node_startup = node_type.map_or(Span::ZERO, |nodes| nodes.boot.p95_until_warm() + nodes.image_pull);
         let lead_time = node_startup + service.cold_start.p95_until_warm();
         Schedule { counts: counts.collect(), slot_length, lead_time }
     }

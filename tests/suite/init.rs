@@ -128,7 +128,7 @@ fn a_variant_adds_to_the_load_of_its_base_and_replaces_other_keys() {
     lab.write("usual/day.toml", clockwork("1h", "['0s', 100]", ""));
     let variant = "base = 'usual/day.toml'\nduration = '10m'\nload = [{ shape = 'constant', rate = 50 }]";
     assert_near(lab.simulate(variant, &fixed(2), &["--no-report"])["offered"], 150.0 * 600.0, 1e-9);
-    lab.write("loop.toml", "base = 'loop.toml'").refuses(&["run", "loop.toml", "-p", "p.toml"], &["base of its own"]);
+    lab.write("loop.toml", "base = 'loop.toml'").refuses(&["run", "loop.toml", "-p", "p.toml"], &["leads back"]);
 }
 
 #[test]

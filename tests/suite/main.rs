@@ -68,6 +68,7 @@ mod service_levels;
 mod services;
 mod settling;
 mod stepping;
+mod stress;
 mod sweeps;
 mod terminal;
 mod theory;

@@ -63,8 +63,8 @@ pub(crate) enum ValueType {
     Pairs,
 }
 
-/// The types of a key that holds one path or several.
-pub(crate) const PATHS: [ValueType; 2] = [ValueType::Text, ValueType::List];
+/// The types of a key that holds one text or several.
+pub(crate) const TEXTS: [ValueType; 2] = [ValueType::Text, ValueType::List];
 
 impl ValueType {
     pub fn number(range: RangeInclusive<f64>) -> Self {

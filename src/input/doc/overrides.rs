@@ -73,8 +73,8 @@ impl Override {
         self.path.len() >= keys.len() && keys.iter().zip(&self.path).all(|(key, segment)| key == segment)
     }
 
-    /// Sets the value in `root`, and creates any missing tables on the way. Unknown keys are left for the reader to
-    /// refuse.
+    /// Sets the value in `root`, and creates any missing tables on the way. A table whose number is the next in its
+    /// list is appended. Unknown keys are left for the reader to refuse.
     pub(crate) fn apply(&self, root: &mut ConfigNode) -> Result<()> {
         let place = root.place.setting(self.to_string());
         let (key_place, value_place) = (place.at(0..self.key.len()), place.at(self.key.len() + 1..place.range.end));
@@ -84,6 +84,9 @@ impl Override {
             node = match (&mut node.data, segment.parse::<usize>()) {
                 (Data::List(items), index) => {
                     let count = items.len();
+                    if index == Ok(count) && depth + 1 == self.path.len() && self.value.starts_with('{') {
+                        items.push(ConfigNode::table(&key_place));
+                    }
                     index.ok().and_then(|index| items.get_mut(index)).ok_or_else(|| {
                         let cause = format!("`{parent}` is a list of {count}, and has no `{segment}`");
                         key_place.error(cause).remedy(format!("name an entry by its number, from 0: `{parent}.0`"))
@@ -109,4 +112,29 @@ impl Override {
         *node = ConfigNode::from_cli_value(&self.value, &value_place);
         Ok(())
     }
+}
+
+/// Reads a `set` key: a list of `"KEY=VALUE"`, or nested tables.
+pub(crate) fn read(set: &ConfigNode) -> Result<Vec<Override>> {
+    read_below(set, "")
+}
+
+/// `key` is the dotted path to `node`, and is empty at the top.
+fn read_below(node: &ConfigNode, key: &str) -> Result<Vec<Override>> {
+    let all = |parts: Vec<Result<Vec<Override>>>| Ok(parts.into_iter().collect::<Result<Vec<_>>>()?.concat());
+    let text = match &node.data {
+        Data::List(items) if key.is_empty() => return all(items.iter().map(|item| read_below(item, "")).collect()),
+        Data::Text(text) if key.is_empty() => text.clone(),
+        Data::Table(entries) => {
+            let path = |segment: &str| match key {
+                "" => segment.into(),
+                _ if segment.contains('.') => format!("{key}.\"{segment}\""),
+                _ => format!("{key}.{segment}"),
+            };
+            return all(entries.iter().map(|entry| read_below(&entry.value, &path(&entry.key))).collect());
+        }
+        _ => format!("{key}={}", toml::Value::try_from(node.to_json()).map_or(String::new(), |it| it.to_string())),
+    };
+    let setting = text.parse().map_err(|remedy: String| node.place.error("this is not a setting").remedy(remedy))?;
+    Ok(vec![setting])
 }

@@ -17,22 +17,25 @@ use crate::policy::lifecycle::health::Health;
 use crate::policy::lifecycle::retirement::{ByAge, Teardown};
 use crate::policy::lifecycle::rollout::{Command, Progress, Rollout, Strategy};
 use crate::policy::rule::schedule::When;
+use crate::policy::service::ServicePolicy;
 use crate::units::Span;
 
 const REPLACE_MODES: [(&str, Replace); 3] =
     [("terminate", Replace::Terminate), ("create-first", Replace::CreateFirst), ("drain", Replace::Drain)];
 
-pub(super) fn read(file: &Table<'_>, defaults: RolloutDefaults) -> Result<Vec<Arc<dyn ControllerFactory>>> {
+/// Adds the controllers to `policy`, and gives it its way of releasing a version.
+pub(super) fn read(file: &Table<'_>, defaults: RolloutDefaults, policy: &mut ServicePolicy) -> Result<()> {
     fn shared(controller: impl ControllerFactory + 'static) -> Arc<dyn ControllerFactory> {
         Arc::new(controller)
     }
-    let mut controllers = Vec::new();
-    controllers.extend(
-        file.optional(("rollout", "A release of a new version."), |value| {
-            value.table(|table| rollout(table, defaults))
-        })?
-        .map(shared),
-    );
+    let RolloutDefaults { max_surge, max_unavailable, min_ready, replicas } = defaults;
+    let strategy = Strategy::Surge { max_surge, max_unavailable };
+    let written = file
+        .optional(("rollout", "A release of a new version."), |value| value.table(|table| rollout(table, defaults)))?;
+    policy.rollout = Arc::new(written.unwrap_or(Rollout { strategy, min_ready, replicas, ..Rollout::default() }));
+    policy.summary.checks_health = file.entries.iter().any(|entry| entry.key == "health");
+    let controllers = &mut policy.controllers;
+    controllers.extend((!policy.rollout.script.is_empty()).then(|| Arc::clone(&policy.rollout) as _));
     controllers.extend(
         file.optional(("health", "Replaces replicas that fail their health checks."), |value| value.table(health))?
             .map(shared),
@@ -41,7 +44,7 @@ pub(super) fn read(file: &Table<'_>, defaults: RolloutDefaults) -> Result<Vec<Ar
         file.optional(("retire", "Replaces replicas that reach an age."), |value| value.table(by_age))?.map(shared),
     );
     controllers.extend(file.each(("teardown", "Replaces replicas at set times."), teardown)?.into_iter().map(shared));
-    Ok(controllers)
+    Ok(())
 }
 
 fn health(table: &Table<'_>) -> Result<Health> {

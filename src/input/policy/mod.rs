@@ -18,7 +18,7 @@ mod workload;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::doc::keys::{KeyRecord, PATHS};
+use super::doc::keys::{KeyRecord, TEXTS};
 use super::doc::names::{FileArg, path_within};
 use super::doc::node::{ConfigNode, Data, Entry};
 use super::doc::overrides::{Override, Target};
@@ -311,7 +311,7 @@ fn service_policy(file: &Table<'_>) -> Result<(ServicePolicy, NodePolicy)> {
     file.allow(&["manifest"]);
     file.declare(
         ("manifest", "Files as they are deployed, in place of rules and dampers. FILE#NAME picks one object."),
-        &PATHS,
+        &TEXTS,
     );
     for key in related_objects::KEYS {
         file.declare((key, "A Kubernetes object that a manifest usually brings with it."), &[]);
@@ -339,7 +339,7 @@ fn service_policy(file: &Table<'_>) -> Result<(ServicePolicy, NodePolicy)> {
     (policy.needs.cpu, policy.needs.memory) = deployment.map_or((None, None), |it| (it.cpu, it.memory));
     let rollout = deployment.map(|it| it.rollout(policy.summary.scales));
     deployment.filter(|_| has("rollout")).inspect(|it| it.warn_of_unread_by_rollout());
-    policy.controllers.extend(lifecycle::read(file, rollout.unwrap_or_default())?);
+    lifecycle::read(file, rollout.unwrap_or_default(), &mut policy)?;
     let read_guard = |table: &Table<'_>| guard::read(table, policy.summary.interval);
     policy.removal.guard = file
         .optional(("guard", "Stops controllers from destroying replicas that could not be replaced."), |value| {

@@ -6,6 +6,7 @@ use crate::error::{Result, SourceSpan};
 use crate::input::doc::file;
 use crate::input::doc::names::path_within;
 use crate::input::doc::node::{ConfigNode, Data, Entry};
+use crate::input::doc::overrides::{self, Target};
 
 /// The keys that a scenario takes from the base of one of its services, unless it has them itself.
 const DEFAULTS_FOR_THE_RUN: [&str; 3] = ["duration", "start", "zones"];
@@ -23,18 +24,15 @@ pub(super) fn merge_bases(root: ConfigNode, folder: &Path) -> Result<(ConfigNode
     Ok((merge_all(root, folder, &mut files, 0)?, files))
 }
 
-/// `depth` is the number of services' bases that led to `root`.
-fn merge_all(root: ConfigNode, folder: &Path, files: &mut Vec<SourceSpan>, depth: usize) -> Result<ConfigNode> {
-    let mut root = merge_base(root, folder, files)?;
+/// `depth` is the number of bases that led to `root`.
+fn merge_all(mut root: ConfigNode, folder: &Path, files: &mut Vec<SourceSpan>, depth: usize) -> Result<ConfigNode> {
+    if let Some(base) = open_base(&mut root, folder, files, depth)? {
+        root = overlay_scenario(base, root);
+    }
     let (mut based, unpriced) = (Vec::new(), PRICES.map(|key| root.get(key).is_none()));
     for Entry { key: name, value: mut table, .. } in root.get("service").map_or(Vec::new(), |it| it.entries().to_vec())
     {
-        let Some(base) = open_base(&mut table, folder, files)? else { continue };
-        if depth == MAX_DEPTH || files.len() > MAX_FILES {
-            let cause =
-                format!("the bases of services go more than {MAX_DEPTH} deep, or are more than {MAX_FILES} files");
-            return Err(table.place.error(cause).remedy("check that no base leads back to the file that names it"));
-        }
+        let Some(base) = open_base(&mut table, folder, files, depth)? else { continue };
         let mut base = merge_all(base, folder, files, depth + 1)?;
         for (key, is_inherited) in PRICES.into_iter().zip(unpriced) {
             let Some(value) = base.take(key).filter(|_| is_inherited) else { continue };
@@ -66,31 +64,63 @@ fn merge_all(root: ConfigNode, folder: &Path, files: &mut Vec<SourceSpan>, depth
     Ok(root)
 }
 
-fn merge_base(mut root: ConfigNode, folder: &Path, files: &mut Vec<SourceSpan>) -> Result<ConfigNode> {
-    let Some(mut base) = open_base(&mut root, folder, files)? else { return Ok(root) };
-    if let Some(nested_base) = base.get("base") {
-        return Err(nested_base
-            .place
-            .error("a base cannot have a base of its own")
-            .remedy("set `base` to a scenario that has no `base` key"));
-    }
-    inherit_list(&base, &mut root, &["fault"]);
-    for service in base.get("service").into_iter().flat_map(ConfigNode::entries) {
-        inherit_list(&base, &mut root, &["service", &service.key, "load"]);
-    }
-    overlay_service(&mut base, root);
-    Ok(base)
+/// What the scenario `over` is read as if it names `base`, which has already been merged with its own bases.
+pub(super) fn merge(mut base: ConfigNode, mut over: ConfigNode) -> Result<ConfigNode> {
+    over.take("set").iter().try_for_each(|set| apply_set(set, &mut base))?;
+    Ok(overlay_scenario(base, over))
 }
 
-/// Takes the `base` key out of a table, and returns the tree of the file that it names.
-fn open_base(table: &mut ConfigNode, folder: &Path, files: &mut Vec<SourceSpan>) -> Result<Option<ConfigNode>> {
-    let Some(key) = table.take("base") else { return Ok(None) };
+fn overlay_scenario(mut base: ConfigNode, mut over: ConfigNode) -> ConfigNode {
+    inherit_list(&base, &mut over, &["fault"]);
+    for service in base.get("service").into_iter().flat_map(ConfigNode::entries) {
+        inherit_list(&base, &mut over, &["service", &service.key, "load"]);
+    }
+    overlay_service(&mut base, over);
+    base
+}
+
+/// Takes the keys `base` and `set` out of a table, and returns the tree that they give.
+fn open_base(
+    table: &mut ConfigNode,
+    folder: &Path,
+    files: &mut Vec<SourceSpan>,
+    depth: usize,
+) -> Result<Option<ConfigNode>> {
+    let (key, set) = match (table.take("base"), table.take("set")) {
+        (Some(key), set) => (key, set),
+        (None, None) => return Ok(None),
+        (None, Some(set)) => {
+            return Err(set
+                .place
+                .error("`set` changes a base, and there is none")
+                .remedy("add `base`, or remove `set`"));
+        }
+    };
+    if depth == MAX_DEPTH || files.len() == MAX_FILES {
+        let cause = format!("the bases go more than {MAX_DEPTH} deep, or are more than {MAX_FILES} files");
+        return Err(key.place.error(cause).remedy("check that no base leads back to the file that names it"));
+    }
     let not_a_path = || key.place.error("`base` must be a path").remedy("write it like \"scenario.toml\"");
     let path = Path::new(key.text_at(&[]).ok_or_else(not_a_path)?);
     let file = files.push_mut(file::read(&path_within(folder, path)).map_err(|error| error.or_at(&key.place))?);
-    let mut base = ConfigNode::from_toml(file)?;
-    rebase(&mut base, path.parent().unwrap_or(path), false);
+    let (mut base, own_folder) = (ConfigNode::from_toml(file)?, path.parent().unwrap_or(path));
+    // Otherwise the bases of its services are left for the caller, whose own keys may replace them.
+    if set.is_some() || base.get("base").or(base.get("set")).is_some() {
+        base = merge_all(base, &path_within(folder, own_folder), files, depth + 1)?;
+    }
+    set.iter().try_for_each(|set| apply_set(set, &mut base))?;
+    rebase(&mut base, own_folder, false);
     Ok(Some(base))
+}
+
+fn apply_set(set: &ConfigNode, base: &mut ConfigNode) -> Result<()> {
+    overrides::read(set)?.iter().try_for_each(|setting| match setting.target {
+        Target::Scenario => setting.apply(base),
+        Target::Policy => Err(set
+            .place
+            .error(format!("a scenario cannot change `{}`", setting.key))
+            .remedy("change it in the policy, or with `--set`")),
+    })
 }
 
 /// Leaves in `base` only what describes the service `name`. Its faults, its uncertain keys and the services that it
@@ -149,10 +179,11 @@ fn push(table: &mut ConfigNode, list: &str, item: ConfigNode) {
 
 /// Puts the items of the base's list at `path` before those of the same list in `over`.
 fn inherit_list(base: &ConfigNode, over: &mut ConfigNode, path: &[&str]) {
-    if let (Some(ConfigNode { data: Data::List(inherited), .. }), Some(ConfigNode { data: Data::List(added), place })) =
-        (base.at(path), over.at(path))
-    {
-        over.put(path, ConfigNode { data: Data::List([&inherited[..], added].concat()), place: place.clone() });
+    if let (Some(inherited), Some(ConfigNode { data: Data::List(added), place })) = (base.at(path), over.at(path)) {
+        over.put(
+            path,
+            ConfigNode { data: Data::List([inherited.one_or_many(), added].concat()), place: place.clone() },
+        );
     }
 }
 

@@ -19,7 +19,7 @@ use crate::units::{Span, Time};
 
 type KindReader = fn(&Table<'_>, &Zones) -> Result<FaultKind>;
 
-const KINDS: [(&str, KindReader); 14] = [
+const KINDS: [(&str, KindReader); 16] = [
     ("create-failure", |table, _| create_failure(table)),
     ("create-throttle", |table, _| create_throttle(table)),
     ("quota", |table, _| {
@@ -35,6 +35,8 @@ const KINDS: [(&str, KindReader); 14] = [
     ("load-surge", |table, _| Ok(FaultKind::LoadSurge { factor: factor(table, "1.3")? })),
     ("check-failure", |table, _| Ok(FaultKind::CheckFailure { share: share(table)? })),
     ("slow-dependency", |table, _| Ok(FaultKind::SlowDependency { factor: factor(table, "4")? })),
+    ("slow-start", |table, _| Ok(FaultKind::SlowStart { factor: factor(table, "3")? })),
+    ("rollout", |_, _| Ok(FaultKind::Rollout)),
     ("broken", |table, _| Ok(FaultKind::Broken { share: share(table)? })),
     ("crash", |table, _| crash(table)),
     ("zone-loss", losses::zone_loss),
@@ -42,7 +44,7 @@ const KINDS: [(&str, KindReader); 14] = [
     ("spot-reclaim", losses::spot_reclaim),
 ];
 
-/// Reads a fault, and returns it once for each of its targets.
+/// Reads a fault, and returns it once for each of its targets and occurrences.
 pub(super) fn read(table: &Table<'_>, scenario: &Scenario) -> Result<Vec<Fault>> {
     let Timing { calendar, end, .. } = scenario.timing;
     let mut kind =
@@ -92,7 +94,21 @@ pub(super) fn read(table: &Table<'_>, scenario: &Scenario) -> Result<Vec<Fault>>
         let kind = FaultKind::CreateFailure { share: 1.0, mode: CreateMode::Refuse };
         faults.extend(targets.iter().map(|&target| Fault { from, until, kind: kind.clone(), target }));
     }
-    Ok(faults)
+    let delays = table.optional(("repeat", "Makes the fault come several times."), |value| value.table(delays))?;
+    let delayed = |delay: Span| {
+        let until = if until == Time::NEVER { until } else { until + delay };
+        faults.iter().map(move |fault| Fault { from: from + delay, until, ..fault.clone() })
+    };
+    Ok(delays.unwrap_or(vec![Span::ZERO]).into_iter().flat_map(delayed).collect())
+}
+
+/// Reads `repeat`, and returns how long after the first occurrence each one begins.
+fn delays(repeat: &Table<'_>) -> Result<Vec<Span>> {
+    let times = repeat.required(("times", "How many times the fault comes in all."), "3")?.whole(1..=1000)?;
+    let every = repeat.required(("every", "The time from one start of the fault to the next."), "\"10m\"")?.period()?;
+    let delays =
+        std::iter::successors(Some(Span::ZERO), |&delay| Some(delay + every).filter(|&it| it <= Span::LONGEST));
+    Ok(delays.take(times as usize).collect())
 }
 
 /// Whose creates a fault strikes. A failure in some zones of a service that has no nodes fails that share of its creates.
@@ -192,7 +208,8 @@ fn load_dip(table: &Table<'_>) -> Result<FaultKind> {
 }
 
 fn factor(table: &Table<'_>, example: &str) -> Result<f64> {
-    let description = "For `load-surge`: the factor on the load. For `slow-dependency`: on the time of a request.";
+    let description = "For `load-surge`: the factor on the load. For `slow-dependency`: on the time of a request. \
+        For `slow-start`: on the cold start.";
     table.required(("factor", description), example)?.number_in(1.0..=1000.0)
 }
 

@@ -275,7 +275,7 @@ fn square(component: &Table<'_>, _: LazyCalendar<'_>) -> Result<Shape> {
             .error("high_for", "must be shorter than `period`")
             .remedy("lower `high_for` or raise `period`, which covers both the high and the low phase"));
     }
-    Ok(Shape::Square(Square { low, high, period, high_for }))
+    Ok(Shape::Square(Square { low, high, period, high_for, origin: Time::ZERO }))
 }
 
 fn bursts(component: &Table<'_>, _: LazyCalendar<'_>) -> Result<Shape> {

@@ -26,7 +26,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::doc::file;
-use super::doc::keys::{KeyRecord, PATHS, ValueType};
+use super::doc::keys::{KeyRecord, TEXTS, ValueType};
 use super::doc::names::path_within;
 use super::doc::node::ConfigNode;
 use super::doc::notes::Diagnostics;
@@ -41,6 +41,7 @@ use crate::random::fingerprint;
 use crate::scenario::Scenario;
 use crate::scenario::call_graph::CallGraph;
 use crate::scenario::cluster::ClusterSpec;
+use crate::scenario::load_cursor::LoadCursor;
 use crate::scenario::service::ServiceSpec;
 use crate::scenario::service_id::ServiceId;
 use crate::scenario::timing::{Calendar, Timing};
@@ -52,6 +53,8 @@ use load::Load;
 pub(crate) const GUESS: &str = "# GUESS";
 
 const MAX_SERVICES: usize = 1000;
+const MAX_GROWTH: f64 = 1e6;
+const SET: (&str, &str) = ("set", "Changes to the keys of `base`, as `--set` makes them: a list of \"KEY=VALUE\".");
 
 /// A parsed scenario file, which can be read many times with different overrides.
 pub(crate) struct ScenarioFile {
@@ -110,6 +113,15 @@ impl ScenarioFile {
         read_with(&self.root, Target::Scenario, overrides, |root| root.table(|file| self.scenario(file)))
     }
 
+    /// Reads the scenario `over`, as if it were a file beside this one that had this one as its `base`.
+    pub(super) fn read_as_base_of(&self, over: ConfigNode, with_draws: bool) -> Result<Scenario> {
+        let mut root = base::merge(self.root.clone(), over)?;
+        if !with_draws {
+            root.take("uncertainty");
+        }
+        Value::root(&root, &Diagnostics::default()).table(|file| self.scenario(file))
+    }
+
     /// The policies to compare when the user names none. If the file lists them, the rest of it is not validated,
     /// because it may need further overrides to be valid.
     pub fn policies(&self, overrides: &[Override]) -> Result<Vec<PathBuf>> {
@@ -158,12 +170,13 @@ impl ScenarioFile {
         file.allow(&["policies"]);
         file.declare(
             ("policies", "The policies that are compared when no `-p` is given, relative to this file."),
-            &PATHS,
+            &TEXTS,
         );
         file.declare(
             ("base", "A scenario file that this one changes. Loads and faults are added to those of the base."),
             &[ValueType::Text],
         );
+        file.declare(SET, &TEXTS);
         // This does not ask for the key, so that a schema describes the top-level tables first.
         let names_services = file.entries.iter().any(|entry| entry.key == "service");
         let has_top_level_service = !names_services || file.get("workload").or(file.get("load")).is_some();
@@ -185,6 +198,9 @@ impl ScenarioFile {
             zones,
             nodes,
             faults: Vec::new(),
+            growth: 1.0,
+            skipped: Span::ZERO,
+            written_rates: None,
             draws: Vec::new(),
         };
         let read_fault = |fault: &Table<'_>| faults::read(fault, &scenario);
@@ -193,6 +209,7 @@ impl ScenarioFile {
         scenario.services.extend(self.neighbour(file, &scenario)?.map(Arc::new));
         scenario.set_graph(calls::graph(&scenario, &calls)?);
         check_all_are_used(file, &scenario)?;
+        grow_and_skip(file, &mut scenario)?;
         let read_draw =
             |tree: &ConfigNode| Value::root(tree, &Diagnostics::default()).table(|file| self.scenario(file));
         scenario.draws = uncertainty::drawn_trees(file)?.iter().map(read_draw).collect::<Result<_>>()?;
@@ -222,6 +239,7 @@ impl ScenarioFile {
         }
         let read_named = |name: &str, table: &Table<'_>| {
             table.declare(("base", "A scenario of one service, which this table changes."), &[ValueType::Text]);
+            table.declare(SET, &TEXTS);
             let load = read_load(table)?;
             Ok(WrittenService {
                 spec: service::read(name, table, Some(file), &load, cluster)?,
@@ -304,6 +322,28 @@ fn timing(file: &Table<'_>, services: &[WrittenService]) -> Result<Timing> {
     }
     let has_real_dates = trace_start.is_some() || file.get("start").is_some();
     Ok(Timing { end: Time::ZERO + duration, measure_from, calendar, has_real_dates })
+}
+
+/// Reads and applies `growth` and `skip`.
+fn grow_and_skip(file: &Table<'_>, scenario: &mut Scenario) -> Result<()> {
+    let growth =
+        ("growth", "A factor on all the load. The counts that a policy scales with the load start larger too.");
+    let growth = file.optional(growth, |value| value.number_in(0.001..=MAX_GROWTH))?.unwrap_or(1.0);
+    let skip = (
+        "skip",
+        "The time before this is not simulated, and results count from it: a time since t = 0, or a calendar time.",
+    );
+    let Timing { calendar, end, .. } = scenario.timing;
+    let skip = file.optional(skip, |value| load::time_in_run(value, &|| Ok(calendar)))?.unwrap_or(Time::ZERO);
+    if skip >= end {
+        let cause = format!("leaves nothing to simulate: the run ends at {end}");
+        return Err(file.error("skip", cause).remedy("skip less, or run for longer"));
+    } else if growth != 1.0 || skip > Time::ZERO {
+        scenario.written_rates = Some(LoadCursor::first_rates(scenario, 0));
+        scenario.grow(growth);
+        scenario.skip(skip.since_start());
+    }
+    Ok(())
 }
 
 /// Refuses nodes that no service runs on, and warns if they have prices and some other service has none.

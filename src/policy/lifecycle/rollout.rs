@@ -12,6 +12,9 @@ use crate::units::{Span, Time, round_down, round_up};
 /// Real controllers act on events. Polling this often has the same effect.
 const POLL_INTERVAL: Span = Span::of_seconds(1);
 
+/// Kubernetes' default for `maxSurge` and `maxUnavailable`.
+pub(crate) const DEFAULT_STEP: IntOrPercent = IntOrPercent::Share(0.25);
+
 #[derive(Clone)]
 pub(crate) struct Rollout {
     /// The commands and their times, in order of time.
@@ -108,7 +111,23 @@ impl Progress {
     }
 }
 
+/// A Deployment's rolling update with its defaults, and no time at which to start.
+impl Default for Rollout {
+    fn default() -> Self {
+        let strategy = Strategy::Surge { max_surge: DEFAULT_STEP, max_unavailable: DEFAULT_STEP };
+        Self { script: Vec::new(), strategy, min_ready: Span::ZERO, replicas: None, progress: Progress::default() }
+    }
+}
+
 impl Rollout {
+    /// This rollout, with further times at which it starts.
+    pub fn also_at(&self, starts: &[Time]) -> Self {
+        let mut script = self.script.clone();
+        script.extend(starts.iter().map(|&at| (at, Command::Start)));
+        script.sort_by_key(|&(at, _)| at);
+        Self { script, ..self.clone() }
+    }
+
     fn set_sizes_operation(&self, sets: ReplicaSets, source: RemovalSource) -> FleetOperation {
         let mut sizes = [sets.old as u32; 2];
         sizes[self.progress.target] = sets.new as u32;

@@ -5,26 +5,38 @@ use plotters::style::RGBColor;
 use super::axis::Axis;
 use super::figure::{Figure, GREY, Mark, Panel, Series, TEXT_COLOUR, colour};
 use crate::measure::timeline::{Row, Timeline};
-use crate::study::comparison::{Comparison, PolicyResult, ScenarioSummary};
+use crate::study::comparison::ScenarioSummary;
 
 const FAULT_COLOUR: RGBColor = RGBColor(230, 170, 60);
 const PAUSE_COLOUR: RGBColor = RGBColor(120, 120, 170);
 
-/// Builds the chart. `timelines` has one timeline for each policy of the comparison.
+/// One policy's run.
+pub(in crate::report) struct PolicyTimeline<'a> {
+    pub name: &'a str,
+    pub resizes_pods: bool,
+    pub timeline: &'a Timeline,
+}
+
 pub(in crate::report) fn figure(
     name: String,
     title: String,
-    comparison: &Comparison,
-    timelines: &[&Timeline],
+    scenario: &ScenarioSummary,
+    policies: &[PolicyTimeline<'_>],
 ) -> Figure {
-    let scenario = &comparison.scenario;
+    let timelines = Vec::from_iter(policies.iter().map(|policy| policy.timeline));
     let x = Axis::time(&scenario.timing, timelines[0].during.clone());
     let max_of = |value: &dyn Fn(&Row) -> f64| timelines.iter().flat_map(|it| it.rows()).map(value).fold(0.0, f64::max);
     let lines = |labelled: bool, value: &dyn Fn(&Row) -> f64| -> Vec<_> {
-        let line = |(index, (policy, timeline)): (usize, (&PolicyResult, &&Timeline))| {
-            step_series(if labelled { &policy.name } else { "" }, colour(index), Mark::Line, timeline.rows(), value)
+        let line = |(index, policy): (usize, &PolicyTimeline<'_>)| {
+            step_series(
+                if labelled { policy.name } else { "" },
+                colour(index),
+                Mark::Line,
+                policy.timeline.rows(),
+                value,
+            )
         };
-        comparison.policies.iter().zip(timelines).enumerate().map(line).collect()
+        policies.iter().enumerate().map(line).collect()
     };
 
     let mut load = vec![step_series("load", GREY, Mark::Area, timelines[0].rows(), &|row| row.peak_load)];
@@ -33,8 +45,8 @@ pub(in crate::report) fn figure(
     let mut panels = vec![Panel { title: "Load and capacity".into(), y, height: 160, series: load }];
 
     let max_replicas = max_of(&|row| f64::from(row.peak_desired.max(row.status.ready)).max(row.demand));
-    for (index, (policy, timeline)) in comparison.policies.iter().zip(timelines).enumerate() {
-        let rows = timeline.rows();
+    for (index, policy) in policies.iter().enumerate() {
+        let rows = policy.timeline.rows();
         let mut series = vec![
             step_series("needed, flat out", GREY, Mark::Area, rows, &|row| row.demand),
             step_series("starting", TEXT_COLOUR, Mark::FaintLine, rows, &|row| row.peak_starting.into()),
@@ -42,9 +54,8 @@ pub(in crate::report) fn figure(
             step_series("ready", colour(index), Mark::Line, rows, &|row| row.min_ready.into()),
         ];
         series.splice(0..0, band("paused", PAUSE_COLOUR, pause_ranges(rows)));
-        let (y, height) =
-            (Axis::up_to(max_replicas, 1.0, "replicas"), if comparison.policies.len() > 3 { 84 } else { 130 });
-        panels.push(Panel { title: policy.name.clone(), y, height, series });
+        let (y, height) = (Axis::up_to(max_replicas, 1.0, "replicas"), if policies.len() > 3 { 84 } else { 130 });
+        panels.push(Panel { title: policy.name.into(), y, height, series });
     }
 
     let mut add_panel = |title: &str, min_step, unit, value: &dyn Fn(&Row) -> f64| {
@@ -58,7 +69,7 @@ pub(in crate::report) fn figure(
     if scenario.has_nodes {
         add_panel("Nodes", 1.0, "nodes", &|row| row.status.machines.into());
     }
-    if comparison.policies.iter().any(|policy| policy.resizes_pods) {
+    if policies.iter().any(|policy| policy.resizes_pods) {
         add_panel("CPU request", 0.01, "cores", &|row| row.status.cpu_request);
     }
     if !scenario.keeps_backlog || max_of(&|row| row.peak_failed) > 0.0 {

@@ -100,9 +100,17 @@ fn figures(comparison: &Comparison, standard: Option<&Standard>) -> Vec<Block> {
 fn charts(comparison: &Comparison, name: &str) -> Vec<Block> {
     let seed = comparison.first().assumptions.seeds.start;
     let chart = |file_name: String, period: &str, timeline: fn(&Recording) -> Option<&Timeline>| {
-        let timelines = comparison.policies.iter().map(|policy| timeline(policy.recording.as_ref()?));
+        let policies = comparison.policies.iter().map(|policy| {
+            let timeline = timeline(policy.recording.as_ref()?)?;
+            Some(overview::PolicyTimeline { name: &policy.name, resizes_pods: policy.resizes_pods, timeline })
+        });
         let title = format!("{name}: {period} (seed {seed})");
-        Some(Block::Chart(overview::figure(file_name, title, comparison, &timelines.collect::<Option<Vec<_>>>()?)))
+        Some(Block::Chart(overview::figure(
+            file_name,
+            title,
+            &comparison.scenario,
+            &policies.collect::<Option<Vec<_>>>()?,
+        )))
     };
     let blocks = [
         chart(name.into(), "the whole run", |recording| Some(&recording.timeline)),

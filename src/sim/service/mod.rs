@@ -33,10 +33,11 @@ use crate::measure::outcome::ServiceOutcome;
 use crate::measure::record::{FleetStatus, Observers, RemovalCause, StepBlame};
 use crate::policy::Policy;
 use crate::policy::actions::{Actions, Interrupt};
-use crate::policy::controller::{Controller, ControllerFactory};
+use crate::policy::controller::Controller;
 use crate::policy::guard::RemovalSource;
 use crate::policy::observation::Readings;
 use crate::scenario::Scenario;
+use crate::scenario::fault::FaultKind;
 use crate::scenario::load_cursor::LoadCursor;
 use crate::scenario::service_id::ServiceId;
 use crate::units::{Span, Time, grouped};
@@ -163,14 +164,14 @@ impl Service {
         let source = Source { replicas: &replicas, step: &step, traffic: &*group.traffic, member };
         let pipeline = |signal| MetricPipeline::new(signal, source, per_replica, &mut readings[signal as usize]);
         let pipelines = policy.signals_of(scenario, id).into_iter().map(pipeline).collect();
-        let scheduled =
-            |factory: &Arc<dyn ControllerFactory>| ScheduledController { due: Time::ZERO, controller: factory.start() };
+        let releases = replicas.faults.iter().filter(|fault| matches!(fault.kind, FaultKind::Rollout));
+        let controllers = service_policy.start_controllers(&Vec::from_iter(releases.map(|fault| fault.from)));
         Self {
             id,
             control: ControlPlane::new(CloudApi::for_replicas(&replicas.faults, seed), service_policy.removal.clone()),
             faults: FaultInjector::new(&replicas, service_policy.needs.vpa_limit_mode.is_some()),
             losses: Losses::new(&replicas, scenario.zones.count()),
-            controllers: service_policy.controllers.iter().map(scheduled).collect(),
+            controllers: controllers.map(|controller| ScheduledController { due: Time::ZERO, controller }).collect(),
             actions: Actions::new(service_policy.bounds_from(initial.desired)),
             runs_jobs: service_policy.runs_jobs(),
             is_vertex: false,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::replica::{Pools, Replica, ReplicaCounts};
 use crate::policy::fleet_view::{NodeId, ReplicaId, ReplicaInfo, ReplicaPhase, ReplicaRole};
 use crate::random::{RandomSource, RandomStream};
-use crate::scenario::fault::Fault;
+use crate::scenario::fault::{self, Fault, FaultKind};
 use crate::scenario::resources::Resources;
 use crate::scenario::service::ServiceSpec;
 use crate::sim::traffic::ReplicaClass;
@@ -200,7 +200,12 @@ impl ReplicaSet {
 
     /// Draws a replica's cold start, counted from `launched`, and schedules its readiness and its start-up CPU's end.
     pub fn launch(&mut self, id: ReplicaId, created: Time, launched: Time) {
-        let ready = launched + self.spec.cold_start.draw(&mut self.cold_start_rng);
+        let slowed = |time: Span, fault: &FaultKind| match fault {
+            FaultKind::SlowStart { factor } => Span::nearest(time.seconds() * factor),
+            _ => time,
+        };
+        let cold_start = self.spec.cold_start.draw(&mut self.cold_start_rng);
+        let ready = launched + fault::active(&self.faults, launched).fold(cold_start, slowed);
         let ready = self.ready_grid.map_or(ready, |grid| (ready - grid / 2).round_up(Time::ZERO, grid).max(launched));
         self.longest_start = self.longest_start.max(ready - created);
         self.schedule(ready, ReplicaEvent::Ready(id));

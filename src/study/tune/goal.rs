@@ -101,13 +101,12 @@ impl Goal {
         const UNSERVED: [Measure; 4] = [UnservedRate, Availability, BudgetUsed, WithinLatency];
         const ERRORS: [Measure; 2] = [ErrorRate, WorstErrorRate];
         const LAG: [Measure; 3] = [MaxLag, MaxBacklog, OverBudgetSeconds];
-        const OTHERS: [Measure; 6] = [SloMet, BreachSeconds, LatencyMean, LatencyP50, LatencyP99, ClientLatencyP99];
         let own = self.constraints.iter().filter(|it| it.scenarios.contains(&scenario) && !it.is_work_floor);
         let is_about = |requirement: &Requirement, measures: &[Measure]| {
             requirement.measure().is_some_and(|measure| measures.contains(&measure))
         };
         let mut requirements = Vec::from_iter(own.map(|constraint| constraint.requirement.clone()));
-        requirements.retain(|it| is_about(it, &[&UNSERVED[..], &ERRORS, &LAG, &OTHERS].concat()));
+        requirements.retain(|it| it.measure().is_some_and(Measure::is_felt_by_clients));
         // An overloaded queue has no errors, and an overloaded service has little lag.
         let shows_overload = [&UNSERVED[..], if keeps_backlog { &LAG } else { &ERRORS }].concat();
         if !requirements.iter().any(|it| is_about(it, &shows_overload)) {

@@ -83,7 +83,7 @@ impl<'a> Deployment<'a> {
     /// The part of an autoscaler that describes its pods, if it is its own workload, as a Knative Service or a
     /// ScaledJob is. The autoscaler's reader answers for the rest.
     pub fn within(autoscaler: &Table<'_>) -> Option<ConfigNode> {
-        const PATHS: [&[&str]; 6] = [
+        const TEXTS: [&[&str]; 6] = [
             &["kind"],
             &["metadata"],
             &["spec", "template", "metadata", "annotations"],
@@ -95,7 +95,7 @@ impl<'a> Deployment<'a> {
         let of_job = at(&["spec", "jobTargetRef", "template"]);
         of_job.or(at(&["spec", "template", "spec", "containers"]))?;
         let mut workload = ConfigNode::table(autoscaler.place);
-        for path in PATHS {
+        for path in TEXTS {
             at(path).into_iter().for_each(|node| workload.put(path, node.clone()));
         }
         of_job.into_iter().for_each(|template| workload.put(&["spec", "template"], template.clone()));

@@ -5,6 +5,7 @@ use crate::input::doc::table::Table;
 use crate::input::doc::value::Value;
 use crate::input::platforms::kubernetes::values::{int_or_percent, seconds};
 use crate::policy::bounds::IntOrPercent;
+use crate::policy::lifecycle::rollout::DEFAULT_STEP;
 use crate::units::Span;
 
 /// A Deployment's rollout settings, which are the defaults of `[rollout]`.
@@ -19,8 +20,7 @@ pub(crate) struct RolloutDefaults {
 
 impl Default for RolloutDefaults {
     fn default() -> Self {
-        let quarter = IntOrPercent::Share(0.25);
-        Self { max_surge: quarter, max_unavailable: quarter, min_ready: Span::ZERO, replicas: None }
+        Self { max_surge: DEFAULT_STEP, max_unavailable: DEFAULT_STEP, min_ready: Span::ZERO, replicas: None }
     }
 }
 
