@@ -21,8 +21,10 @@ use crate::units::{Span, Time};
 /// The utilisation from which queues form, so that a fleet counts as full.
 const FULL: f64 = 0.7;
 
-/// Scale-in is blamed only if it leaves less than this share of the replicas.
-const SHRUNK: f64 = 0.85;
+/// Whether a fall in the replicas is large enough to be blamed. One replica more or less is normal, unless there are few.
+fn has_shrunk(from: u32, to: u32) -> bool {
+    f64::from(to) < f64::from(from) * if to + 1 < from { 0.85 } else { 0.7 }
+}
 
 /// Runs a breach again, and returns the service that gave way with the cause.
 pub(super) fn diagnose(trials: &Trials<'_>, breach: &Breach) -> Result<(ServiceId, Cause)> {
@@ -186,9 +188,8 @@ impl<'a> HarmLog<'a> {
         let state = STATES.into_iter().max_by(|a, b| total(a).total_cmp(&total(b))).unwrap_or(State::HasRoom);
         let (Harm { worst: (worst, _), longest, .. }, episode) =
             (self.by_state[state as usize], self.seen.worst_episode);
-        let is_scaled_in = |from: u32, to: u32| {
-            f64::from(to) < SHRUNK * f64::from(from) && crashed == 0 && removed_by(RemovalSource::ScaleIn) > 0
-        };
+        let is_scaled_in =
+            |from: u32, to: u32| has_shrunk(from, to) && crashed == 0 && removed_by(RemovalSource::ScaleIn) > 0;
         let (before, first, fewest) =
             (self.seen.ready_at_first.unwrap_or(0), episode.ready_at_first, episode.fewest_ready);
         match state {

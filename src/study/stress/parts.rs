@@ -10,7 +10,7 @@ use crate::scenario::service::ServiceSpec;
 use crate::setup::Setup;
 use crate::units::{Span, Time};
 
-/// A part begins up to this many [`DELAY_STEP`]s after the first part of its day.
+/// A part begins up to this many [`DELAY_STEP`]s after the time of its day.
 pub(super) const MAX_DELAY: u32 = 20;
 pub(super) const DELAY_STEP: Span = Span::of_seconds(30);
 
@@ -92,7 +92,7 @@ impl Part {
 /// One day of a [`DaySpace`].
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Point {
-    /// When the first part begins.
+    /// When a part with no delay begins.
     pub time: Time,
     /// By the index of the part.
     pub parts: BTreeMap<usize, Placed>,
@@ -100,7 +100,7 @@ pub(super) struct Point {
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Placed {
-    /// Counted in [`DELAY_STEP`]s, from the part that has the least.
+    /// Counted in [`DELAY_STEP`]s.
     pub delay: u32,
     pub levels: Vec<u32>,
 }
@@ -144,8 +144,7 @@ pub(super) struct DaySpace {
 
 impl DaySpace {
     pub fn stressors(&self, point: &Point) -> Vec<Stressor> {
-        let least = point.parts.values().map(|placed| placed.delay).min().unwrap_or(0);
-        let start = |placed: &Placed| point.time + DELAY_STEP * (placed.delay - least).into();
+        let start = |placed: &Placed| point.time + DELAY_STEP * placed.delay.into();
         let mut parts = Vec::from_iter(point.parts.iter().filter(|(_, placed)| start(placed) < self.end));
         parts.sort_by_key(|(_, placed)| placed.delay);
         parts.into_iter().map(|(&part, placed)| self.parts[part].stressor(&placed.levels, start(placed))).collect()
