@@ -108,9 +108,9 @@ pub fn against_random_search() -> String {
     let pairs = Vec::from_iter((0..).filter_map(compare).take(PAIRS));
     let [saved, failing] = [0, 1].map(|nth| pairs.iter().map(|pair| pair.cases[nth]).sum::<usize>());
     format!(
-        "In {} of {PAIRS} pairs, the random search finds no smaller bad day. In {} of those, neither search finds one. Of the \
-         {saved} cases that were saved, {failing} fail again on ten other seeds.\n",
+        "In {} of {PAIRS} pairs, the random search finds no smaller bad day. `stress` finds none in {} of the pairs. \
+         Of the {saved} cases that were saved, {failing} fail again on ten other seeds.\n",
         pairs.iter().filter(|pair| pair.sizes[1].is_none()).count(),
-        pairs.iter().filter(|pair| pair.sizes == [None; 2]).count(),
+        pairs.iter().filter(|pair| pair.sizes[0].is_none()).count(),
     )
 }

@@ -9,7 +9,7 @@ use super::failure::Failure;
 use super::options::{Format, Threads, engines};
 use super::{console, inputs};
 use crate::error::{Diagnostic, Error, Result};
-use crate::input::doc::names::stem;
+use crate::input::doc::names::{FileArg, stem};
 use crate::input::doc::overrides::Override;
 use crate::input::requirement;
 use crate::input::sources::{self, InputPair};
@@ -41,6 +41,9 @@ pub(super) struct Check {
     /// Save the present figures beside the suite, as the baseline that later changes are compared with
     #[arg(long)]
     update: bool,
+    /// Check this policy in place of each check's own. Repeat it for the manifests of several services
+    #[arg(long = "policy", short, value_name = "POLICY", conflicts_with = "update")]
+    policies: Vec<String>,
     /// Change a key in every check
     #[arg(long = "set", value_name = "KEY=VALUE")]
     settings: Vec<Override>,
@@ -88,7 +91,12 @@ impl Check {
     /// Reads the suite and runs its checks. With `--update`, also writes the baseline.
     fn run(&self) -> Result<(Vec<Entry>, Vec<CaseResult>, Baseline), Failure> {
         let mut entries = suite::read(&self.suite, &Engine::ALL.map(|engine| (engine.name(), engine)))?;
-        entries.iter_mut().for_each(|entry| entry.settings.extend_from_slice(&self.settings));
+        for entry in &mut entries {
+            entry.settings.extend_from_slice(&self.settings);
+            if !self.policies.is_empty() {
+                entry.policies = self.policies.iter().map(|text| FileArg::parse(text)).collect();
+            }
+        }
         console::warn(entries.iter().flat_map(|entry| &entry.requirements).filter_map(|it| it.warning.clone()));
         let cases = entries.iter().map(|entry| self.case(entry).map_err(|error| error.or_at(&entry.place)));
         let (cases, path) = (cases.collect::<Result<Vec<_>>>()?, Baseline::path(&self.suite));

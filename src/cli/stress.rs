@@ -104,9 +104,7 @@ impl Stress {
         let writer = |pair| Ok((case_writer(pair, &overrides, &folder)?, pair.policy.arguments.clone()));
         let report = StressReport {
             scenario: [scenario.name(), &pairs[0].scenario.argument],
-            scenario_settings: &Vec::from_iter(
-                self.inputs.overrides().into_iter().filter(|it| it.target == Target::Scenario),
-            ),
+            changes_scenario: self.inputs.overrides().iter().any(|it| it.target == Target::Scenario),
             timing: scenario.timing,
             standard: &standard,
             requirements: &requirements,

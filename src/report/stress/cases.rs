@@ -10,6 +10,7 @@ use crate::input::bad_day::StressFiles;
 use crate::input::doc::overrides::Target;
 use crate::measure::requirement::Requirement;
 use crate::report::folder::{Folder, file_name};
+use crate::report::printable;
 use crate::report::sheet::{Cell, RowSet};
 use crate::scenario::timing::Timing;
 use crate::study::stress::Stress;
@@ -19,8 +20,11 @@ use crate::study::stress::confirm::RequestCheck;
 use crate::study::stress::day::BadDay;
 use crate::study::stress::failure::Confirmed;
 use crate::study::stress::limit::Limit;
+use crate::units::Span;
 
 pub(super) const SUITE: &str = "stress-checks";
+/// The name of the user's scenario with its overrides, and no stress.
+pub(super) const USUAL: &str = "usual";
 
 /// The folder of a policy's cases, relative to the output folder.
 pub(crate) fn folder_of(policy: &str) -> PathBuf {
@@ -56,8 +60,15 @@ impl CaseWriter {
             ("base", self.base.as_str().into()),
             ("policies", self.policies.clone().into()),
         ];
-        let heading = String::from_iter(keys.map(|(key, value)| format!("{key} = {value}\n")));
+        let settings = self.files.settings(Target::Policy).into_iter();
+        let comments = settings.map(|setting| format!("# Run this with --set {}\n", printable(&setting)));
+        let heading = String::from_iter(comments.chain(keys.map(|(key, value)| format!("{key} = {value}\n"))));
         folder.write(&["cases", &self.policy, name], "toml", heading + &self.files.text(day))
+    }
+
+    pub(super) fn write_usual(&self, timing: &Timing, folder: &Folder) -> io::Result<()> {
+        let day = BadDay { stressors: Vec::new(), window: timing.measure_from..timing.end, skip: Span::ZERO };
+        self.write(USUAL, "The scenario as it was given, with no stress.", &day, folder)
     }
 
     fn check(&self, case: &SavedCase<'_>, requirements: &[Requirement], engine: &str) -> toml::Table {
@@ -133,7 +144,9 @@ pub(super) fn write<'a>(
     for (stress, writer) in results {
         for case in all(stress) {
             let failure = &case.found.failure;
-            writer.write(&case.name, &words::day(failure, timing), &failure.day, folder)?;
+            let missed = (!requirements.is_empty()).then(|| format!(" {}.", words::missed(failure)));
+            let description = words::day(failure, timing) + &missed.unwrap_or_default();
+            writer.write(&case.name, &description, &failure.day, folder)?;
             checks.push(Value::from(writer.check(&case, requirements, engine)));
         }
     }

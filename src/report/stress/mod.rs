@@ -11,7 +11,7 @@ use super::document::{Block, Document, Grid};
 use super::folder::Folder;
 use super::objective;
 use super::text::{and_list, command, counted, moment};
-use crate::input::doc::overrides::{Override, Target};
+use crate::input::doc::overrides::Target;
 use crate::measure::requirement::Requirement;
 use crate::scenario::timing::Timing;
 use crate::study::objective::Standard;
@@ -29,8 +29,8 @@ use cases::{CaseWriter, SavedCase};
 pub(crate) struct StressReport<'a> {
     /// The scenario's name, and its file as a command would name it.
     pub scenario: [&'a str; 2],
-    /// The user's overrides of the scenario.
-    pub scenario_settings: &'a [Override],
+    /// Whether the user overrides keys of the scenario. Given again to a case, they could undo its stress.
+    pub changes_scenario: bool,
     pub timing: Timing,
     pub standard: &'a Standard,
     /// The user's own, which take the place of `standard`.
@@ -53,6 +53,9 @@ impl StressReport<'_> {
     /// Writes the cases, their suite and the tables. `results` may be unfinished, and need not have every policy.
     pub fn write(&self, results: &[Stress], json: bool) -> io::Result<()> {
         cases::write(self.with_writers(results), (&self.timing, self.requirements, self.engine), self.folder)?;
+        for (_, writer) in self.with_writers(results).filter(|_| self.changes_scenario) {
+            writer.write_usual(&self.timing, self.folder)?;
+        }
         let tables = [
             ("stress", cases::limit_rows(self.with_writers(results))),
             ("finds", cases::find_rows(self.with_writers(results), &self.timing)),
@@ -66,6 +69,7 @@ impl StressReport<'_> {
 
     pub fn summary(&self, results: &[Stress]) -> Document {
         let mut blocks = Vec::from_iter(results.iter().map(|stress| Block::Lead(self.lead(stress))));
+        blocks.push(Block::List(results.iter().flat_map(|stress| self.doubts(stress)).collect()));
         if results.len() > 1 && !results[0].limits.is_empty() {
             let headings = ["limit"].into_iter().chain(results.iter().map(|stress| stress.policy.as_str()));
             let row = |nth: usize| {
@@ -78,13 +82,12 @@ impl StressReport<'_> {
             let limits = stress.limits.iter().map(|limit| words::limit(limit, &self.timing));
             blocks.extend([Block::Heading(format!("Limits of {}", stress.policy)), Block::List(limits.collect())]);
             let days = cases::of_finds(stress).into_iter().map(|case| words::day(&case.found.failure, &self.timing));
-            let days = Vec::from_iter(days.zip(1..).map(|(day, number)| format!("{number}. {day}")));
+            let days = Vec::from_iter(days);
             if !days.is_empty() {
                 blocks.extend([Block::Heading(format!("Smallest bad days of {}", stress.policy)), Block::List(days)]);
             }
         }
-        blocks.push(Block::List(results.iter().flat_map(|stress| self.doubts(stress)).collect()));
-        blocks.push(Block::List(self.method(results)));
+        blocks.extend([Block::Heading("How this was found".into()), Block::List(self.method(results))]);
         blocks.extend(self.next_steps(results));
         Document(blocks)
     }
@@ -129,7 +132,8 @@ impl StressReport<'_> {
             let growth = growth.map_or(String::new(), |limit| format!(" It survives {}.", words::survived(limit)));
             return format!("{policy} misses {goal} with no stress at all: {}.{growth}", words::cause(&found.failure));
         }
-        let headline = stress.limits.iter().take(2).map(|limit| match limit.breaking {
+        let headline = stress.limits.iter().filter(|it| it.breaking.is_some() || !matches!(it.axis, Axis::Key(_)));
+        let headline = headline.take(2).map(|limit| match limit.breaking {
             None => format!("{} or more", words::survived(limit)),
             Some(_) => words::survived(limit),
         });
@@ -153,8 +157,8 @@ impl StressReport<'_> {
         doubts.extend(stress.flaps.then(|| format!("{policy} flaps with no stress; `scalesim run` says why.")));
         doubts.extend(stress.excused.map(|from| {
             format!(
-                "{policy} already misses {} in the {WINDOW} from {}, although the whole run passes. Its limits leave out \
-                 such times.",
+                "{policy} already misses {} in the {WINDOW} from {}, although the whole run passes. Stress at such \
+                 times must only leave the whole run passing, which makes its limits look better.",
                 self.goal(),
                 moment(&self.timing, from)
             )
@@ -171,7 +175,7 @@ impl StressReport<'_> {
             let finding = match check {
                 _ if names.is_empty() => continue,
                 RequestCheck::IsWorse => format!("the exact engine gives {policy} a lower limit for {names}"),
-                _ => format!("in the exact engine, {policy} survives {names}, and a little more"),
+                _ => format!("in the exact engine, {policy} survives {names}, even with a little more stress"),
             };
             doubts.push(format!("{finding}. Check with `--engine request`."));
         }
@@ -190,11 +194,15 @@ impl StressReport<'_> {
     fn method(&self, results: &[Stress]) -> Vec<String> {
         let mut lines = vec![self.standard()];
         let Some(first) = results.iter().find(|stress| stress.unstressed.is_none()) else { return lines };
-        lines.push(format!(
-            "Stress is judged over the {WINDOW} from its start or, if it lasts longer, over its worst {WINDOW} too. It was \
-             tried at {} of the scenario, and around the worst of them.",
-            counted(first.times as f64, "time")
-        ));
+        let judged = match self.timing.measured() > WINDOW {
+            true => format!(
+                "A sudden rise and slower requests last {WINDOW}. Stress is judged over the {WINDOW} from its start or, if it \
+                 lasts longer, over its worst {WINDOW} too."
+            ),
+            false => "Stress is judged from its start to the end of the run.".into(),
+        };
+        let times = counted(first.times as f64, "time");
+        lines.push(format!("{judged} It was tried at {times} of the scenario, and around the worst of them."));
         lines.extend(first.lead_in.map(|it| format!("Each case is simulated from at least {it} before it begins.")));
         lines.extend(
             (self.draws > 0)
@@ -212,22 +220,19 @@ impl StressReport<'_> {
         let saved = results.iter().filter(|stress| stress.unstressed.is_none()).flat_map(cases::all);
         let checks = Vec::from_iter(saved.map(|case| case.found.request));
         let count = |wanted: &[RequestCheck]| checks.iter().filter(|check| wanted.contains(check)).count();
-        let (agreed, too_large) =
-            (count(&[RequestCheck::Agrees, RequestCheck::IsExact]), count(&[RequestCheck::TooLarge]));
-        let exact = match too_large {
-            _ if count(&[RequestCheck::NotMade]) == checks.len() => "The exact engine was not run.".into(),
-            0 => format!("The exact engine agrees on {agreed}."),
-            _ => format!("The exact engine agrees on {agreed}, and could not be afforded for {too_large}."),
-        };
-        lines.extend((!checks.is_empty()).then(|| {
-            format!(
-                "{} saved, and each failed again on fresh seeds. {exact}",
-                match checks.len() {
-                    1 => "One case is".into(),
-                    count => format!("{count} cases are"),
-                }
-            )
-        }));
+        let outcomes = [
+            ("agrees on", count(&[RequestCheck::Agrees, RequestCheck::IsExact])),
+            ("differs on", count(&[RequestCheck::IsWorse, RequestCheck::IsBetter])),
+            ("would take too long for", count(&[RequestCheck::TooLarge])),
+        ];
+        let outcomes = outcomes.iter().filter(|it| it.1 > 0).map(|(words, count)| format!("{words} {count}"));
+        let exact = Some(and_list(&Vec::from_iter(outcomes))).filter(|it| !it.is_empty());
+        let exact = format!("The exact engine {}.", exact.as_deref().unwrap_or("was not run"));
+        lines.extend(match checks.len() {
+            0 => None,
+            1 => Some(format!("One case is saved, and it failed again on fresh seeds. {exact}")),
+            count => Some(format!("{count} cases are saved, and each failed again on fresh seeds. {exact}")),
+        });
         lines
     }
 
@@ -251,17 +256,22 @@ impl StressReport<'_> {
         let path = |case: SavedCase<'_>| self.in_folder(&writer.path(&case.name));
         let first = cases::of_finds(stress).into_iter().chain(cases::of_limits(stress)).take(1).map(path);
         let run = command(self.words("run", &Vec::from_iter(first), &stress.policy));
-        let mut blocks = vec![Block::NextStep("To see what would help:".into(), run)];
-        // A case carries the overrides of the scenario, and the user's own scenario needs them again.
+        // `run` judges by the SLO alone.
+        let run = self.requirements.is_empty().then(|| Block::NextStep("To see what would help:".into(), run));
+        let mut blocks = Vec::from_iter(run);
         if let Some(day) = cases::of_finds(stress).into_iter().find(|it| it.found.failure.symptom != Symptom::Flapping)
         {
-            let words = self.words("tune", &[self.scenario[1].into(), path(day)], &stress.policy);
+            let usual = match self.changes_scenario {
+                true => self.in_folder(&writer.path(cases::USUAL)),
+                false => self.scenario[1].into(),
+            };
+            let words = self.words("tune", &[usual, path(day)], &stress.policy);
             let requirements = flags("--require", self.requirements.iter().map(|it| &it.text));
-            let tune = command(words.into_iter().chain(flags("--set", self.scenario_settings)).chain(requirements));
+            let tune = command(words.into_iter().chain(requirements));
             blocks.push(Block::NextStep("To tune against a bad day, or against several:".into(), tune));
         }
         let suite = command(["check".into(), self.in_folder(&format!("{}.toml", cases::SUITE))]);
-        blocks.push(Block::NextStep("To hold a policy to all the cases:".into(), suite));
+        blocks.push(Block::NextStep("To hold this policy, or another with `-p`, to all the cases:".into(), suite));
         blocks
     }
 }
@@ -274,7 +284,7 @@ fn request_sentence(check: RequestCheck) -> &'static str {
     match check {
         RequestCheck::IsExact => "These runs are of the exact engine.",
         RequestCheck::NotMade => "The exact engine was not run.",
-        RequestCheck::TooLarge => "The exact engine could not be afforded.",
+        RequestCheck::TooLarge => "The exact engine would take too long.",
         RequestCheck::Agrees => "The exact engine agrees.",
         RequestCheck::IsWorse => "The exact engine fails with less stress.",
         RequestCheck::IsBetter => "The exact engine does not fail.",

@@ -137,7 +137,10 @@ fn table(plan: &Plan) -> Block {
         vec![
             service.name.clone().unwrap_or("needs".into()),
             service.minimum.map_or("as it is".into(), |minimum| minimum.to_string()),
-            format!("{} (now {})", service.maximum[0], service.maximum[1]),
+            match service.maximum {
+                [least, now] if least > now => format!("{least} (now {now})"),
+                [least, now] => format!("{now} as it is ({least} would do)"),
+            },
             service.peak.0.to_string(),
             grouped(service.peak.1),
         ]

@@ -32,6 +32,7 @@ pub(super) fn stressor(stressor: &Stressor) -> String {
     };
     let length = lasts.map_or(String::new(), |lasts| format!(" for {lasts}"));
     match kind {
+        StressFault::Surge { factor: factor @ 10.0.. } => format!("a sudden rise to {factor}x the load{length}"),
         StressFault::Surge { factor } => format!("a sudden rise of {}{length}", percent(factor - 1.0)),
         StressFault::Dip { share, times: 1 } => format!("a dip of {}{length}", percent(share)),
         StressFault::Dip { share, times } => format!("{times} dips of {}{length} each", percent(share)),
@@ -67,6 +68,7 @@ pub(super) fn stressors(all: &[Stressor], timing: &Timing) -> String {
 pub(super) fn cause(failure: &Failure) -> String {
     let replicas = |count: u32| counted(count.into(), "replica");
     let seconds = |time: Span| amount(time.seconds().round().max(1.0), Unit::Seconds);
+    let too_late = |by: Option<Span>| by.map_or("too late".into(), |by| format!("{} too late", seconds(by)));
     let clause = match failure.cause {
         Cause::Maximum { max } => {
             format!("{} ({max}) binds", failure.maximum_key.as_deref().map_or("the maximum", key_name))
@@ -75,6 +77,7 @@ pub(super) fn cause(failure: &Failure) -> String {
         Cause::FixedCount { ready } => format!("the {ready} replicas are full"),
         Cause::NodesFull => "new pods find no room on the nodes".into(),
         Cause::Connections => "new replicas get no connections to a service that they call".into(),
+        Cause::NoCreates { ready: 0 } => "no replica is ready, and none can be created".into(),
         Cause::NoCreates { ready } => format!("no replica can be added to the {ready} that are ready"),
         Cause::RemovedInOutage { by, replicas: count } => {
             let controller = match by {
@@ -87,18 +90,16 @@ pub(super) fn cause(failure: &Failure) -> String {
             };
             format!("{controller} removes {} that cannot be replaced", replicas(count))
         }
-        Cause::Late { by, waits_for_nodes: false } => format!("new replicas come {} too late", seconds(by)),
-        Cause::Late { by, waits_for_nodes: true } => {
-            format!("new pods wait for nodes, and come {} too late", seconds(by))
-        }
+        Cause::Late { by, waits_for_nodes: false } => format!("new replicas come {}", too_late(by)),
+        Cause::Late { by, waits_for_nodes: true } => format!("new pods wait for nodes, and come {}", too_late(by)),
         Cause::ScaledIn { from, to, late } => {
-            format!("scale-in goes from {from} to {}, and new ones come {} too late", replicas(to), seconds(late))
+            format!("scale-in goes from {from} to {}, and new ones come {}", replicas(to), too_late(late))
         }
         Cause::ScaledInWhileOverloaded { from, to } => {
             format!("the policy scales in from {from} to {}, although they are overloaded", replicas(to))
         }
         Cause::Rollout => "the rollout takes replicas out of service when they are needed".into(),
-        Cause::Damper => "a limit on scaling up holds the count back".into(),
+        Cause::Damper { reason } => format!("the policy holds the count below what its rules ask for (`{reason}`)"),
         Cause::Unseen { lasts } => format!("the policy asks for no more replicas in {} of overload", seconds(lasts)),
         Cause::Paused => "work piles up while the job pauses to rescale".into(),
         Cause::LostMachines => "requests fail until the loss is noticed and the replicas are replaced".into(),
@@ -159,7 +160,7 @@ pub(super) fn survived(limit: &Limit) -> String {
 
 pub(super) fn limit(limit: &Limit, timing: &Timing) -> String {
     let Some(breaking) = &limit.breaking else {
-        return format!("Survives {}, which is the most that was tried.", survived(limit));
+        return format!("Survives {}, which is as far as the search went.", survived(limit));
     };
     let failure = &breaking.found.failure;
     let word = if limit.axis == Axis::CreateOutage { "from" } else { "at" };

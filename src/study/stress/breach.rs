@@ -40,9 +40,12 @@ pub(super) fn meet(runs: &Runs, requirements: &[Requirement]) -> bool {
 }
 
 impl Breach {
-    /// A seed that shows the breach.
+    /// A seed that shows the breach as it usually is: of those that fail, the one with the median of errors.
     pub fn seed(&self) -> u64 {
-        self.failing_seeds().first().copied().unwrap_or(self.sample.seeds.start)
+        let (mut seeds, first) = (self.failing_seeds(), self.sample.seeds.start);
+        let errors = |seed: u64| self.runs.0[(seed - first) as usize].or_zero(Measure::ErrorRate);
+        seeds.sort_by(|&a, &b| errors(a).total_cmp(&errors(b)));
+        seeds.get(seeds.len() / 2).copied().unwrap_or(first)
     }
 
     /// The first requirement that is not met. `slo_met` says least, so it is taken only if there is no other.

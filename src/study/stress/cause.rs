@@ -23,14 +23,15 @@ pub(crate) enum Cause {
         replicas: u32,
     },
     Late {
-        by: Span,
+        /// `None` if the harm outlasts the window.
+        by: Option<Span>,
         waits_for_nodes: bool,
     },
     /// Replicas are late, after scale-in has removed some before the harm began.
     ScaledIn {
         from: u32,
         to: u32,
-        late: Span,
+        late: Option<Span>,
     },
     /// The signal falls in an overload, so that the policy removes replicas.
     ScaledInWhileOverloaded {
@@ -39,7 +40,10 @@ pub(crate) enum Cause {
     },
     Rollout,
     /// The rules ask for more replicas than a damper lets them have.
-    Damper,
+    Damper {
+        /// The reason that the decision gives.
+        reason: &'static str,
+    },
     /// The rules ask for no more replicas in a long overload.
     Unseen {
         lasts: Span,
@@ -81,7 +85,7 @@ impl Cause {
             Self::ScaledIn { .. } => "scaled-in",
             Self::ScaledInWhileOverloaded { .. } => "scaled-in-while-overloaded",
             Self::Rollout => "rollout",
-            Self::Damper => "damper",
+            Self::Damper { .. } => "damper",
             Self::Unseen { .. } => "unseen",
             Self::Paused => "paused",
             Self::LostMachines => "lost-machines",

@@ -45,10 +45,15 @@ pub(super) fn diagnose(trials: &Trials<'_>, breach: &Breach) -> Result<(ServiceI
         return Ok((setup.scenario().focus, Cause::Requirement));
     }
     let bottleneck = Bottleneck::of(&CaseResult { case, runs: Runs(vec![run.clone()]) });
-    let id = bottleneck.map_or_else(|| most(&|id| logs[id.0].by_state.iter().map(|it| it.total).sum()), |it| it.id);
-    let own = run.of_service(id);
-    let retries = own.or_zero(Measure::Retries) / own.or_zero(Measure::Offered).max(1.0);
-    Ok((id, logs[id.0].cause(retries, trials.reaction)))
+    let most_harmed = most(&|id| logs[id.0].by_state.iter().map(|it| it.total).sum());
+    let with_cause = |id: ServiceId| {
+        let own = run.of_service(id);
+        let retries = own.or_zero(Measure::Retries) / own.or_zero(Measure::Offered).max(1.0);
+        (id, logs[id.0].cause(retries, trials.reaction))
+    };
+    // A callee that is slow and has room does not give way. Its caller does, if it runs out of threads.
+    let suspects = [bottleneck.map_or(most_harmed, |it| it.id), most_harmed].map(with_cause);
+    Ok(suspects.into_iter().find(|it| !matches!(it.1, Cause::NotCapacity)).unwrap_or(suspects[0]))
 }
 
 /// Why a fleet does not do its work in one step. The first that applies is taken.
@@ -109,6 +114,8 @@ struct HarmLog<'a> {
 #[derive(Default)]
 struct Seen {
     recommended: Option<u32>,
+    /// The reason of the last decision that gave fewer replicas than were recommended.
+    held_by: &'static str,
     /// The ready replicas and the backlog of the last step.
     previous: (u32, f64),
     /// The state of the last step, and since when it has held. `None` if that step did no harm.
@@ -192,6 +199,7 @@ impl<'a> HarmLog<'a> {
             |from: u32, to: u32| has_shrunk(from, to) && crashed == 0 && removed_by(RemovalSource::ScaleIn) > 0;
         let (before, first, fewest) =
             (self.seen.ready_at_first.unwrap_or(0), episode.ready_at_first, episode.fewest_ready);
+        let late = self.seen.episode.is_none_or(|open| open.began != episode.began).then_some(episode.length);
         match state {
             _ if retries_per_request > 0.2 && out_of_memory == 0 => Cause::Retries { per_request: retries_per_request },
             State::AtMaximum if self.can_scale => Cause::Maximum { max: self.max() },
@@ -208,11 +216,11 @@ impl<'a> HarmLog<'a> {
             State::NoCreates => self.removal_in_outage().unwrap_or(Cause::NoCreates { ready: worst.ready }),
             State::HasRoom => Cause::NotCapacity,
             _ if removed_by(RemovalSource::Rollout) > 0 && longest <= reaction * 2 => Cause::Rollout,
-            _ if is_scaled_in(before, first) => Cause::ScaledIn { from: before, to: first, late: episode.length },
+            _ if is_scaled_in(before, first) => Cause::ScaledIn { from: before, to: first, late },
             _ if is_scaled_in(first, fewest) => Cause::ScaledInWhileOverloaded { from: first, to: fewest },
             State::Unseen if longest > reaction => Cause::Unseen { lasts: longest },
-            State::Damper => Cause::Damper,
-            State::Starting | State::Unseen => Cause::Late { by: episode.length, waits_for_nodes: worst.pending > 0 },
+            State::Damper => Cause::Damper { reason: self.seen.held_by },
+            State::Starting | State::Unseen => Cause::Late { by: late, waits_for_nodes: worst.pending > 0 },
         }
     }
 
@@ -263,6 +271,9 @@ impl Observer for HarmLog<'_> {
 
     fn decision(&mut self, _: Time, _: FleetStatus, decision: Decision, _: &str) {
         self.seen.recommended = decision.recommended;
+        if decision.recommended > Some(decision.desired) {
+            self.seen.held_by = decision.reason_name();
+        }
     }
 
     fn removal(&mut self, removal: &Removal) {

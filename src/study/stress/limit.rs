@@ -56,7 +56,6 @@ pub(super) fn lowest_failing(guess: usize, top: usize, fails: impl Fn(usize) -> 
     Ok(Some(failing).filter(|&level| level <= top))
 }
 
-/// The candidates of `times` are those at which the scenario passes with no stress.
 pub(super) fn find(trials: &Trials<'_>, axis: &Axis, times: &Times) -> Result<Limit> {
     let (amounts, only_zero) = (axis.amounts(trials.given.scenario()), Times::only_zero());
     let times = if axis.is_timed() { times } else { &only_zero };
@@ -67,10 +66,7 @@ pub(super) fn find(trials: &Trials<'_>, axis: &Axis, times: &Times) -> Result<Li
 
     // A further time needs a search only if it fails with less than the worst so far.
     let worse = |(level, at): (usize, Time), time: Time| {
-        if level == 1
-            || test(level - 1, time, &trials.few_seeds())?.is_none()
-            || !trials.passes_unstressed_from(time)?
-        {
+        if level == 1 || test(level - 1, time, &trials.few_seeds())?.is_none() {
             return Ok((level, at));
         }
         let found = search(if level > top { 1 } else { level - 2 }, time, trials.few_seeds())?;

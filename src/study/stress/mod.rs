@@ -25,6 +25,7 @@ use rayon::prelude::*;
 use super::case::{Case, Progress, ReferenceRuns, collect_in_order};
 use super::runs::Runs;
 use crate::error::{Error, Result};
+use crate::measure::Measure;
 use crate::measure::requirement::{Aggregation, Requirement};
 use crate::measure::verdict::Verdict;
 use crate::units::{Span, Time};
@@ -41,6 +42,8 @@ use trial::Trials;
 
 /// The days that are tried before the finds are first saved. Each later round is twice as long as the one before.
 const FIRST_ROUND: u32 = 2000;
+/// How many of the times that fail with no stress are tried. Each trial there needs a whole run.
+const MAX_FAILING_TIMES: usize = 3;
 
 /// What the user asks `stress` to do with one policy.
 pub(crate) struct Stressing<'a> {
@@ -65,7 +68,7 @@ pub(crate) struct Stress {
     pub lead_in: Option<Span>,
     /// How many times of the scenario were chosen for stress.
     pub times: usize,
-    /// The start of the worst window of a run that passes as a whole, if that window fails with no stress.
+    /// The start of a window that fails with no stress, in a run that passes as a whole.
     pub excused: Option<Time>,
     /// In the order of the axes.
     pub limits: Vec<Limit>,
@@ -139,28 +142,24 @@ impl Stressing<'_> {
 
     /// Runs the scenario as it is, and chooses the times for stress.
     fn unstressed(&self, trials: &mut Trials<'_>) -> Result<(Stress, Times)> {
-        let (mut day, sample) = (trials.day(Vec::new()), trials.all_seeds());
+        let (day, sample) = (trials.day(Vec::new()), trials.all_seeds());
         let (first, profile) = trials.observe(&day, &sample)?;
-        let (mut runs, mut times) = (trials.complete(first, &day, &sample)?, times::choose(&profile));
+        let (runs, mut times) = (trials.complete(first, &day, &sample)?, times::choose(&profile));
         self.check_measures(&runs)?;
         let (unstressed, lead_in, excused, limits, searched) = Default::default();
         let (policy, flaps) = (self.given.policy().name.clone(), self.budget != Some(0) && self.flaps()?);
         let mut stress = Stress { policy, unstressed, flaps, lead_in, times: 0, excused, limits, searched };
         if meet(&runs, &trials.requirements) {
             lead_in::choose(trials, &profile, &times.candidates)?;
-            let first = times.candidates[0];
-            let passes = collect_in_order(times.candidates.par_iter().map(|&at| trials.passes_unstressed_from(at)))?;
-            times.candidates = times.candidates.iter().zip(passes).filter_map(|(&at, it)| it.then_some(at)).collect();
-            if !times.candidates.is_empty() {
-                if let Some((worst, _)) = profile.worst_window(|_| false) {
-                    stress.excused = (!trials.passes_unstressed_from(worst.start)?).then_some(worst.start);
-                }
-                (trials.unstressed, stress.lead_in, stress.times) =
-                    (Some(profile), trials.lead_in, times.candidates.len());
-                return Ok((stress, times));
-            }
-            day = trials.day_in(Vec::new(), first..(first + WINDOW).min(day.window.end));
-            runs = trials.run(&day, &sample)?;
+            let passes = |&at: &Time| trials.passes_unstressed_from(at).map(|passes| (at, passes));
+            let worst = profile.worst_window(|_| false).map(|(window, _)| passes(&window.start)).transpose()?;
+            let (passing, failing): (Vec<_>, Vec<_>) =
+                collect_in_order(times.candidates.par_iter().map(passes))?.into_iter().partition(|it| it.1);
+            let failing = Vec::from_iter(failing.into_iter().take(MAX_FAILING_TIMES).chain(worst.filter(|it| !it.1)));
+            times.candidates = passing.iter().chain(&failing).map(|it| it.0).collect();
+            (stress.excused, stress.times) = (failing.last().map(|it| it.0), times.candidates.len());
+            (trials.unstressed, stress.lead_in) = (Some(profile), trials.lead_in);
+            return Ok((stress, times));
         }
         let breach = Breach { day, symptom: Symptom::Miss, requirements: trials.requirements.clone(), sample, runs };
         let failure = Arc::new(Failure::of(trials, &breach)?);
@@ -168,8 +167,12 @@ impl Stressing<'_> {
         Ok((stress, times))
     }
 
-    /// Refuses a requirement on a measure that the scenario does not have, which every day would fail.
+    /// Refuses a scenario with no load, which survives anything, and a requirement on a measure that it does not have.
     fn check_measures(&self, runs: &Runs) -> Result<()> {
+        if runs.or_zero(Measure::Offered) == 0.0 {
+            let cause = format!("{} has no load, so no stress can break it", self.given.scenario().name());
+            return Err(Error::new(cause).remedy("give it a `[[load]]` with a rate above 0"));
+        }
         match self.requirements.iter().find(|it| runs.judge(it, Aggregation::Mean, None).is_err()) {
             None => Ok(()),
             Some(Requirement { text, .. }) => {

@@ -48,7 +48,7 @@ pub(super) struct Trials<'a> {
     is_slo: bool,
     /// How long the policy takes to bring new replicas into service.
     pub reaction: Span,
-    /// The run with no stress. If present, a window that fails in any case is not held against a bad day.
+    /// The run with no stress. If present, stress in a window that fails in any case is judged by the whole run.
     pub unstressed: Option<Profile>,
     /// The time that is simulated before the trouble begins. `None` for all the time from t = 0.
     pub lead_in: Option<Span>,
@@ -111,7 +111,7 @@ impl<'a> Trials<'a> {
             stressors.iter_mut().for_each(|stressor| stressor.end_after(WINDOW));
             tail = tail.max(WINDOW);
         }
-        let window = changes(&stressors).map_or(timing.measure_from..timing.end, |Range { start, end }| {
+        let window = changes(&stressors).map_or(self.whole_run(), |Range { start, end }| {
             let answered = if end > start { end + tail } else { end };
             start..answered.max(start + WINDOW).round_up(start, ROUNDING).min(timing.end)
         });
@@ -189,7 +189,8 @@ impl<'a> Trials<'a> {
     /// Tests some stressors for every symptom that their first run suggests.
     pub fn test_all(&self, stressors: Vec<Stressor>, sample: &Sample) -> Result<Vec<Breach>> {
         let day = self.day(stressors);
-        if self.is_invalid(&day) {
+        // A search cannot afford a whole run of a long scenario for each day.
+        if self.is_invalid(&day) || (self.lead_in.is_some() && self.fails_unstressed(&day.window)) {
             return Ok(Vec::new());
         }
         let (runs, profile) = self.observe(&day, sample)?;
@@ -232,7 +233,7 @@ impl<'a> Trials<'a> {
         let speaks_for_all =
             self.is_slo && !has_random_load && !(sample.with_draws && self.given.setup.draw_count() > 0);
         let is_clear = |used: f64| speaks_for_all && used < 0.3;
-        let is_excused = |window: &Range<Time>| self.unstressed.as_ref().is_some_and(|it| it.used(window) > 1.0);
+        let is_excused = |window: &Range<Time>| self.fails_unstressed(window);
         let is_worth_a_run = |used: f64| if self.has_backlog() { used > 1.0 } else { !is_clear(used) };
         let worst =
             profile.worst_window(is_excused).filter(|(window, used)| *window != day.window && is_worth_a_run(*used));
@@ -282,9 +283,29 @@ impl<'a> Trials<'a> {
             Symptom::Miss | Symptom::Collapse => self.requirements.clone(),
         };
         let may_be_excused = symptom != Symptom::Flapping && self.unstressed.is_some();
-        if meet(&runs, &requirements) || (may_be_excused && !unstressed()?.passes) {
-            return Ok(None);
+        if meet(&runs, &requirements) {
+            Ok(None)
+        } else if !may_be_excused || unstressed()?.passes {
+            Ok(Some(Breach { day, symptom, requirements, sample: sample.clone(), runs }))
+        } else if symptom == Symptom::Miss && day.window != self.whole_run() {
+            self.miss_in_whole_run(day.stressors, sample)
+        } else {
+            Ok(None)
         }
-        Ok(Some(Breach { day, symptom, requirements, sample: sample.clone(), runs }))
+    }
+
+    fn whole_run(&self) -> Range<Time> {
+        let timing = self.given.scenario().timing;
+        timing.measure_from..timing.end
+    }
+
+    /// For stress in a window that fails in any case, and so cannot show what the stress does.
+    fn miss_in_whole_run(&self, mut stressors: Vec<Stressor>, sample: &Sample) -> Result<Option<Breach>> {
+        stressors.iter_mut().for_each(|stressor| stressor.end_after(WINDOW));
+        self.run_and_judge(BadDay { stressors, window: self.whole_run(), skip: Span::ZERO }, sample)
+    }
+
+    fn fails_unstressed(&self, window: &Range<Time>) -> bool {
+        self.unstressed.as_ref().is_some_and(|profile| profile.used(window) > 1.0)
     }
 }

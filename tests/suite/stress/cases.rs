@@ -24,7 +24,8 @@ fn every_case_fails_again_on_other_seeds() {
     let lab = lab("base = 'usual/noisy.toml'", &on_cpu(20));
     lab.write("usual/noisy.toml", NOISY);
     stress(&lab, &["--budget", "400", "--set", "scenario.load.0.high=1000", "--set", "policy.max=30"]);
-    let cases = files_below(lab.path("out/cases"), "toml");
+    let mut cases = files_below(lab.path("out/cases"), "toml");
+    cases.retain(|case| !case.ends_with("usual.toml"));
     assert!(cases.len() >= 7, "{cases:?}");
     for case in &cases {
         assert!(slo_met(&lab, case.to_str().unwrap(), &["--set", "policy.max=30"]) <= 0.5, "{case:?}");
@@ -64,6 +65,8 @@ fn tuning_against_a_bad_day_gives_a_policy_that_survives_it() {
     assert_eq!(slo_met(&lab, case, &[]), 0.0);
     lab.run(&["tune", "s.toml", case, "-p", "p.toml", "--no-report", "--out", "tuned"]);
     assert_eq!(slo_met(&lab, case, &["-p", "tuned/p-tuned.toml"]), 1.0);
+    let checked = lab.try_run(&["check", "out/stress-checks.toml", "-p", "tuned/p-tuned.toml", "--format", "csv"]);
+    assert_has(&checked.stdout, &["p: day-scaled-in,slo_met >= 90%,pass"]);
     // Stressing the tuned policy leaves the earlier cases where they are.
     stress(&lab, &["-p", "tuned/p-tuned.toml", "--axis", "step"]);
     assert!(lab.path(case).exists() && lab.path("out/cases/p-tuned/step.toml").exists());
@@ -133,4 +136,13 @@ fn a_case_is_not_written_over_its_own_base() {
     stress(&lab, &["--axis", "step"]);
     lab.refuses(&["stress", "out/cases/p/step.toml", "--out", "out"], &["would replace", "--out"]);
     lab.refuses(&["stress", "s.toml", "out/cases/p/step.toml", "-p", "p.toml"], &["one scenario"]);
+}
+
+#[test]
+fn the_command_that_tunes_against_a_case_does_not_undo_its_stress() {
+    let lab = lab(&(flat() + "[[fault]]\nkind = 'crash'\nfrom = '1h'\nshare = 1"), &on_cpu(30));
+    let printed = stress(&lab, &["--axis", "step", "--budget", "100", "--set", "scenario.fault=[]"]).stdout;
+    let tune = printed.lines().find(|line| line.contains("scalesim tune")).unwrap();
+    assert!(tune.contains("out/cases/p/usual.toml") && !tune.contains("--set"), "{tune}");
+    assert_eq!(slo_met(&lab, "out/cases/p/usual.toml", &[]), 1.0);
 }

@@ -46,7 +46,7 @@ fn the_command_that_is_printed_runs_the_plan() {
 #[test]
 fn a_small_event_needs_no_plan() {
     let printed = stress(&lab(&flat(), &on_cpu(30)), &["--event", "1h", "--event-load", "1.5x"]).stdout;
-    assert_has(&printed, &["p keeps the SLO through the event as it is.", "6 (now 30)"]);
+    assert_has(&printed, &["p keeps the SLO through the event as it is.", "30 as it is (6 would do)"]);
 }
 
 #[test]

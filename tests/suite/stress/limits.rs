@@ -113,10 +113,16 @@ fn policies_stand_side_by_side() {
 }
 
 #[test]
-fn a_time_that_fails_with_no_stress_is_named_and_left_out() {
+fn a_time_that_fails_with_no_stress_is_named_and_judged_by_the_whole_run() {
+    // 0.1% of the run is 69,800 requests. In the one minute, 60 (1200 f - 1000) fail, which is that many at f = 1.8.
     let lab = lab(&clockwork("2d", "['0s', 400], ['1d', 1200], ['1d1m', 400]", ""), &fixed(10));
     let printed = stress(&lab, &["--axis", "step"]).stdout;
-    assert_has(&printed, &["a sudden rise of 150%", "Warning: p already misses the SLO in the 30m from 23h3"]);
+    assert_has(&printed, &["a sudden rise of 80%", "Warning: p already misses the SLO in the 30m from 23h3"]);
+}
+
+#[test]
+fn a_scenario_with_no_load_is_refused() {
+    lab(&flat().replace("400", "0"), &fixed(10)).refuses(&["stress", "s.toml", "-p", "p.toml"], &["has no load"]);
 }
 
 #[test]
