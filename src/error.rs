@@ -4,11 +4,14 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use crate::random::fingerprint;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// How the cause begins when manifests are valid and scale nothing.
+pub(crate) const NO_AUTOSCALER: &str = "there is no autoscaler";
 
 /// An error for input that cannot be used. It displays as a message with the file, the line, the cause and a remedy.
 #[derive(Clone, Debug)]
@@ -58,6 +61,17 @@ impl SourceSpan {
         Self { range: 0..source.text.len(), source: Arc::new(source) }
     }
 
+    pub fn is_within(&self, outer: &Self) -> bool {
+        Arc::ptr_eq(&self.source, &outer.source)
+            && outer.range.start <= self.range.start
+            && self.range.end <= outer.range.end
+    }
+
+    /// The text that the span covers.
+    pub fn text(&self) -> &str {
+        &self.source.text[self.range.clone()]
+    }
+
     pub fn is_override(&self) -> bool {
         self.source.is_override
     }
@@ -95,6 +109,10 @@ impl Error {
         &self.0.cause
     }
 
+    pub(crate) fn is_at(&self, place: &SourceSpan) -> bool {
+        self.0.place.as_ref().is_some_and(|own| own.is_within(place) && own.range == place.range)
+    }
+
     /// Sets the error's location, unless it already has one.
     pub(crate) fn or_at(mut self, place: &SourceSpan) -> Self {
         self.0.place.get_or_insert_with(|| place.clone());
@@ -106,7 +124,9 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Details { cause, place, remedy } = &*self.0;
         let mut group = Group::with_title(Level::ERROR.primary_title(cause));
-        if let Some(SourceSpan { source, range }) = place {
+        if let Some(SourceSpan { source, .. }) = place.as_ref().filter(|it| it.source.text.is_empty()) {
+            group = group.element(Origin::path(&source.name));
+        } else if let Some(SourceSpan { source, range }) = place {
             // Mark only the first line of the span: the rest of a long table would bury the message.
             let line = source.text[range.clone()].lines().next().map_or(0, str::len);
             let marked = AnnotationKind::Primary.span(range.start..range.start + line);

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use clap::{Args, value_parser};
 
+use super::against::{self, Reference, Version};
 use super::failure::Failure;
 use super::options::{Format, Threads, engines};
 use super::{console, inputs};
@@ -22,6 +23,8 @@ use crate::sim::engine::Engine;
 use crate::study::case::{Case, CaseResult, RunOptions, run_cases};
 use crate::study::check::{self, BaselineRuns, CheckResult, baseline_measures};
 use crate::study::objective::{self, MET_IN_SEEDS};
+use crate::study::policy_change::{Against, PolicyChange};
+use crate::study::runs::Runs;
 
 type Entry = suite::Check<Engine>;
 
@@ -31,6 +34,7 @@ type Entry = suite::Check<Engine>;
 
 Examples:
   scalesim check checks.toml --junit results.xml
+  scalesim check checks.toml --against main --format markdown
   scalesim check checks.toml --update")]
 pub(super) struct Check {
     /// A TOML file of [[check]] tables
@@ -41,6 +45,9 @@ pub(super) struct Check {
     /// Save the present figures beside the suite, as the baseline that later changes are compared with
     #[arg(long)]
     update: bool,
+    /// Take the baseline from each policy as it is at this git ref, and say what the change does
+    #[arg(long, value_name = "GIT_REF", conflicts_with = "update")]
+    against: Option<String>,
     /// Check this policy in place of each check's own. Repeat it for the manifests of several services
     #[arg(long = "policy", short, value_name = "POLICY", conflicts_with = "update")]
     policies: Vec<String>,
@@ -67,13 +74,19 @@ impl Check {
     pub fn execute(self) -> Result<ExitCode, Failure> {
         self.threads.start()?;
         let junit = self.junit.clone().map(AtomicFile::new).transpose()?;
-        let (entries, results, baseline) = self.run()?;
+        let mut entries = self.entries()?;
+        let (results, baseline, against) = match &self.against {
+            Some(reference) => self.run_against(reference, &mut entries)?,
+            None => self.run(&mut entries).map(|(results, baseline)| (results, baseline, None))?,
+        };
         let judge = |(entry, result): (&Entry, &CaseResult)| judge(entry, result, baseline.of(&entry.name));
         let checks = entries.iter().zip(&results).map(judge).collect::<Result<Vec<_>>>()?;
         junit.map(|draft| draft.write_and_publish(report::check::junit(&stem(&self.suite), &checks))).transpose()?;
+        let document = against
+            .map_or_else(|| report::check::document(&checks), |it| report::policy_change::document(&it, &checks));
         match self.format {
-            Format::Table => console::print_document(&report::check::document(&checks)),
-            Format::Markdown => console::print(report::check::document(&checks).markdown()),
+            Format::Table => console::print_document(&document),
+            Format::Markdown => console::print(document.markdown()),
             Format::Csv => console::print(report::check::row_set(&checks).csv()?),
             Format::Json => console::print(report::check::row_set(&checks).json()),
         }?;
@@ -88,8 +101,8 @@ impl Check {
         Ok(ExitCode::from(u8::from(!checks.iter().all(CheckResult::passes))))
     }
 
-    /// Reads the suite and runs its checks. With `--update`, also writes the baseline.
-    fn run(&self) -> Result<(Vec<Entry>, Vec<CaseResult>, Baseline), Failure> {
+    /// The suite's checks, with the changes that the command line makes.
+    fn entries(&self) -> Result<Vec<Entry>> {
         let mut entries = suite::read(&self.suite, &Engine::ALL.map(|engine| (engine.name(), engine)))?;
         for entry in &mut entries {
             entry.settings.extend_from_slice(&self.settings);
@@ -98,34 +111,84 @@ impl Check {
             }
         }
         console::warn(entries.iter().flat_map(|entry| &entry.requirements).filter_map(|it| it.warning.clone()));
-        let cases = entries.iter().map(|entry| self.case(entry).map_err(|error| error.or_at(&entry.place)));
+        Ok(entries)
+    }
+
+    /// Runs the checks, and returns their results with the stored baseline. With `--update`, writes that first.
+    fn run(&self, entries: &mut [Entry]) -> Result<(Vec<CaseResult>, Baseline), Failure> {
+        let cases = entries.iter_mut().map(|entry| self.case(&open(entry)?, entry));
         let (cases, path) = (cases.collect::<Result<Vec<_>>>()?, Baseline::path(&self.suite));
-        entries.iter_mut().zip(&cases).try_for_each(|(entry, case)| require_slo(entry, case))?;
-        let stored = (!self.update).then(|| read_baseline(&path, &entries)).transpose()?;
-        inputs::print_notes(&cases, 1.0)?;
-
-        let progress = console::Progress::new(cases.iter().map(Case::seed_count).sum());
-        let results = run_cases(cases, &|runs| progress.advance(runs))?;
-        drop(progress);
-
-        let record = || entries.iter().zip(&results).map(baseline_entry).collect::<Result<_>>().map(Baseline);
-        let baseline = stored.map_or_else(record, Ok)?;
+        let stored = (!self.update).then(|| read_baseline(&path, entries)).transpose()?;
+        let results = run(cases)?;
+        let record = |(entry, CaseResult { case, runs }): (&Entry, &CaseResult)| {
+            Ok(baseline_of(entry, case, runs, policy_fingerprint(entry)?))
+        };
+        let baseline =
+            stored.map_or_else(|| entries.iter().zip(&results).map(record).collect::<Result<_>>().map(Baseline), Ok)?;
         if self.update {
             AtomicFile::new(path.clone())?.write_and_publish(report::check::baseline(&baseline))?;
             console::eprint_line(format_args!("wrote {}", printable(&path.to_string_lossy())));
         }
-        Ok((entries, results, baseline))
+        Ok((results, baseline))
     }
 
-    fn case(&self, entry: &Entry) -> Result<Case> {
-        let options = RunOptions {
+    /// Runs the checks, and returns their results with a baseline from the policies at a git ref.
+    fn run_against(
+        &self,
+        reference: &str,
+        entries: &mut [Entry],
+    ) -> Result<(Vec<CaseResult>, Baseline, Option<Against>)> {
+        let (reference, mut cases, mut versions) = (Reference::open(reference, &self.suite)?, Vec::new(), Vec::new());
+        for entry in entries.iter_mut() {
+            let mut now = Version { pair: open(entry)?, settings: entry.settings.clone() };
+            let earlier = reference.earlier(entry, &now, &self.settings)?;
+            // Otherwise a replica of twice the size would have the same price.
+            now.pair = earlier.iter().fold(now.pair, |pair, earlier| pair.priced_like(&earlier.pair));
+            cases.push(self.case(&now.pair, entry)?);
+            versions.push((earlier, now));
+        }
+        let (results, mut baseline) = (run(cases)?, Baseline::default());
+        let mut against = Against { reference: reference.revision.name.clone(), changes: Vec::new(), new: Vec::new() };
+        for ((entry, result), (earlier, now)) in entries.iter_mut().zip(&results).zip(&versions) {
+            let Some(earlier) = earlier else {
+                entry.requirements.retain(|requirement| !requirement.needs_baseline());
+                against.new.extend(Some(now.pair.policy.arguments().join(", ")).filter(|it| !against.new.contains(it)));
+                continue;
+            };
+            let (runs, change) = against::compare(&entry.name, [earlier, now], result, self.options(entry))?;
+            baseline.0.push(baseline_of(entry, &result.case, &runs, String::new()));
+            if let Some(change) =
+                change.filter(|new| against.changes.iter().all(|it| (&it.policy, &it.keys) != (&new.policy, &new.keys)))
+            {
+                let shows_limits = matches!(self.format, Format::Table | Format::Markdown) && !change.keys.is_empty();
+                let limits = shows_limits.then(|| against::limits([earlier, now], self.seed.into())).transpose();
+                console::warn(limits.as_ref().err().map(|error| format!("no limits were found: {}", error.cause())));
+                against.changes.push(PolicyChange { limits: limits.ok().flatten(), ..change });
+            }
+        }
+        Ok((results, baseline, Some(against)))
+    }
+
+    fn options(&self, entry: &Entry) -> RunOptions {
+        RunOptions {
             engine: self.engine.or(entry.engine).unwrap_or_default(),
             first_seed: self.seed.into(),
             seeds: self.seeds.or(entry.seeds),
             diagnose: entry.requirements.iter().any(Requirement::needs_diagnosis),
-        };
-        Ok(options.case(open(entry)?.read(&entry.settings)?))
+        }
     }
+
+    /// Also adds the requirements of the scenario's SLO to the check's own.
+    fn case(&self, pair: &InputPair, entry: &mut Entry) -> Result<Case> {
+        let case = self.options(entry).case(pair.read(&entry.settings).map_err(|error| error.or_at(&entry.place))?);
+        require_slo(entry, &case).map(|()| case)
+    }
+}
+
+fn run(cases: Vec<Case>) -> Result<Vec<CaseResult>> {
+    inputs::print_notes(&cases, 1.0)?;
+    let progress = console::Progress::new(cases.iter().map(Case::seed_count).sum());
+    run_cases(cases, &|runs| progress.advance(runs))
 }
 
 /// Puts the requirements of the scenario's SLO before a check's own. Fails if the check then has none.
@@ -144,7 +207,8 @@ fn require_slo(entry: &mut Entry, case: &Case) -> Result<()> {
 
 /// Runs a suite and writes its baseline, as `check --update` does.
 pub(super) fn record_baseline(suite: PathBuf) -> Result<Vec<CaseResult>, Failure> {
-    Check { suite, update: true, seed: 1, ..Check::default() }.run().map(|(_, results, _)| results)
+    let check = Check { suite, update: true, seed: 1, ..Check::default() };
+    Ok(check.run(&mut check.entries()?)?.0)
 }
 
 /// Reads the stored baseline. The file may be missing if no requirement refers to it.
@@ -160,9 +224,12 @@ fn read_baseline(path: &Path, entries: &[Entry]) -> Result<Baseline> {
 }
 
 fn open(entry: &Entry) -> Result<InputPair> {
-    let mut pairs = sources::open(std::slice::from_ref(&entry.scenario), &entry.policies, &[])?;
+    let pairs = sources::open(std::slice::from_ref(&entry.scenario), &entry.policies, &entry.settings);
+    let mut pairs = pairs.map_err(|error| error.or_at(&entry.place))?;
     if pairs.len() > 1 {
-        return Err(Error::new("a check has one policy, and this one has rivals")
+        return Err(entry
+            .place
+            .error("a check has one policy, and this one has rivals")
             .remedy("write a check for each, or list only manifests that scale different services"));
     }
     Ok(pairs.remove(0))
@@ -179,23 +246,25 @@ fn policy_fingerprint(entry: &Entry) -> Result<String> {
 }
 
 /// A check's part of a new baseline.
-fn baseline_entry((entry, CaseResult { case, runs }): (&Entry, &CaseResult)) -> Result<(String, CheckBaseline)> {
+fn baseline_of(entry: &Entry, case: &Case, runs: &Runs, policy_fingerprint: String) -> (String, CheckBaseline) {
     let record = |measure| Some(Recorded { measure, over: entry.over, range: runs.value_range(measure, entry.over)? });
     let origin = Origin {
         engine: case.engine.name().into(),
         first_seed: case.seeds.start as u32,
         seeds: case.seed_count() as u32,
-        policy_fingerprint: policy_fingerprint(entry)?,
+        policy_fingerprint,
     };
     let measures = baseline_measures(&entry.requirements).filter_map(record).collect();
-    Ok((entry.name.clone(), CheckBaseline { origin: Some(origin), measures }))
+    (entry.name.clone(), CheckBaseline { origin: Some(origin), measures })
 }
 
 fn judge(entry: &Entry, result: &CaseResult, baseline: Option<&CheckBaseline>) -> Result<CheckResult> {
     let origin = baseline.and_then(|baseline| baseline.origin.as_ref()).map(|origin| {
         let engine = Engine::ALL.into_iter().find(|engine| engine.name() == origin.engine).unwrap_or_default();
         let first_seed = u64::from(origin.first_seed);
-        let is_same_policy = origin.policy_fingerprint == policy_fingerprint(entry)?;
+        // A baseline from a git ref has no fingerprint, and cannot be out of date.
+        let is_same_policy =
+            !origin.policy_fingerprint.is_empty() && origin.policy_fingerprint == policy_fingerprint(entry)?;
         Ok::<_, Error>(BaselineRuns { engine, seeds: first_seed..first_seed + u64::from(origin.seeds), is_same_policy })
     });
     let figures = |measure| baseline?.get(measure, entry.over);

@@ -16,7 +16,7 @@ use crate::error::{Error, listed};
 use crate::input::calibration::Template;
 use crate::input::doc::names::FileArg;
 use crate::input::doc::value::{parse_number, parse_span};
-use crate::input::init_estimates::estimate;
+use crate::input::init_estimates::{estimate, quietest_time};
 use crate::input::schema::FORMATS;
 use crate::input::suite::Baseline;
 use crate::report::calibration::scenario::{self, OBSERVED};
@@ -94,6 +94,8 @@ impl Init {
                 let (playback, peak) = (&calibration.playback, calibration.playback.peak_row());
                 estimates.duration = playback.history.span();
                 estimates.peak = (playback.rates[peak], playback.history.time(peak));
+                let rates = playback.rates.iter().enumerate().map(|(row, &rate)| (playback.history.time(row), rate));
+                estimates.quietest = quietest_time(rates, estimates.duration);
                 let observed = (format!("{OBSERVED}.csv").into(), scenario::observed_csv(&playback.history)?);
                 (scenario::text(template, calibration, &calibration.fit, policy, &[])?, vec![observed])
             }
@@ -107,7 +109,8 @@ impl Init {
                 .into_iter()
                 .for_each(console::eprint_line);
         }
-        Ok(&SCENARIOS)
+        // The last is there for the suite, and would only distract from a first run.
+        Ok(&SCENARIOS[..3])
     }
 
     /// Calibrates, if the export is a history. If that fails, says why and leaves the figures to be guessed.

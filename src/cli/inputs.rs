@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::console;
 use crate::error::{Error, Result};
-use crate::input::doc::names::FileArg;
+use crate::input::doc::names::{FileArg, STANDARD_INPUT};
 use crate::input::doc::overrides::Override;
 use crate::input::grid::Vary;
 use crate::input::sources::{self, InputPair};
@@ -20,8 +20,10 @@ pub(super) struct Inputs {
     /// Scenario files
     #[arg(required = true, value_name = "SCENARIO")]
     scenarios: Vec<PathBuf>,
-    /// A policy, as FILE, NAME=FILE or FILE#OBJECT [default: the scenario's own `policies`]
-    #[arg(long = "policy", short, value_name = "POLICY")]
+    /// A policy: a file, a folder of manifests, a Helm chart, a Kustomize overlay, Terraform files, or - for standard input.
+    /// CHART+FILE adds values, POLICY#OBJECT picks one of several, and NAME=POLICY names it [default: the scenario's own
+    /// `policies`]
+    #[arg(long = "policy", short, value_name = "POLICY", allow_hyphen_values = true)]
     pub policies: Vec<String>,
     /// Change a key of every scenario or policy, such as policy.down.window=5m
     #[arg(long = "set", value_name = "KEY=VALUE")]
@@ -66,7 +68,14 @@ pub(super) fn relative_path(folder: &Path, file: &Path) -> io::Result<String> {
 
 /// How a scenario in `folder` names a policy.
 pub(super) fn policy_reference(folder: &Path, policy: &FileArg) -> io::Result<String> {
-    Ok(relative_path(folder, &policy.path)? + &policy.object.as_ref().map_or(String::new(), |name| format!("#{name}")))
+    if policy.path == Path::new(STANDARD_INPUT) {
+        return Err(io::Error::other(
+            "this command writes files that name the policy, so it cannot be piped in; save it first",
+        ));
+    }
+    let relative =
+        |path: &Path| relative_path(folder, path).map(|it| if it.is_empty() { ".".into() } else { it.into() });
+    Ok(policy.map_paths(relative)?.to_string())
 }
 
 /// Returns the case, or an error if it is too large for its engine.

@@ -1,10 +1,12 @@
 //! The command line. Results go to stdout and all else to stderr.
 
+mod against;
 mod backtest;
 mod calibrate;
 mod check;
 mod completions;
 mod console;
+mod deliver;
 mod event_flags;
 mod export_flags;
 mod failure;

@@ -59,7 +59,7 @@ impl Run {
 
         // Scenarios that have the same policies share one choice among them.
         let scenarios = Vec::from_iter(sources.chunk_by(|a, b| a.scenario.name == b.scenario.name));
-        let policy_files = |pairs: &[InputPair]| Vec::from_iter(pairs.iter().map(|pair| pair.policy.arguments.clone()));
+        let policy_files = |pairs: &[InputPair]| Vec::from_iter(pairs.iter().map(|pair| pair.policy.arguments()));
         let groups = Vec::from_iter(scenarios.chunk_by(|a, b| policy_files(a) == policy_files(b)));
         let mut rest = &comparisons[..];
         let choices =
@@ -92,7 +92,7 @@ fn tune_command(scenarios: &[&[InputPair]], choice: &Choice<'_>, settings: &[Ove
     let words = ["tune".into()]
         .into_iter()
         .chain(files)
-        .chain(pair.policy.arguments.iter().flat_map(|file| ["-p".into(), file.clone()]));
+        .chain(pair.policy.arguments().into_iter().flat_map(|file| ["-p".into(), file]));
     (!keys.is_empty()).then(|| command(words.chain(settings)))
 }
 

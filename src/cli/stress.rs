@@ -15,7 +15,6 @@ use super::inputs::{self, Inputs, policy_reference, relative_path};
 use super::options::{Output, RunFlags, lock, provenance};
 use crate::error::{Error, Result};
 use crate::input::bad_day::{self, StressFiles};
-use crate::input::doc::names::FileArg;
 use crate::input::doc::overrides::{Override, Target};
 use crate::input::grid::Vary;
 use crate::input::sources::InputPair;
@@ -101,7 +100,7 @@ impl Stress {
 
         let folder = self.output.folder("stress-", &pairs)?;
         lock(&folder);
-        let writer = |pair| Ok((case_writer(pair, &overrides, &folder)?, pair.policy.arguments.clone()));
+        let writer = |pair| Ok((case_writer(pair, &overrides, &folder)?, pair.policy.arguments()));
         let report = StressReport {
             scenario: [scenario.name(), &pairs[0].scenario.argument],
             changes_scenario: self.inputs.overrides().iter().any(|it| it.target == Target::Scenario),
@@ -197,7 +196,7 @@ fn case_writer(pair: &InputPair, overrides: &[Override], out: &Folder) -> Result
         return Err(Error::new(cause).remedy("give another `--out`").into());
     }
     let policies = |from: &Path| {
-        let files = pair.policy.arguments.iter().map(|file| policy_reference(from, &FileArg::of(Path::new(file))));
+        let files = pair.policy.files.iter().map(|file| policy_reference(from, file));
         files.collect::<io::Result<Vec<_>>>()
     };
     Ok(CaseWriter {

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use clap::{Args, value_parser};
 
+use super::deliver::{can_write, deliver};
 use super::failure::Failure;
 use super::inputs::{self, Inputs};
 use super::options::{Output, RunFlags, lock, parse_holdout, provenance};
@@ -17,7 +18,7 @@ use crate::input::space::FileSpace;
 use crate::input::{requirement, usual_keys};
 use crate::measure::requirement::Requirement;
 use crate::report::folder::{Folder, file_name};
-use crate::report::tune::TuneReport;
+use crate::report::tune::{Delivery, TuneReport};
 use crate::report::{printable, review};
 use crate::study::case::Case;
 use crate::study::cost::CostBasis;
@@ -27,10 +28,10 @@ use crate::study::tune::result::Tuned;
 
 /// Find the cheapest setting of a policy that meets the SLO, with a safety margin
 #[derive(Args)]
-#[command(after_help = "Exit code 1 means that no setting qualifies.
+#[command(after_help = "Exit code 1 means that no setting qualifies, or that `--write` could not write it.
 
 Examples:
-  scalesim tune scaling/scenario.toml
+  scalesim tune scaling/scenario.toml --write
   scalesim tune week.toml -p hpa.yaml --margin 50% --require 'reversals <= baseline'
   scalesim tune week.toml -p hpa.yaml --vary policy.spec.minReplicas=3..20")]
 pub(super) struct Tune {
@@ -54,6 +55,9 @@ pub(super) struct Tune {
     /// The share of a trace, at its end, that the search does not see. The winner is tested on it
     #[arg(long, value_name = "SHARE", default_value = "25%", value_parser = parse_holdout)]
     holdout: f64,
+    /// Write the winner's values into your own files, and change nothing else there [default: save a patch]
+    #[arg(long)]
+    write: bool,
     #[command(flatten)]
     runs: RunFlags,
     #[command(flatten)]
@@ -102,6 +106,14 @@ impl Tune {
 
         let (display, policy) = (&self.output.display, &space.pairs[0].policy);
         let tuned_file = tuned.has_winner.then(|| save(&space, &tuned, &folder)).transpose()?;
+        let delivery = match tuned.has_winner && !tuned.keeps_given {
+            true => {
+                let (files, settings) = ((&space.pairs[0], &space.overrides[..]), space.grid.settings(&tuned.point));
+                deliver(files, &settings, (&folder, &tuned.name), self.write)?
+            }
+            false => Delivery::NoChange,
+        };
+        let has_failed = !tuned.has_winner || (self.write && matches!(delivery, Delivery::ByHand { .. }));
         let comparisons = run::compare(cases, &folder, display)?;
         run::write(&comparisons, &vec![TuneReport::recommended(&tuned); comparisons.len()], &folder, display)?;
         let key = |vary: &Vary| (policy.value_before(&space.overrides, vary.setting()), vary.range_text());
@@ -110,8 +122,9 @@ impl Tune {
             tuned: &tuned,
             comparisons: &comparisons,
             keys,
-            given_file: &policy.arguments.join(", "),
+            given_file: &policy.arguments().join(", "),
             tuned_file,
+            delivery,
         };
         let summary = report.summary(display.detail());
         if display.prints_rows() {
@@ -120,13 +133,13 @@ impl Tune {
         display.show(&folder, &summary, || {
             report.opening().then(review::evidence(&comparisons)).then(provenance().document())
         })?;
-        Ok(ExitCode::from(u8::from(!tuned.has_winner)))
+        Ok(ExitCode::from(u8::from(has_failed)))
     }
 
     /// Each scenario with the one policy to tune.
     fn open(&self) -> Result<Vec<InputPair>> {
         let pairs = self.inputs.open()?;
-        let mut files = Vec::from_iter(pairs.iter().map(|pair| pair.policy.arguments.join(" -p ")));
+        let mut files = Vec::from_iter(pairs.iter().map(|pair| pair.policy.arguments().join(" -p ")));
         files.dedup();
         if files.len() > 1 || pairs.array_windows().any(|[a, b]| a.scenario.name == b.scenario.name) {
             return Err(Error::new(format!("`tune` takes one policy, and there are several: {}", listed(&files)))
@@ -142,7 +155,7 @@ impl Tune {
             return Err(Error::new(cause).remedy("vary it with `sweep`, or give a scenario for each value"));
         }
         let varies = match &self.vary[..] {
-            [] => usual_keys::of(&pairs[0], &overrides, &Vec::from_iter(given.iter().map(|case| &case.setup))),
+            [] => self.usual_keys(&pairs[0], &overrides, given),
             own => own.into(),
         };
         if varies.is_empty() {
@@ -152,6 +165,24 @@ impl Tune {
         let space = FileSpace::new(pairs, overrides, &varies)?;
         (0..space.pairs.len()).try_for_each(|pair| space.probe(pair).map(drop))?;
         Ok(space)
+    }
+
+    /// A winner is of no use if it needs a key that a chart or a module cannot set, or that `--write` cannot.
+    fn usual_keys(&self, pair: &InputPair, overrides: &[Override], given: &[Case]) -> Vec<Vary> {
+        let keys = usual_keys::of(pair, overrides, &Vec::from_iter(given.iter().map(|case| &case.setup)));
+        let must_be_written = self.write || pair.policy.is_generated(overrides);
+        let (kept, left_out): (Vec<_>, Vec<_>) =
+            keys.into_iter().partition(|key| !must_be_written || can_write(pair, overrides, key));
+        if kept.is_empty() {
+            return left_out;
+        }
+        console::warn(left_out.iter().map(|key| {
+            format!(
+                "`{}` is not searched, since no edit of your files sets only that. To search it anyway, add `--vary`",
+                key.setting().key
+            )
+        }));
+        kept
     }
 }
 

@@ -4,11 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::doc::file;
-use super::doc::names::{FileArg, stem};
+use super::doc::names::{FileArg, STANDARD_INPUT, stem};
 use super::doc::node::ConfigNode;
 use super::doc::overrides::Override;
+use super::manifests::{self, is_platform_file, terraform};
 use super::platforms::unmodelled;
-use super::policy::{PolicyFile, is_platform_file};
+use super::policy::PolicyFile;
 use super::scenario::ScenarioFile;
 use super::trace::flags::read_with_flags;
 use super::trace::{Trace, Traces, is_json};
@@ -30,8 +31,12 @@ pub(crate) fn inspect(
 ) -> Result<WithNotes<Inspection>> {
     let path = &file.path;
     let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
-    let head = SourceSpan::whole(path.display(), 1, file::head(path, file::open(path)?, 1 << 16)?);
-    if !is_toml && (!is_platform_file(&head) || !trace_keys.is_empty() || is_json(&head.source.text)) {
+    let read_head = || Ok(SourceSpan::whole(path.display(), 1, file::head(path, file::open(path)?, 1 << 16)?));
+    let may_be_a_trace = !is_toml && !manifests::is_project(file) && path != STANDARD_INPUT;
+    if let Some(head) =
+        may_be_a_trace.then(read_head).transpose()?.filter(|head| !terraform::is_json(&head.source.text))
+        && (!is_platform_file(&head) || !trace_keys.is_empty() || is_json(&head.source.text))
+    {
         let may_be_a_policy = trace_keys.is_empty() && !is_json(&head.source.text);
         let explain = |error| unmodelled::error(&head).filter(|_| may_be_a_policy).unwrap_or(error);
         return Ok(with_unused(

@@ -3,7 +3,7 @@
 //! A remedy reads and runs each change before it suggests it, so a lever that a file does not accept does no harm.
 
 use super::doc::node::{ConfigNode, Data};
-use super::doc::overrides::Override;
+use super::doc::overrides::{Override, key_of};
 use super::doc::value::{parse_number, parse_span};
 use super::platforms::kubernetes::quantity::Quantity;
 use super::sources::InputPair;
@@ -279,9 +279,7 @@ impl<'a> Levers<'a> {
 
     /// A path as `--set` takes it.
     fn key(&self, path: &[&str]) -> String {
-        let quoted =
-            |segment: &&str| if segment.contains('.') { format!(".\"{segment}\"") } else { format!(".{segment}") };
-        self.prefix.clone() + &String::from_iter(path.iter().map(quoted))
+        key_of(&self.prefix, path)
     }
 }
 

@@ -5,6 +5,8 @@ pub(crate) mod bad_day;
 pub(crate) mod calibration;
 pub(crate) mod callee;
 pub(crate) mod doc;
+#[cfg(feature = "cli")]
+pub(crate) mod git;
 pub(crate) mod grid;
 pub(crate) mod history;
 pub(crate) mod init_estimates;
@@ -12,9 +14,11 @@ pub(crate) mod inspect;
 pub(crate) mod key_range;
 pub(crate) mod levers;
 mod load;
+mod manifests;
 pub(crate) mod metric_guess;
 mod platforms;
 pub(crate) mod policy;
+pub(crate) mod policy_diff;
 mod policy_files;
 mod policy_hints;
 #[cfg(feature = "cli")]
@@ -28,3 +32,5 @@ pub(crate) mod suite;
 pub(crate) mod syncs;
 mod trace;
 pub(crate) mod usual_keys;
+#[cfg(feature = "cli")]
+pub(crate) mod write_back;

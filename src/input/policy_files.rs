@@ -1,10 +1,15 @@
 //! Opens the policy files that are given for a scenario, and matches manifests to its services by name.
 
+use std::sync::Arc;
+
 use super::doc::names::{FileArg, distinct};
 use super::doc::node::ConfigNode;
-use super::doc::{file, yaml};
+use super::doc::overrides::{Override, Target};
+use super::manifests::{self, Opened, Source, parameter};
 use super::platforms::kubernetes::Objects;
-use super::policy::{PolicyFile, is_platform_file};
+use super::platforms::kubernetes::object::{full_name, has_name, name};
+use super::policy::PolicyFile;
+use super::policy::file::Part;
 use super::scenario::ScenarioFile;
 use crate::error::{Result, listed};
 
@@ -12,24 +17,34 @@ use crate::error::{Result, listed};
 struct Given<'a> {
     file: &'a FileArg,
     name: String,
-    /// The autoscalers in the file that scale one of the scenario's services, each with the name of that service.
-    autoscalers: Vec<(String, ConfigNode)>,
+    opened: Opened,
+    /// The autoscalers in the file that scale one of the scenario's services.
+    autoscalers: Vec<Part>,
 }
 
 /// The rival policies in `files`, for a scenario.
 ///
 /// Manifests that scale different services are parts of one policy. Those that scale the same service are rivals, and
 /// each is joined by the manifests that have no rival.
-pub(super) fn open(files: &[FileArg], scenario: &ScenarioFile) -> Result<Vec<PolicyFile>> {
-    let read = |(file, name)| Ok(Given { file, name, autoscalers: autoscalers(file, scenario)? });
+pub(super) fn open(files: &[FileArg], scenario: &ScenarioFile, overrides: &[Override]) -> Result<Vec<PolicyFile>> {
+    let read = |(file, name)| {
+        let opened = manifests::open(file)?;
+        let autoscalers = match &opened {
+            Opened::Source(source) if !scenario.service_names().is_empty() => {
+                autoscalers(file, source, scenario, overrides)?
+            }
+            _ => Vec::new(),
+        };
+        Ok(Given { file, name, opened, autoscalers })
+    };
     let given = files.iter().zip(distinct(files)?).map(read).collect::<Result<Vec<_>>>()?;
     let files_scaling =
-        |service: &str| given.iter().filter(|it| it.autoscalers.iter().any(|it| it.0 == service)).count();
-    let (shared, rivals): (Vec<_>, Vec<_>) = given.iter().partition(|it| {
-        !it.autoscalers.is_empty() && it.autoscalers.iter().all(|(service, _)| files_scaling(service) == 1)
-    });
+        |part: &Part| given.iter().filter(|it| it.autoscalers.iter().any(|it| it.service == part.service)).count();
+    let (shared, rivals): (Vec<_>, Vec<_>) = given
+        .iter()
+        .partition(|it| !it.autoscalers.is_empty() && it.autoscalers.iter().all(|part| files_scaling(part) == 1));
     let open_rival = |&rival: &&Given<'_>| match rival.autoscalers[..] {
-        [] => PolicyFile::open(rival.file, rival.name.clone()),
+        [] => PolicyFile::of_opened(rival.file, rival.name.clone(), rival.opened.clone()),
         _ => Ok(join(rival.name.clone(), &[&[rival], &shared[..]].concat())),
     };
     let mut policies = rivals.iter().map(open_rival).collect::<Result<Vec<_>>>()?;
@@ -49,48 +64,49 @@ pub(super) fn open(files: &[FileArg], scenario: &ScenarioFile) -> Result<Vec<Pol
 }
 
 fn join(name: String, parts: &[&Given<'_>]) -> PolicyFile {
-    let arguments = parts.iter().map(|part| part.file.to_string()).collect();
-    PolicyFile::of_services(name, arguments, parts.iter().flat_map(|part| part.autoscalers.clone()).collect())
+    let files = parts.iter().map(|part| part.file.clone()).collect();
+    PolicyFile::of_services(name, files, parts.iter().flat_map(|part| part.autoscalers.clone()).collect())
 }
 
-/// The Kubernetes autoscalers in a file that scale one of the scenario's named services. Empty for any other kind of file.
-fn autoscalers(named: &FileArg, scenario: &ScenarioFile) -> Result<Vec<(String, ConfigNode)>> {
+/// The Kubernetes autoscalers of a source that scale one of the scenario's named services.
+fn autoscalers(
+    named: &FileArg,
+    source: &Arc<Source>,
+    scenario: &ScenarioFile,
+    overrides: &[Override],
+) -> Result<Vec<Part>> {
     let services = scenario.service_names();
-    // A pipe can be read only once, so it is left for `PolicyFile::open`.
-    if services.is_empty() || !named.path.is_file() {
-        return Ok(Vec::new());
-    }
-    let file = file::read(&named.path)?;
-    let documents = if is_platform_file(&file) { yaml::documents(&file).unwrap_or_default() } else { Vec::new() };
-    let mut found = Objects::new(&file, documents).by_workload();
-    let is_chosen =
-        |tree: &ConfigNode| named.object.is_none() || tree.text_at(&["metadata", "name"]) == named.object.as_deref();
-    found.retain(|(_, tree)| is_chosen(tree));
-    if let [(workload, tree)] = &mut found[..]
-        && !services.contains(&workload.as_str())
+    let mut overrides = Vec::from_iter(overrides.iter().filter(|it| it.target == Target::Policy).cloned());
+    let documents = source.documents(&parameter::take(&mut ConfigNode::empty(&named.to_string()), &mut overrides)?)?;
+    let objects = Objects::new(&documents.file, documents.all);
+    let mut found = objects.by_workload();
+    found.retain(|(_, scaler)| named.object.as_deref().is_none_or(|wanted| has_name(scaler, wanted)));
+    if let [(workload, scaler)] = &mut found[..]
+        && !services.contains(workload)
     {
-        match named.name.as_ref().filter(|name| services.contains(&name.as_str())) {
-            Some(service) => workload.clone_from(service),
+        match named.name.as_deref().filter(|name| services.contains(name)) {
+            Some(service) => *workload = service,
             None if scenario.names_every_service() => {
                 let cause = format!(
                     "this scales `{workload}`, and the services of {} are {}",
                     scenario.name,
                     listed(&services)
                 );
-                let remedy = format!("say which it is for, as in `-p {}={}`", services[0], named.path.display());
-                return Err(tree.place.error(cause).remedy(remedy));
+                let remedy = format!("say which it is for, as in `-p {}={}`", services[0], named.without_object());
+                return Err(scaler.place.error(cause).remedy(remedy));
             }
             None => {}
         }
     }
-    found.retain(|(workload, _)| services.contains(&workload.as_str()));
-    for (service, tree) in &found {
-        let scalers = found.iter().filter(|other| other.0 == *service);
-        let names = Vec::from_iter(scalers.filter_map(|(_, tree)| tree.text_at(&["metadata", "name"])));
+    found.retain(|(workload, _)| services.contains(workload));
+    for (service, scaler) in &found {
+        let names = Vec::from_iter(found.iter().filter(|other| other.0 == *service).map(|(_, scaler)| name(scaler)));
         if names.len() > 1 {
             let cause = format!("`{service}` has more than one autoscaler in this file: {}", listed(&names));
-            return Err(tree.place.error(cause).remedy(format!("choose one, as in `{named}#{}`", names[0])));
+            return Err(scaler.place.error(cause).remedy(format!("choose one, as in `{named}#{}`", names[0])));
         }
     }
-    Ok(found)
+    let part =
+        |(service, scaler): (&str, _)| Part::new(Some(service.into()), Arc::clone(source), Some(full_name(scaler)));
+    Ok(found.into_iter().map(part).collect())
 }

@@ -31,14 +31,14 @@ pub(crate) fn open(scenarios: &[PathBuf], policies: &[FileArg], overrides: &[Ove
     for (file, name) in files.iter().zip(distinct(&files)?) {
         let scenario = Arc::new(ScenarioFile::open(&file.path, name)?);
         let policies = match policies {
-            [] => scenario.policies(overrides)?.iter().map(|path| FileArg::of(path)).collect(),
+            [] => scenario.policies(overrides)?,
             given => given.to_vec(),
         };
         if policies.is_empty() && scenario.service_names().is_empty() {
             let cause = format!("{} names no policies, and none was given", file.path.display());
             return Err(Error::new(cause).remedy("add `-p policy.toml`, or `policies = [\"policy.toml\"]` to the file"));
         }
-        let files = policy_files::open(&policies, &scenario)?;
+        let files = policy_files::open(&policies, &scenario, overrides)?;
         // A policy that is valid only with its overrides is priced by its own request.
         let first_policy = files[0].read(&[]).ok().map(|first| Arc::new(first.value));
         pairs.extend(files.into_iter().map(|policy| InputPair {
@@ -51,6 +51,22 @@ pub(crate) fn open(scenarios: &[PathBuf], policies: &[FileArg], overrides: &[Ove
 }
 
 impl InputPair {
+    /// The same scenario, at the same prices, with the policy that other `files` hold.
+    pub fn with_policy(&self, files: &[FileArg], overrides: &[Override]) -> Result<Self> {
+        let policy = policy_files::open(files, &self.scenario, overrides)?.swap_remove(0);
+        Ok(Self { policy, ..self.clone() })
+    }
+
+    /// Makes the scenario's `price` that of a replica of this pair's policy.
+    pub fn priced_by_own_policy(self, overrides: &[Override]) -> Self {
+        Self { first_policy: self.policy.read(overrides).ok().map(|read| Arc::new(read.value)), ..self }
+    }
+
+    /// Makes the scenario's `price` that of a replica of the policy by which `other` is priced.
+    pub fn priced_like(self, other: &Self) -> Self {
+        Self { first_policy: other.first_policy.clone(), ..self }
+    }
+
     pub fn read(&self, overrides: &[Override]) -> Result<WithNotes<Setup>> {
         let mut scenario = self.scenario.read(overrides)?;
         self.price(&mut scenario.value);

@@ -84,6 +84,13 @@ pub(crate) fn failure_messages(check: &CheckResult) -> Vec<String> {
 }
 
 pub(crate) fn document(checks: &[CheckResult]) -> Document {
+    let passed = checks.iter().filter(|check| check.passes()).count();
+    let lead = Block::Lead(format!("{passed} of {} passed.", counted(checks.len() as f64, "check")));
+    Document(vec![lead]).then(details(checks, "baseline", "add `--update` to record it as the new baseline"))
+}
+
+/// Each requirement, and each failure. `baseline` heads the earlier figures, and `to_accept` says how to accept a change.
+pub(super) fn details(checks: &[CheckResult], baseline: &str, to_accept: &str) -> Document {
     let rows = checks.iter().flat_map(|check| {
         check.judgements.iter().enumerate().map(|(index, (requirement, result))| {
             let CheckText { value, limit, baseline } =
@@ -93,10 +100,11 @@ pub(crate) fn document(checks: &[CheckResult]) -> Document {
         })
     });
     let passes = checks.iter().flat_map(|check| &check.judgements).map(|(_, result)| result.is_ok_and(|it| it.passes));
-    let grid = Grid::new(["check", "result", "requirement", "value", "limit", "baseline"], rows);
+    let grid = Grid::new(["check", "result", "requirement", "value", "limit", baseline], rows);
     let failed: Vec<_> = checks.iter().filter(|check| !check.passes()).collect();
-    let passed = format!("{} of {} passed.", checks.len() - failed.len(), counted(checks.len() as f64, "check"));
-    let mut blocks = vec![Block::Lead(passed), Block::Grid(Grid { results: Some((1, passes.collect())), ..grid })];
+    let is_empty = grid.rows.is_empty();
+    let mut blocks =
+        Vec::from_iter((!is_empty).then(|| Block::Grid(Grid { results: Some((1, passes.collect())), ..grid })));
     blocks.push(Block::List(
         checks
             .iter()
@@ -112,7 +120,7 @@ pub(crate) fn document(checks: &[CheckResult]) -> Document {
     }
     let mut judgements = failed.iter().flat_map(|check| &check.judgements);
     if judgements.any(|(requirement, result)| requirement.needs_baseline() && result.is_ok_and(|it| !it.passes)) {
-        blocks.push(Block::Text("If the change is intended, add `--update` to record it as the new baseline.".into()));
+        blocks.push(Block::Text(format!("If the change is intended, {to_accept}.")));
     }
     Document(blocks)
 }

@@ -30,6 +30,8 @@ pub(super) enum Block {
     List(Vec<String>),
     Grid(Grid),
     Command(String),
+    /// A unified diff.
+    Diff(String),
     /// What to do next, and the command that does it.
     NextStep(String, String),
     /// A chart. Shown only in HTML.
@@ -64,6 +66,7 @@ impl Document {
             Block::List(items) => Some(Vec::from_iter(items.iter().map(|item| wrapped(item, "  "))).join("\n")),
             Block::Grid(grid) => Some(grid.terminal()),
             Block::Command(command) => Some(format!("    {}", printable(command))),
+            Block::Diff(diff) => Some(printable_lines(diff)),
             Block::NextStep(text, command) => {
                 let fits = display_width(text) + display_width(command) < TERMINAL_COLUMNS;
                 Some(format!("{}{}{}", wrapped(text, ""), if fits { " " } else { "\n    " }, printable(command)))
@@ -81,8 +84,11 @@ impl Document {
             Block::Text(text) => Some(text::markdown(text)),
             Block::List(items) => Some(Vec::from_iter(items.iter().map(item)).join("\n")),
             Block::Grid(grid) => Some(grid.markdown()),
-            Block::Command(command) => Some(fenced(command)),
-            Block::NextStep(text, command) => Some(format!("{}\n\n{}", text::markdown(text), fenced(command))),
+            Block::Command(command) => Some(fenced("sh", &printable(command))),
+            Block::Diff(diff) => Some(fenced("diff", &printable_lines(diff))),
+            Block::NextStep(text, command) => {
+                Some(format!("{}\n\n{}", text::markdown(text), fenced("sh", &printable(command))))
+            }
             Block::Chart(_) | Block::Details(..) => None,
         })
     }
@@ -168,7 +174,11 @@ fn wrapped(text: &str, indent: &str) -> String {
     textwrap::fill(&parts.join("`"), options).replace(NO_BREAK_SPACE, " ")
 }
 
-fn fenced(command: &str) -> String {
-    let fence = "`".repeat(3 + command.matches('`').count());
-    format!("{fence}sh\n{}\n{fence}", printable(command))
+fn fenced(language: &str, code: &str) -> String {
+    let fence = "`".repeat(3 + code.matches('`').count());
+    format!("{fence}{language}\n{code}\n{fence}")
+}
+
+pub(super) fn printable_lines(text: &str) -> String {
+    Vec::from_iter(text.lines().map(printable)).join("\n")
 }

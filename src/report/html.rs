@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::chart::draw;
 use super::chart::figure::{Layout, css_colour};
-use super::document::{Block, Document, Grid};
+use super::document::{Block, Document, Grid, printable_lines};
 use super::folder::Folder;
 use super::text::printable;
 
@@ -57,6 +57,7 @@ fn render_block(block: &Block) -> io::Result<Markup> {
             Block::List(items) => @if !items.is_empty() { ul { @for item in items { li { (prose(item)) } } } },
             Block::Grid(grid) => (table(grid)),
             Block::Command(command) => pre { (printable(command)) },
+            Block::Diff(diff) => pre { (printable_lines(diff)) },
             Block::NextStep(text, command) => { p { (printable(text)) } pre { (printable(command)) } },
             Block::Chart(figure) => figure {
                 figcaption { (printable(&figure.title)) }

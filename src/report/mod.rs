@@ -13,6 +13,8 @@ pub(crate) mod html;
 pub(crate) mod journal;
 pub(crate) mod logs;
 mod objective;
+pub(crate) mod patch;
+pub(crate) mod policy_change;
 pub(crate) mod pull;
 mod recommendation;
 pub(crate) mod remedy;

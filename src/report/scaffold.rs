@@ -13,7 +13,7 @@ use crate::measure::Measure;
 use crate::study::runs::Runs;
 use crate::units::{Span, Time, significant};
 
-pub(crate) const SCENARIOS: [&str; 3] = ["scenario.toml", "spike.toml", "outage.toml"];
+pub(crate) const SCENARIOS: [&str; 4] = ["scenario.toml", "spike.toml", "outage.toml", "quiet.toml"];
 pub(crate) const SUITE: &str = "checks.toml";
 
 /// What ends a scenario that has no SLO.
@@ -71,11 +71,12 @@ pub(crate) fn for_own_service(
     given: &InitOptions<'_>,
     schemas: Vec<(&str, String)>,
 ) -> Files {
-    let (policy, [scenario, spike, outage]) = (given.policy(), SCENARIOS);
+    let (policy, [scenario, spike, outage, quiet]) = (given.policy(), SCENARIOS);
     let mut files = vec![
-        (scenario, "scenario", scenario_text + &slo_and_prices(estimates, given)),
+        (scenario, "scenario", with_memory(scenario_text, estimates) + &slo_and_prices(estimates, given)),
         (spike, "scenario", self::spike(estimates)),
         (outage, "scenario", self::outage(estimates)),
+        (quiet, "scenario", self::quiet(estimates)),
         (SUITE, "suite", suite(estimates, given)),
     ];
     files.extend(given.policy.is_none().then(|| (policy, "policy", include_str!("../../policies/cpu.toml").into())));
@@ -155,7 +156,6 @@ pub(crate) fn guessed_scenario(estimates: &InitEstimates, given: &InitOptions<'_
         // Size the memory so that a replica is on target when 70% busy, and within its limit when the default queue (4
         // x `concurrency`) is full.
         let per_request = (target / concurrency).min((limit - target) / (4.4 * concurrency));
-        let size = |bytes: f64| format!("\"{}MiB\"", significant(bytes / f64::from(1 << 20), 4));
         line(format!("memory.request = {}", size(request)), request_hint(is_stated));
         line(
             format!("memory.idle = {}", size(target - 0.7 * concurrency * per_request)),
@@ -190,6 +190,20 @@ pub(crate) fn guessed_scenario(estimates: &InitEstimates, given: &InitOptions<'_
     text
 }
 
+/// Adds a guess of the memory in use to a scenario that has no figure for it, so that a limit can be too low.
+fn with_memory(scenario: String, estimates: &InitEstimates) -> String {
+    let has_figure = scenario.lines().any(|line| line.starts_with("memory.") || line.starts_with("[workload.memory"));
+    let Some(bytes) = estimates.memory_in_use.filter(|_| !has_figure) else { return scenario };
+    format!(
+        "{scenario}\n[workload.memory]\nidle = {}   {GUESS}: the memory that a replica uses; a lower limit kills it\n",
+        size(bytes)
+    )
+}
+
+fn size(bytes: f64) -> String {
+    format!("\"{}MiB\"", significant(bytes / f64::from(1 << 20), 4))
+}
+
 /// The user's SLO or else an assumed one, and the place for prices.
 fn slo_and_prices(estimates: &InitEstimates, given: &InitOptions<'_>) -> String {
     let slo = match (&given.slo[..], estimates.kind) {
@@ -207,18 +221,16 @@ fn slo_and_prices(estimates: &InitEstimates, given: &InitOptions<'_>) -> String 
     )
 }
 
-/// The start and length of a window of at most `length` around the peak load. The window fits within the run, and never
+/// The start and length of a window of at most `length` around a time. The window fits within the run, and never
 /// starts at time zero, since the initial replicas are sized for the initial load.
-fn window_around_peak(estimates: &InitEstimates, length: Span) -> (Time, Span) {
+fn window_around(at: Time, estimates: &InitEstimates, length: Span) -> (Time, Span) {
     let length = length.min(estimates.duration / 4);
-    (
-        (estimates.peak.1 - length / 2).min(Time::ZERO + estimates.duration - length).max(Time::ZERO + length / 10),
-        length,
-    )
+    ((at - length / 2).min(Time::ZERO + estimates.duration - length).max(Time::ZERO + length / 10), length)
 }
 
 fn spike(estimates: &InitEstimates) -> String {
-    let ((at, lasts), rate) = (window_around_peak(estimates, SPIKE_LENGTH), significant(estimates.peak.0 / 2.0, 2));
+    let ((at, lasts), rate) =
+        (window_around(estimates.peak.1, estimates, SPIKE_LENGTH), significant(estimates.peak.0 / 2.0, 2));
     format!(
         "description = \"Our traffic, with 50% more at its peak\"\nbase = \"{}\"\n\n\
          [[load]]\nshape = \"spike\"\nrate = {rate}\nat = \"{at}\"\nlasts = \"{lasts}\"\n",
@@ -227,10 +239,20 @@ fn spike(estimates: &InitEstimates) -> String {
 }
 
 fn outage(estimates: &InitEstimates) -> String {
-    let (from, lasts) = window_around_peak(estimates, OUTAGE_LENGTH);
+    let (from, lasts) = window_around(estimates.peak.1, estimates, OUTAGE_LENGTH);
     format!(
         "description = \"Our traffic, when new replicas cannot start around its peak\"\nbase = \"{}\"\n\n\
          [[fault]]\nkind = \"create-failure\"\nfrom = \"{from}\"\nlasts = \"{lasts}\"\n",
+        SCENARIOS[0]
+    )
+}
+
+fn quiet(estimates: &InitEstimates) -> String {
+    let (from, lasts) = window_around(estimates.quietest, estimates, SPIKE_LENGTH);
+    format!(
+        "description = \"Our traffic, which doubles at its quietest time while a replica is lost\"\nbase = \"{}\"\n\n\
+         [[fault]]\nkind = \"load-surge\"\nfactor = 2\nfrom = \"{from}\"\nlasts = \"{lasts}\"\n\n\
+         [[fault]]\nkind = \"crash\"\nshare = \"1%\"   # rounded up to one replica\nfrom = \"{from}\"\n",
         SCENARIOS[0]
     )
 }
@@ -239,15 +261,15 @@ fn suite(estimates: &InitEstimates, given: &InitOptions<'_>) -> String {
     // Pods of another size make the hours of replicas a poor measure of cost.
     let costs: &[_] = if estimates.has_nodes { &["machine_hours"] } else { &["core_hours", "gib_hours"] };
     let costs = String::from_iter(costs.iter().map(|measure| format!("    \"{measure} <= 1.05 * baseline\",\n")));
-    let measure_only_event = |length: Span| {
-        let (from, length) = window_around_peak(estimates, length);
+    let measure_only_event = |(at, length): (Time, Span)| {
+        let (from, length) = window_around(at, estimates, length);
         let until = (from + length + Span::of_seconds(1800)).min(Time::ZERO + estimates.duration);
         format!(
             "# Only the event and its aftermath count, or the calm hours would hide it.\n\
              set = {{ \"scenario.measure_from\" = \"{from}\", \"scenario.duration\" = \"{until}\" }}\n"
         )
     };
-    let check = |((name, event), scenario): ((&str, Option<Span>), &str)| {
+    let check = |((name, event), scenario): ((&str, Option<_>), &str)| {
         let requires_slo = event.is_none() && !given.slo.is_empty();
         format!(
             "\n[[check]]\nname = \"{name}\"\nscenario = \"{scenario}\"\npolicy = {}\n{}slo = {requires_slo}\nrequire = [\n    \
@@ -256,12 +278,18 @@ fn suite(estimates: &InitEstimates, given: &InitOptions<'_>) -> String {
             event.map_or(String::new(), measure_only_event)
         )
     };
-    let checks = [("ordinary traffic", None), ("a spike", Some(SPIKE_LENGTH)), ("an outage", Some(OUTAGE_LENGTH))];
+    let checks = [
+        ("ordinary traffic", None),
+        ("a spike", Some((estimates.peak.1, SPIKE_LENGTH))),
+        ("an outage", Some((estimates.peak.1, OUTAGE_LENGTH))),
+        ("a quiet time", Some((estimates.quietest, SPIKE_LENGTH))),
+    ];
     let checks = checks.into_iter().zip(SCENARIOS).map(check);
     format!(
         "# A change of policy must do no worse than the baseline, which is today's figures. With `slo = true`, it must\n\
          # also meet the scenario's SLO. After changing a scenario, or to accept a change, record a new baseline:\n\
-         # scalesim check {SUITE} --update\n{}",
+         # scalesim check {SUITE} --update\n\
+         # In a git repository, `--against main` takes the baseline from that branch, and needs no file.\n{}",
         String::from_iter(checks)
     )
 }

@@ -32,6 +32,27 @@ pub(crate) struct TuneReport<'a> {
     pub given_file: &'a str,
     /// The file that was written, for a winner.
     pub tuned_file: Option<String>,
+    pub delivery: Delivery,
+}
+
+/// How the winner reaches the user's own files.
+pub(crate) enum Delivery {
+    /// There is no winner, or the files already have its values.
+    NoChange,
+    Written {
+        diff: String,
+        files: Vec<String>,
+    },
+    /// `command` applies the saved patch.
+    Patch {
+        diff: String,
+        command: String,
+    },
+    /// No edit was found for the keys in `obstacles`.
+    ByHand {
+        changes: Vec<String>,
+        obstacles: Vec<String>,
+    },
 }
 
 impl TuneReport<'_> {
@@ -52,15 +73,14 @@ impl TuneReport<'_> {
             }
             Detail::Full => blocks.extend(summary::details(self.comparisons, &standards)),
         }
-        blocks.extend([self.describe_baselines(), self.next_step()].map(Block::Text));
+        blocks.extend(self.closing());
         Document(blocks)
     }
 
     /// The opening of the page.
     pub fn opening(&self) -> Document {
         let title = Block::Title(format!("Tuning {}", self.comparisons[0].first().name));
-        let closing = [self.describe_baselines(), self.next_step()].map(Block::Text);
-        Document([title].into_iter().chain(self.answer(Detail::Full)).chain(closing).collect())
+        Document([title].into_iter().chain(self.answer(Detail::Full)).chain(self.closing()).collect())
     }
 
     fn answer(&self, detail: Detail) -> Vec<Block> {
@@ -192,18 +212,40 @@ impl TuneReport<'_> {
         }
     }
 
-    fn next_step(&self) -> String {
-        match &self.tuned_file {
-            Some(_) if self.tuned.keeps_given => "To search other keys or ranges, add `--vary`.".into(),
-            Some(file) => {
-                format!("Next, copy the tuned values into {}. The whole tuned policy is in {file}.", self.given_file)
+    /// What the result was compared with, and what to do next.
+    fn closing(&self) -> Vec<Block> {
+        let whole = format!("The whole tuned policy is in {}.", self.tuned_file.as_deref().unwrap_or_default());
+        let mut blocks = vec![Block::Text(self.describe_baselines())];
+        blocks.extend(match &self.delivery {
+            Delivery::NoChange => vec![Block::Text(self.advice().into())],
+            Delivery::Written { diff, files } => vec![
+                Block::Diff(diff.clone()),
+                Block::Text(format!("Wrote the tuned values into {}, and read back the winner. Next, review and commit the change.", and_list(files))),
+            ],
+            Delivery::Patch { diff, command } => vec![
+                Block::Diff(diff.clone()),
+                Block::NextStep(format!("{whole} To make this change, add `--write`, or run:"), command.clone()),
+            ],
+            Delivery::ByHand { changes, obstacles } => vec![
+                Block::Text(format!(
+                    "No file was changed, since no edit of {} was found that changes only {}. {whole} Next, make these changes by hand:",
+                    self.given_file,
+                    and_list(&Vec::from_iter(obstacles.iter().map(|key| format!("`{key}`"))))
+                )),
+                Block::List(changes.clone()),
+            ],
+        });
+        blocks
+    }
+
+    fn advice(&self) -> &'static str {
+        match self.tuned.has_winner {
+            true => "To search other keys or ranges, add `--vary`.",
+            false if self.tuned.margin.is_only_obstacle => {
+                "Next, ask for a smaller `--margin`, or widen the search with `--vary`."
             }
-            None if self.tuned.margin.is_only_obstacle => {
-                "Next, ask for a smaller `--margin`, or widen the search with `--vary`.".into()
-            }
-            None => {
+            false => {
                 "Next, see why it misses with `scalesim run`, or search other keys, such as the maximum, with `--vary`."
-                    .into()
             }
         }
     }

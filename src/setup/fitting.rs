@@ -106,7 +106,10 @@ impl ServiceFitting<'_> {
             let Some(wanted) = wanted else { continue };
             if wanted.limit.is_some_and(|limit| limit <= idle) {
                 let cause = format!("the {name} limit of {policy} is no more than an idle replica uses in {scenario}");
-                return Err(Error::new(cause).remedy(format!("check `workload.{name}.idle`")));
+                match name {
+                    "cpu" => return Err(Error::new(cause).remedy("check `workload.cpu.idle`")),
+                    _ => self.notes.push(Diagnostic::Warning(format!("{cause}, so each is killed when it starts"))),
+                }
             }
             (*request, *limit) = (wanted.request, wanted.limit);
         }

@@ -20,6 +20,7 @@ pub(crate) mod judge;
 pub(crate) mod objective;
 pub(crate) mod oracle;
 pub(crate) mod pareto;
+pub(crate) mod policy_change;
 pub(crate) mod reaction_time;
 pub(crate) mod recording;
 pub(crate) mod remedy;

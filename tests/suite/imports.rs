@@ -7,7 +7,7 @@ use syn::visit::{self, Visit};
 use crate::lab::{files_below, project};
 
 /// The layers, highest first. A module belongs to the longest entry that its path starts with.
-const MAP: [&str; 22] = [
+const MAP: [&str; 23] = [
     "cli",
     "report",
     "input",
@@ -15,6 +15,7 @@ const MAP: [&str; 22] = [
     "input::history",
     "input::policy",
     "input::scenario",
+    "input::manifests",
     "input::platforms",
     "input::trace",
     "input::doc",

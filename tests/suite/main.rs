@@ -60,6 +60,7 @@ mod reference;
 mod releases;
 mod remedies;
 mod report;
+mod repository;
 mod request_engine;
 mod safe_tuning;
 mod schemas;

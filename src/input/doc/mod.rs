@@ -1,6 +1,7 @@
 //! Parses a file into a tree of values with source locations, and reads typed keys from it, for every format's reader.
 
 pub(crate) mod dates;
+pub(crate) mod difference;
 pub(crate) mod explore;
 pub(crate) mod file;
 pub(crate) mod json_schema;

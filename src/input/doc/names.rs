@@ -1,41 +1,76 @@
-//! File arguments of the form `NAME=FILE#OBJECT`, and the names that files get in results.
+//! File arguments of the form `NAME=FILE+INPUT#OBJECT`, and the names that files get in results.
 
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
 use crate::error::{Error, Result};
 
-/// A file, and the name that the user gave it, if any.
+pub(crate) const STANDARD_INPUT: &str = "-";
+
+/// A file or a folder, and the name that the user gave it, if any.
 #[derive(Clone, Debug)]
 pub(crate) struct FileArg {
     pub name: Option<String>,
     pub path: PathBuf,
+    /// The files after `+`: values files for a Helm chart, or variable files for Terraform.
+    pub inputs: Vec<PathBuf>,
     /// The name after `#`, which picks one object from a file of several.
     pub object: Option<String>,
+}
+
+fn exists(path: &Path) -> bool {
+    path.exists() || path == Path::new(STANDARD_INPUT)
 }
 
 impl FileArg {
     /// A path taken literally, with no name and no object.
     pub fn plain(path: impl Into<PathBuf>) -> Self {
-        Self { name: None, path: path.into(), object: None }
+        Self { name: None, path: path.into(), inputs: Vec::new(), object: None }
     }
 
-    /// Parses `FILE` or `FILE#OBJECT`. A path that exists is taken literally, even if it has a `#`.
+    /// Parses `FILE+INPUT#OBJECT`. A path that exists is taken literally, even if it has a `+` or a `#`.
     pub fn of(path: &Path) -> Self {
-        match path.to_str().and_then(|text| text.rsplit_once('#')).filter(|_| !path.exists()) {
-            Some((file, object)) if Path::new(file).exists() => {
-                Self { object: Some(object.into()), ..Self::plain(file) }
-            }
-            _ => Self::plain(path),
-        }
+        Self::resolved(path, &Path::to_owned)
     }
 
-    /// Parses `FILE` or `FILE#OBJECT`, relative to `folder`.
+    /// Like [`Self::of`], with paths that are relative to `folder`.
     pub fn within(folder: &Path, text: &str) -> Self {
-        Self::of(&path_within(folder, text))
+        Self::resolved(text.as_ref(), &|path| {
+            Some(path_within(folder, path)).filter(|it| it != "").unwrap_or(".".into())
+        })
     }
 
-    /// Parses `FILE` or `FILE#OBJECT`, with an optional `NAME=` before it.
+    fn resolved(whole: &Path, resolve: &dyn Fn(&Path) -> PathBuf) -> Self {
+        let Some(text) = whole.to_str() else { return Self::plain(resolve(whole)) };
+        let reading = |(mut files, object): (&str, Option<&str>)| {
+            let mut paths = Vec::new();
+            while !files.is_empty() {
+                let mut ends = files.match_indices('+').map(|it| it.0).chain([files.len()]).rev();
+                let end = ends.find(|&end| end > 0 && exists(&resolve(files[..end].as_ref()))).unwrap_or(files.len());
+                paths.push(resolve(files[..end].as_ref()));
+                files = files.get(end + 1..).unwrap_or_default();
+            }
+            let (path, inputs) = paths.split_first().filter(|(path, _)| exists(path))?;
+            Some(Self { name: None, path: path.clone(), inputs: inputs.into(), object: object.map(str::to_owned) })
+        };
+        let with_object = text.rsplit_once('#').and_then(|(files, object)| reading((files, Some(object))));
+        let literal =
+            reading((text, None)).filter(|it| with_object.is_none() || it.inputs.iter().all(|path| exists(path)));
+        literal.or(with_object).unwrap_or_else(|| Self::plain(resolve(whole)))
+    }
+
+    /// The argument without its name and its object.
+    pub fn without_object(&self) -> String {
+        Vec::from_iter([&self.path].into_iter().chain(&self.inputs).map(|path| path.to_string_lossy())).join("+")
+    }
+
+    /// The same argument, with each of its paths changed.
+    pub fn map_paths<E>(&self, change: impl Fn(&Path) -> Result<PathBuf, E>) -> Result<Self, E> {
+        let inputs = self.inputs.iter().map(|path| change(path)).collect::<Result<_, E>>()?;
+        Ok(Self { path: change(&self.path)?, inputs, ..self.clone() })
+    }
+
+    /// Like [`Self::of`], with an optional `NAME=` first.
     pub fn parse(text: &str) -> Self {
         // A name may hold `=` too, so split where a file follows.
         let splits = text.match_indices('=').map(|(index, _)| (&text[..index], &text[index + 1..]));
@@ -44,15 +79,15 @@ impl FileArg {
             ..Self::of(Path::new(file))
         });
         let mut interpretations: Vec<_> = interpretations.collect();
-        let found = interpretations.iter().position(|it| it.path.exists());
+        let found = interpretations.iter().position(|it| exists(&it.path));
         interpretations.swap_remove(found.unwrap_or(usize::from(interpretations.len() > 1)))
     }
 }
 
-/// The argument without its name: `FILE` or `FILE#OBJECT`.
+/// The argument without its name.
 impl fmt::Display for FileArg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.path.display())?;
+        f.write_str(&self.without_object())?;
         self.object.iter().try_for_each(|object| write!(f, "#{object}"))
     }
 }
@@ -71,8 +106,15 @@ pub(crate) fn path_within(folder: &Path, path: impl AsRef<Path>) -> PathBuf {
     joined
 }
 
+/// A file's name without its extension, or a folder's name.
 pub(crate) fn stem(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    let absolute = path_within(&std::env::current_dir().unwrap_or_default(), path);
+    let name = match path {
+        _ if path == Path::new(STANDARD_INPUT) => Some("stdin".as_ref()),
+        _ if path.is_dir() => absolute.file_name(),
+        _ => path.file_stem(),
+    };
+    name.unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// A name for each file: its stem, with as many parent folders as it takes to tell it from the others.
@@ -98,7 +140,7 @@ fn candidate_names(file: &FileArg) -> Vec<String> {
         return vec![name.clone()];
     }
     let mut candidates = vec![stem(&file.path)];
-    candidates.extend(file.object.clone());
+    candidates.extend(file.inputs.last().map(|input| stem(input)).into_iter().chain(file.object.clone()));
     let folders = file.path.parent().into_iter().flat_map(Path::components).rev();
     for folder in folders.filter(|folder| matches!(folder, Component::Normal(_))) {
         candidates.push(format!("{}-{}", folder.as_os_str().to_string_lossy(), candidates[candidates.len() - 1]));

@@ -89,6 +89,11 @@ impl ConfigNode {
         Self { place: place.clone(), data: Data::Table(Vec::new()) }
     }
 
+    /// An empty table that is in no file, and that errors call `name`.
+    pub fn empty(name: &str) -> Self {
+        Self::table(&SourceSpan::whole(name, 1, String::new()))
+    }
+
     /// Builds a table. If a key is repeated, its last entry wins.
     pub fn of_entries(place: &SourceSpan, all: impl DoubleEndedIterator<Item = Entry>) -> Self {
         let mut seen = HashSet::new();
@@ -111,6 +116,57 @@ impl ConfigNode {
             Data::List(items) => items.iter().map(Self::to_json).collect(),
             Data::Table(entries) => entries.iter().map(|entry| (entry.key.as_str(), entry.value.to_json())).collect(),
         }
+    }
+
+    /// A text as it is, and any other value as JSON.
+    pub fn spelled(&self) -> String {
+        self.text_at(&[]).map_or_else(|| self.to_json().to_string(), str::to_owned)
+    }
+
+    /// Each value in the tree that is no list and no table, with its path.
+    pub fn scalars(&self) -> Vec<(Vec<String>, &Self)> {
+        let children: Vec<_> = match &self.data {
+            Data::List(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
+            Data::Table(entries) => entries.iter().map(|entry| (entry.key.clone(), &entry.value)).collect(),
+            _ => return vec![(Vec::new(), self)],
+        };
+        let below = children.into_iter().flat_map(|(key, child)| {
+            child.scalars().into_iter().map(move |(path, node)| ([vec![key.clone()], path].concat(), node))
+        });
+        below.collect()
+    }
+
+    pub fn for_each_scalar(&mut self, change: &mut dyn FnMut(&mut Self)) {
+        match &mut self.data {
+            Data::List(items) => items.iter_mut().for_each(|item| item.for_each_scalar(change)),
+            Data::Table(entries) => entries.iter_mut().for_each(|entry| entry.value.for_each_scalar(change)),
+            _ => change(self),
+        }
+    }
+
+    /// Like [`Self::put`], for a path that may also have the indexes of lists in it.
+    pub fn set(&mut self, path: &[String], value: Self) {
+        let Some((key, rest)) = path.split_first() else { return *self = value };
+        if self.at_path(&[key]).is_none() {
+            self.put(&[key], Self::table(&value.place));
+        }
+        self.at_path_mut(&path[..1]).into_iter().for_each(|child| child.set(rest, value.clone()));
+    }
+
+    /// Merges `over` into this value. Tables merge key by key, and any other value is replaced.
+    pub fn overlay(&mut self, over: Self) {
+        match (&mut self.data, over.data) {
+            (Data::Table(old), Data::Table(new)) => {
+                for entry in new {
+                    match old.iter_mut().find(|existing| existing.key == entry.key) {
+                        Some(existing) => existing.value.overlay(entry.value),
+                        None => old.push(entry),
+                    }
+                }
+            }
+            (old, new) => *old = new,
+        }
+        self.place = over.place;
     }
 
     /// Takes a key out of a table.

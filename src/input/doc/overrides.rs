@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::node::{ConfigNode, Data, Entry};
-use crate::error::Result;
+use crate::error::{Result, SourceSpan};
 
 /// The kind of file that an override applies to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,7 +77,7 @@ impl Override {
     /// list is appended. Unknown keys are left for the reader to refuse.
     pub(crate) fn apply(&self, root: &mut ConfigNode) -> Result<()> {
         let place = root.place.setting(self.to_string());
-        let (key_place, value_place) = (place.at(0..self.key.len()), place.at(self.key.len() + 1..place.range.end));
+        let (key_place, value) = (place.at(0..self.key.len()), self.value_at(&place));
         let mut node = root;
         for (depth, segment) in self.path.iter().enumerate() {
             let parent = self.path[..depth].join(".");
@@ -109,9 +109,25 @@ impl Override {
                 }
             };
         }
-        *node = ConfigNode::from_cli_value(&self.value, &value_place);
+        *node = value;
         Ok(())
     }
+
+    /// The value, with a place that an error names as a setting for the file of `table`.
+    pub(crate) fn value_beside(&self, table: &ConfigNode) -> ConfigNode {
+        self.value_at(&table.place.setting(self.to_string()))
+    }
+
+    fn value_at(&self, setting: &SourceSpan) -> ConfigNode {
+        ConfigNode::from_cli_value(&self.value, &setting.at(self.key.len() + 1..setting.range.end))
+    }
+}
+
+/// A path as `--set` takes it, after a `prefix` such as `policy`.
+pub(crate) fn key_of(prefix: &str, path: &[impl AsRef<str>]) -> String {
+    let segments = path.iter().map(AsRef::as_ref);
+    segments
+        .fold(prefix.into(), |key, it| if it.contains('.') { format!("{key}.\"{it}\"") } else { format!("{key}.{it}") })
 }
 
 /// Reads a `set` key: a list of `"KEY=VALUE"`, or nested tables.

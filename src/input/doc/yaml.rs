@@ -39,8 +39,16 @@ fn syntax_error(file: &SourceSpan, error: &serde_saphyr::Error) -> Error {
     let is_template = |line: &&str| !line.trim_start().starts_with('#') && line.contains("{{");
     if let Some(line) = file.source.text.lines().find(is_template) {
         let start = file.source.text.find(line).unwrap_or(0);
-        let remedy = "render it first: `helm template RELEASE CHART --show-only templates/hpa.yaml > hpa.yaml`";
-        return file.at(start..start + line.len()).error("this is a Helm template, not a manifest").remedy(remedy);
+        let is_helm =
+            [".Values", ".Release", "{{-", "{{ include", "{{ template"].iter().any(|it| file.source.text.contains(it));
+        let (cause, remedy) = match is_helm {
+            true => (
+                "this is a Helm template, not a manifest",
+                "give the folder of its chart, or the output of `helm template`",
+            ),
+            false => ("this is a template, not a manifest", "fill it in first, and give the result"),
+        };
+        return file.at(start..start + line.len()).error(cause).remedy(remedy);
     }
     let place = file.at(error.location().map_or(0..0, range));
     place.error(format!("this is not valid YAML or JSON: {error}")).remedy("check the indentation and the quotes")

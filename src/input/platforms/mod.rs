@@ -3,6 +3,7 @@
 pub(crate) mod aws;
 pub(crate) mod cron;
 pub(crate) mod kubernetes;
+pub(crate) mod placeholder;
 pub(crate) mod shared;
 pub(crate) mod unmodelled;
 

@@ -85,10 +85,18 @@ fn take_objects(tree: &mut ConfigNode) -> Vec<Value> {
     objects
 }
 
+const STRING_ONLY_KEYS: [&str; 5] = ["annotations", "data", "flinkConfiguration", "scalingModifiers", "triggers"];
+
+/// A value as a manifest must have it at `path`.
+pub(crate) fn for_manifest(path: &[String], node: &ConfigNode) -> Value {
+    let mut value = node.to_json();
+    quote_numbers(&mut value, path.iter().any(|key| STRING_ONLY_KEYS.contains(&key.as_str())));
+    value
+}
+
 /// Turns numbers and booleans into strings under the keys where Kubernetes takes only strings. An override may have put
 /// a number there.
 fn quote_numbers(value: &mut Value, strings_only: bool) {
-    const STRING_ONLY_KEYS: [&str; 5] = ["annotations", "data", "flinkConfiguration", "scalingModifiers", "triggers"];
     match value {
         Value::Number(_) | Value::Bool(_) if strings_only => *value = value.to_string().into(),
         Value::Array(items) => items.iter_mut().for_each(|item| quote_numbers(item, strings_only)),

@@ -109,7 +109,12 @@ fn open_base(
         base = merge_all(base, &path_within(folder, own_folder), files, depth + 1)?;
     }
     set.iter().try_for_each(|set| apply_set(set, &mut base))?;
-    rebase(&mut base, own_folder, false);
+    let relative = |text: &str| {
+        let is_one_path = path_within(folder, own_folder).join(text).exists();
+        let paths = text.split(|character| character == '+' && !is_one_path).map(|path| own_folder.join(path));
+        Vec::from_iter(paths.map(|path| path.to_string_lossy().into_owned())).join("+")
+    };
+    rebase(&mut base, &relative, false);
     Ok(Some(base))
 }
 
@@ -189,35 +194,19 @@ fn inherit_list(base: &ConfigNode, over: &mut ConfigNode, path: &[&str]) {
 
 fn overlay_service(under: &mut ConfigNode, mut over: ConfigNode) {
     inherit_list(under, &mut over, &["load"]);
-    overlay(under, over);
+    under.overlay(over);
 }
 
 /// Rewrites the paths in the base so that they are relative to the scenario that names the base.
-fn rebase(node: &mut ConfigNode, folder: &Path, is_path: bool) {
+fn rebase(node: &mut ConfigNode, relative: &dyn Fn(&str) -> String, is_path: bool) {
     match &mut node.data {
-        Data::Text(path) if is_path => *path = folder.join(&*path).to_string_lossy().into_owned(),
-        Data::List(items) => items.iter_mut().for_each(|item| rebase(item, folder, is_path)),
+        Data::Text(path) if is_path => *path = relative(path),
+        Data::List(items) => items.iter_mut().for_each(|item| rebase(item, relative, is_path)),
         Data::Table(entries) => {
             for entry in entries.iter_mut().filter(|entry| entry.key != "metrics") {
-                rebase(&mut entry.value, folder, ["file", "policies", "base"].contains(&entry.key.as_str()));
+                rebase(&mut entry.value, relative, ["file", "policies", "base"].contains(&entry.key.as_str()));
             }
         }
         _ => {}
     }
-}
-
-/// Merges `over` into `under`. Tables merge key by key, and any other value replaces the one in `under`.
-fn overlay(under: &mut ConfigNode, over: ConfigNode) {
-    match (&mut under.data, over.data) {
-        (Data::Table(old), Data::Table(new)) => {
-            for entry in new {
-                match old.iter_mut().find(|existing| existing.key == entry.key) {
-                    Some(existing) => overlay(&mut existing.value, entry.value),
-                    None => old.push(entry),
-                }
-            }
-        }
-        (old, new) => *old = new,
-    }
-    under.place = over.place;
 }

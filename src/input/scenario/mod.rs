@@ -27,7 +27,7 @@ use jiff::tz::TimeZone;
 
 use super::doc::file;
 use super::doc::keys::{KeyRecord, TEXTS, ValueType};
-use super::doc::names::path_within;
+use super::doc::names::FileArg;
 use super::doc::node::ConfigNode;
 use super::doc::notes::Diagnostics;
 use super::doc::overrides::{Override, Target};
@@ -124,8 +124,8 @@ impl ScenarioFile {
 
     /// The policies to compare when the user names none. If the file lists them, the rest of it is not validated,
     /// because it may need further overrides to be valid.
-    pub fn policies(&self, overrides: &[Override]) -> Result<Vec<PathBuf>> {
-        let paths = |list: Value<'_>| list.each(|path| Ok(path_within(&self.folder, path.text()?)));
+    pub fn policies(&self, overrides: &[Override]) -> Result<Vec<FileArg>> {
+        let paths = |list: Value<'_>| list.each(|path| Ok(FileArg::within(&self.folder, path.text()?)));
         let read =
             read_with(&self.root, Target::Scenario, overrides, |root| root.at(&["policies"]).map(paths).transpose());
         let found = read?.value;

@@ -2,7 +2,7 @@
 
 pub(crate) mod cases;
 pub(crate) mod plan;
-mod words;
+pub(super) mod words;
 
 use std::io;
 

@@ -172,8 +172,23 @@ pub(super) fn limit(limit: &Limit, timing: &Timing) -> String {
     format!("Survives {}{time}; then {}.", survived(limit), cause(failure))
 }
 
+/// What a limit is of, for a reader who has not seen the name of its axis.
+pub(crate) fn limit_name(axis: &Axis) -> String {
+    let stress = match axis {
+        Axis::Growth => "growth of the traffic",
+        Axis::Step => "a sudden rise",
+        Axis::ColdStart => "a longer cold start",
+        Axis::CreateOutage => "a create outage",
+        Axis::ReplicaLoss => "a loss of replicas",
+        Axis::ZoneLoss => "a loss of zones",
+        Axis::SlowDependency => "slower requests",
+        Axis::Key(range) => &range.key,
+    };
+    format!("survives {stress}")
+}
+
 /// A limit in short, for a table.
-pub(super) fn cell(limit: &Limit) -> String {
+pub(crate) fn cell(limit: &Limit) -> String {
     let amount = match &limit.axis {
         Axis::Growth | Axis::ColdStart | Axis::SlowDependency => format!("{}x", limit.amount),
         Axis::Step => format!("+{}", percent(limit.amount - 1.0)),

@@ -159,7 +159,12 @@ impl<'a> Inventory<'a> {
         }
         names.sort();
         names.dedup();
-        let is_wanted = |name: &&String| wanted.is_none_or(|it| *name == it || name.starts_with(&format!("{it}:")));
+        let is_wanted = |name: &&String| {
+            // The logical ID of a Terraform resource is its address, which ends with its name.
+            wanted.is_none_or(|it| {
+                *name == it || name.starts_with(&format!("{it}:")) || name.ends_with(&format!(".{it}"))
+            })
+        };
         let name = match (&Vec::from_iter(names.iter().filter(is_wanted))[..], wanted) {
             ([only], _) => Some((*only).clone()),
             ([], None) => None,

@@ -6,7 +6,6 @@ mod alarms;
 mod group;
 mod inventory;
 mod launch;
-mod placeholder;
 mod policies;
 mod schedule;
 mod template;
@@ -51,6 +50,12 @@ pub(crate) fn is_aws(entries: &[Entry]) -> bool {
 
 pub(crate) fn is_aws_key(key: &str) -> bool {
     key.starts_with(char::is_uppercase)
+}
+
+/// Whether a template among `documents` has a resource that `#name` could mean.
+pub(crate) fn has_resource(documents: &[ConfigNode], name: &str) -> bool {
+    let mut resources = documents.iter().filter_map(|it| it.get("Resources")).flat_map(ConfigNode::entries);
+    resources.any(|entry| entry.key == name)
 }
 
 /// Merges the documents of an AWS file into one tree. `group` names the group to use, if the file has several.

@@ -3,10 +3,10 @@
 
 use std::cell::Cell;
 
-use super::placeholder::Placeholder;
 use crate::error::{Result, suggest};
 use crate::input::doc::node::{ConfigNode, Data, Entry};
 use crate::input::doc::value::Value;
+use crate::input::platforms::placeholder::Placeholder;
 
 /// The most values that resolving a template may visit, however its conditions refer to one another.
 const MAX_STEPS: u32 = 2_000_000;
@@ -118,10 +118,6 @@ struct Evaluator<'a> {
     steps: Cell<u32>,
 }
 
-fn text(node: &ConfigNode) -> String {
-    node.text_at(&[]).map_or_else(|| node.to_json().to_string(), str::to_owned)
-}
-
 fn texts<'a>(parts: impl Iterator<Item = &'a str>, at: &ConfigNode) -> Data {
     Data::List(parts.map(|part| ConfigNode::text(part, &at.place)).collect())
 }
@@ -146,7 +142,7 @@ impl Evaluator<'_> {
                 Ok(branch) => return self.value(branch, depth),
                 Err(unknown) => Data::Text(unknown.of_call(call.value.one_or_many())),
             },
-            (_, [call]) if call.key == "Ref" => return Some(self.reference(&text(&call.value), node)),
+            (_, [call]) if call.key == "Ref" => return Some(self.reference(&call.value.spelled(), node)),
             (_, [call]) if call.key.starts_with("Fn::") => {
                 let args: Vec<_> = call.value.one_or_many().iter().filter_map(|it| self.value(it, depth)).collect();
                 let unknown = || Data::Text(self.why_unknown(&call.key, &args).of_call(&args));
@@ -191,8 +187,8 @@ impl Evaluator<'_> {
         match (function, unknown) {
             ("Fn::FindInMap", Some((index, unknown))) if unknown.choices.is_empty() => {
                 let known =
-                    args[..index].iter().try_fold(self.root.get("Mappings"), |map, key| Some(map?.get(&text(key))));
-                let is_whole_key = text(&args[index]) == Placeholder::of_parameter(&unknown.name);
+                    args[..index].iter().try_fold(self.root.get("Mappings"), |map, key| Some(map?.get(&key.spelled())));
+                let is_whole_key = args[index].spelled() == Placeholder::of_parameter(&unknown.name);
                 let keys = known.flatten().filter(|_| is_whole_key).map_or(&[][..], ConfigNode::entries);
                 Placeholder { choices: Vec::from_iter(keys.iter().map(|it| it.key.as_str())).join(", "), ..unknown }
             }
@@ -205,41 +201,43 @@ impl Evaluator<'_> {
     fn unknown_in(&self, value: &str) -> Option<Placeholder> {
         let mut unknown = Placeholder::within(value)?;
         if let Some(allowed) = self.root.at(&["Parameters", &unknown.name, "AllowedValues"]) {
-            unknown.choices = Vec::from_iter(allowed.one_or_many().iter().map(text)).join(", ");
+            unknown.choices = Vec::from_iter(allowed.one_or_many().iter().map(ConfigNode::spelled)).join(", ");
         }
         Some(unknown)
     }
 
     /// Evaluates a function. `None` if its value is known only at deployment, or if the evaluation fails.
     fn call(&self, function: &str, args: &[ConfigNode], at: &ConfigNode) -> Option<Data> {
-        let is_known = |node: &ConfigNode| Placeholder::within(&text(node)).is_none();
+        let is_known = |node: &ConfigNode| Placeholder::within(&node.spelled()).is_none();
         let bounded = |text: String| (text.len() < MAX_TEXT).then_some(Data::Text(text));
         match (function, args) {
-            ("Fn::GetAtt", [_, ..]) => bounded(self.attribute(&Vec::from_iter(args.iter().map(text)).join("."), at)),
+            ("Fn::GetAtt", [_, ..]) => {
+                bounded(self.attribute(&Vec::from_iter(args.iter().map(ConfigNode::spelled)).join("."), at))
+            }
             ("Fn::FindInMap", [map, row, column, options @ ..]) if args[..3].iter().all(is_known) => {
-                let found = self.root.at(&["Mappings", &text(map), &text(row), &text(column)]);
+                let found = self.root.at(&["Mappings", &map.spelled(), &row.spelled(), &column.spelled()]);
                 Some(found.or_else(|| options.first()?.get("DefaultValue"))?.data.clone())
             }
             ("Fn::Join", [separator, ConfigNode { data: Data::List(parts), .. }]) => {
-                bounded(Vec::from_iter(parts.iter().map(text)).join(&text(separator)))
+                bounded(Vec::from_iter(parts.iter().map(ConfigNode::spelled)).join(&separator.spelled()))
             }
             ("Fn::Split", [separator, whole]) if is_known(whole) => {
-                Some(texts(text(whole).split(&text(separator)), at))
+                Some(texts(whole.spelled().split(&separator.spelled()), at))
             }
             ("Fn::Select", [index, ConfigNode { data: Data::List(items), .. }]) => {
-                Some(items.get(text(index).parse::<usize>().ok()?)?.data.clone())
+                Some(items.get(index.spelled().parse::<usize>().ok()?)?.data.clone())
             }
             ("Fn::Sub", [pattern, variables @ ..]) => {
                 let substitute = |part: &str| {
                     let (name, rest) = part.split_once('}')?;
                     let value = match variables.first().and_then(|map| map.get(name)) {
-                        Some(variable) => text(variable),
+                        Some(variable) => variable.spelled(),
                         None if name.contains('.') => self.attribute(name, at),
-                        None => text(&self.reference(name, at)),
+                        None => self.reference(name, at).spelled(),
                     };
                     Some(value + rest)
                 };
-                let pattern = text(pattern);
+                let pattern = pattern.spelled();
                 let (start, rest) = pattern.split_once("${").unwrap_or((&pattern, "}"));
                 let rest = rest.split("${").filter(|&part| part != "}").map(substitute).collect::<Option<String>>()?;
                 bounded(format!("{start}{rest}"))
@@ -251,7 +249,7 @@ impl Evaluator<'_> {
     /// The branch that an `Fn::If` takes, or why that is not known.
     fn branch<'n>(&self, choice: &'n ConfigNode, depth: u32) -> Evaluated<&'n ConfigNode> {
         let [name, yes, no] = choice.one_or_many() else { return Err(malformed()) };
-        Ok(if self.condition(&text(name), depth)? { yes } else { no })
+        Ok(if self.condition(&name.spelled(), depth)? { yes } else { no })
     }
 
     fn condition(&self, name: &str, depth: u32) -> Evaluated<bool> {
@@ -264,13 +262,13 @@ impl Evaluator<'_> {
             call.value.one_or_many().iter().map(|it| self.evaluate_condition(it, depth)).collect::<Evaluated<Vec<_>>>()
         };
         match (call.key.as_str(), call.value.one_or_many()) {
-            ("Condition", [name]) => self.condition(&text(name), depth),
+            ("Condition", [name]) => self.condition(&name.spelled(), depth),
             ("Fn::Not", [inner]) => self.evaluate_condition(inner, depth).map(|holds| !holds),
             ("Fn::And", _) => Ok(!each()?.contains(&false)),
             ("Fn::Or", _) => Ok(each()?.contains(&true)),
             ("Fn::Equals", [a, b]) => {
                 let known = |node| {
-                    let value = text(&self.value(node, depth).ok_or_else(malformed)?);
+                    let value = self.value(node, depth).ok_or_else(malformed)?.spelled();
                     self.unknown_in(&value).map_or(Ok(value), Err)
                 };
                 Ok(known(a)? == known(b)?)

@@ -1,9 +1,9 @@
 //! Reads values that may come from the parameters of a CloudFormation template.
 
-use super::placeholder::Placeholder;
 use crate::error::Result;
 use crate::input::doc::table::Table;
 use crate::input::doc::value::Value;
+use crate::input::platforms::placeholder::Placeholder;
 use crate::scenario::MAX_REPLICAS;
 use crate::units::Span;
 

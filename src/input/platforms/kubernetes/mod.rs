@@ -13,7 +13,9 @@ pub(crate) mod quantity;
 pub(crate) mod related_objects;
 pub(crate) mod values;
 
-use crate::error::{Result, SourceSpan, listed, suggest};
+use std::collections::BTreeSet;
+
+use crate::error::{NO_AUTOSCALER, Result, SourceSpan, listed, suggest};
 use crate::input::doc::node::{ConfigNode, Data};
 use object::{full_name, has_name, is_horizontal_autoscaler, kind, name, target_name, targets};
 
@@ -61,14 +63,9 @@ impl Objects {
         Ok(tree)
     }
 
-    /// The tree of each autoscaler that sets a count, with the name of what it scales.
-    pub fn by_workload(&self) -> Vec<(String, ConfigNode)> {
-        let with_tree = |scaler: &ConfigNode| {
-            let mut tree = scaler.clone();
-            related_objects::attach(&mut tree, scaler, &self.objects);
-            (target_name(scaler).unwrap_or(name(scaler)).to_owned(), tree)
-        };
-        self.scalers().into_iter().map(with_tree).collect()
+    /// Each autoscaler that sets a count, with the name of what it scales.
+    pub fn by_workload(&self) -> Vec<(&str, &ConfigNode)> {
+        self.scalers().into_iter().map(|scaler| (target_name(scaler).unwrap_or(name(scaler)), scaler)).collect()
     }
 
     fn scalers(&self) -> Vec<&ConfigNode> {
@@ -86,9 +83,15 @@ impl Objects {
         match (&chosen[..], wanted) {
             ([only], _) => Ok(only),
             ([], _) if all.is_empty() => {
-                let kinds: Vec<_> = self.objects.iter().map(kind).filter(|kind| !kind.is_empty()).collect();
-                let found = if kinds.is_empty() { "no Kubernetes object".into() } else { listed(&kinds) };
-                let cause = format!("there is no autoscaler in this file, which holds {found}");
+                let kinds = BTreeSet::from_iter(self.objects.iter().map(kind).filter(|kind| !kind.is_empty()));
+                if kinds.is_empty() {
+                    let cause = format!("{NO_AUTOSCALER} here, and no Kubernetes object at all");
+                    return Err(self
+                        .file
+                        .error(cause)
+                        .remedy("give a manifest; give a Helm values file as CHART+FILE"));
+                }
+                let cause = format!("{NO_AUTOSCALER} here, only {}", listed(&Vec::from_iter(kinds)));
                 Err(self.file.error(cause).remedy(
                     "give an HPA, a ScaledObject, a ScaledJob, a Knative Service, a FlinkDeployment, a VPA, a \
                      NodePool or AWS scaling policies",
@@ -99,7 +102,7 @@ impl Objects {
                 Err(self.file.error(format!("no autoscaler here is called `{wanted}`")).remedy(suggest(wanted, &names)))
             }
             _ => {
-                let cause = format!("this file holds {} autoscalers: {}", chosen.len(), listed(&names));
+                let cause = format!("there are {} autoscalers: {}", chosen.len(), listed(&names));
                 Err(self
                     .file
                     .error(cause)

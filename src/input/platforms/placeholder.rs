@@ -1,4 +1,4 @@
-//! The text that stands for a value which a CloudFormation template alone does not determine.
+//! The text that stands for a value which a CloudFormation template or Terraform's files alone do not determine.
 //!
 //! A parameter is `${Name}`. The result of a function is `${Name(arguments)choices}`, so that two placeholders are equal
 //! only if their values are.
@@ -6,7 +6,7 @@
 use crate::input::doc::node::{ConfigNode, Data};
 
 /// Why a value is not known.
-pub(super) struct Placeholder {
+pub(crate) struct Placeholder {
     /// A parameter that has no default, or else a function such as `Fn::ImportValue`.
     pub name: String,
     /// The values that the parameter may take, as a list for a message. Empty if the template does not say.

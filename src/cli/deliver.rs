@@ -1,0 +1,60 @@
+//! Takes the winner of `tune` to the user's own files, as an edit or as a patch.
+
+use std::fs;
+use std::io;
+
+use super::failure::Failure;
+use crate::input::doc::overrides::Override;
+use crate::input::grid::Vary;
+use crate::input::sources::InputPair;
+use crate::input::write_back::{self, FileEdit, WriteBack};
+use crate::report::folder::{AtomicFile, Folder, file_name};
+use crate::report::patch;
+use crate::report::tune::Delivery;
+
+/// Saves the patch for some `settings` under `name` and, if it `writes`, makes its edits.
+pub(super) fn deliver(
+    (pair, overrides): (&InputPair, &[Override]),
+    settings: &[Override],
+    (folder, name): (&Folder, &str),
+    writes: bool,
+) -> Result<Delivery, Failure> {
+    let edits = match write_back::plan(pair, overrides, settings)? {
+        WriteBack::Edits(edits) if !edits.is_empty() => edits,
+        WriteBack::Edits(_) => return Ok(Delivery::NoChange),
+        WriteBack::Impossible(left) => {
+            let is_changed = |it: &&Override| pair.policy.value_before(overrides, it).as_ref() != Some(&it.value);
+            let changes = settings.iter().filter(is_changed).map(ToString::to_string).collect();
+            return Ok(Delivery::ByHand { changes, obstacles: left.into_iter().map(|it| it.key).collect() });
+        }
+    };
+    let diff = patch::text(&edits);
+    folder.write(&[name], "patch", &diff)?;
+    if writes {
+        let drafts = edits.iter().map(draft).collect::<io::Result<Vec<_>>>()?;
+        drafts.into_iter().try_for_each(AtomicFile::publish)?;
+        return Ok(Delivery::Written {
+            diff,
+            files: edits.iter().map(|edit| edit.path.display().to_string()).collect(),
+        });
+    }
+    let command = patch::apply_command(&edits, &folder.path().join(file_name(name)).with_added_extension("patch"));
+    Ok(Delivery::Patch { diff, command })
+}
+
+/// The edited file, ready to take the place of the original with its permissions. A link to it stays a link.
+fn draft(edit: &FileEdit) -> io::Result<AtomicFile> {
+    let path = edit.path.canonicalize()?;
+    let (permissions, draft) = (path.metadata()?.permissions(), AtomicFile::new(path)?);
+    fs::write(draft.path(), &edit.after)?;
+    fs::set_permissions(draft.path(), permissions)?;
+    Ok(draft)
+}
+
+/// Whether the files have a place for a key's values.
+pub(super) fn can_write(pair: &InputPair, overrides: &[Override], key: &Vary) -> bool {
+    let mut values = [key.len() / 2, 0, key.len() - 1].into_iter().map(|index| key.at(index));
+    let is_other = |it: &Override| pair.policy.value_before(overrides, it).as_ref() != Some(&it.value);
+    let tried = values.find(|it| is_other(it) && pair.read(&[overrides, std::slice::from_ref(it)].concat()).is_ok());
+    tried.is_none_or(|setting| matches!(write_back::plan(pair, overrides, &[setting]), Ok(WriteBack::Edits(_))))
+}
