@@ -210,6 +210,7 @@ fn maximum(expression: &str) -> String {
         .map_or(printed.clone(), |it| it.0.into())
 }
 
+/// OpenTofu 1.11 gives the same values.
 #[test]
 fn expressions_have_the_values_that_terraform_gives_them() {
     for (expression, expected) in [

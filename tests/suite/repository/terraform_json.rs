@@ -65,10 +65,8 @@ fn a_plan_links_its_resources_by_their_references() {
         json!({ "arn": true, "autoscaling_group_name": true }),
         json!({ "autoscaling_group_name": references(&["aws_autoscaling_group.web.name", "aws_autoscaling_group.web"]) }),
     );
-    let of_alarm = (
-        json!({ "alarm_actions": true }),
-        json!({ "alarm_actions": references(&["aws_autoscaling_policy.cpu", "each.key"]) }),
-    );
+    let of_alarm =
+        (json!({ "alarm_actions": true }), json!({ "alarm_actions": references(&["each.value.arn", "each.value"]) }));
     let of_group = (
         json!({ "name": true, "default_cooldown": true, "target_group_arns": true, "launch_template": [{ "id": true, "name": true }] }),
         json!({
@@ -94,7 +92,7 @@ fn a_plan_links_its_resources_by_their_references() {
     let changes = all
         .each_ref()
         .map(|(it, (unknown, _))| json!({ "address": it["address"], "change": { "after_unknown": unknown } }));
-    let blocks = all.each_ref().map(|(it, (_, expressions))| json!({ "mode": "managed", "type": it["type"], "name": it["name"], "expressions": expressions }));
+    let blocks = all.each_ref().map(|(it, (_, expressions))| json!({ "mode": "managed", "type": it["type"], "name": it["name"], "expressions": expressions, "for_each_expression": references(&["aws_autoscaling_policy.cpu"]) }));
     let plan = json!({
         "format_version": "1.2", "terraform_version": "1.9.0", "planned_values": in_module(&all.each_ref().map(|it| it.0.clone())), "resource_changes": changes,
         "configuration": { "root_module": { "module_calls": { "web": { "module": { "resources": blocks } } } } },
@@ -102,4 +100,38 @@ fn a_plan_links_its_resources_by_their_references() {
     let lab = lab();
     lab.write("plan.json", plan.to_string());
     assert_runs_like(&lab, "plan.json", &[], GROUP_TEMPLATE);
+}
+
+#[test]
+fn a_policy_finds_its_target_although_the_plan_does_not_know_the_id() {
+    let tracking = json!([{
+        "scale_in_cooldown": 240, "scale_out_cooldown": null, "target_value": 25,
+        "predefined_metric_specification": [{ "predefined_metric_type": "ECSServiceAverageCPUUtilization" }],
+    }]);
+    let all = [
+        resource(
+            "aws_appautoscaling_target",
+            "web",
+            json!({ "min_capacity": 2, "max_capacity": 22, "service_namespace": "ecs" }),
+        ),
+        resource(
+            "aws_appautoscaling_policy",
+            "cpu",
+            json!({ "target_tracking_scaling_policy_configuration": tracking }),
+        ),
+    ];
+    let changes = all
+        .each_ref()
+        .map(|it| json!({ "address": it["address"], "change": { "after_unknown": { "resource_id": true } } }));
+    for of_policy in ["aws_appautoscaling_target.web.resource_id", "aws_ecs_cluster.main.id"] {
+        let blocks = Vec::from_iter(all.iter().zip(["aws_ecs_cluster.main.id", of_policy]).map(|(it, reference)| {
+            json!({ "mode": "managed", "type": it["type"], "name": it["name"], "expressions": { "resource_id": { "references": [reference] } } })
+        }));
+        let plan = json!({
+            "format_version": "1.2", "terraform_version": "1.9.0", "planned_values": in_module(&all), "resource_changes": changes,
+            "configuration": { "root_module": { "module_calls": { "web": { "module": { "resources": blocks } } } } },
+        });
+        let lab = lab();
+        assert_runs_like(lab.write("plan.json", plan.to_string()), "plan.json", &[], &ecs_template([2, 22, 25]));
+    }
 }
