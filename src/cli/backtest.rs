@@ -14,7 +14,7 @@ use crate::error::{Error, Result, listed};
 use crate::input::doc::names::FileArg;
 use crate::input::doc::overrides::Override;
 use crate::input::{self, requirement, sources};
-use crate::report::{self, review};
+use crate::report::{self, run_report};
 use crate::study;
 use crate::study::backtest::playback::Playback;
 use crate::study::backtest::score::{Scored, Tolerance};
@@ -83,7 +83,7 @@ impl Backtest {
         run::write(&comparisons, &[None], &folder, display)?;
         report::backtest::write(&scores, &folder, display.wants_json())?;
         let document = |backtest| report::backtest::document(&pairs[0].scenario.name, &scores, &judged, backtest);
-        let page = || document(Some(&backtest)).then(review::evidence(&comparisons)).then(provenance().document());
+        let page = || document(Some(&backtest)).then(run_report::evidence(&comparisons)).then(provenance().document());
         report::backtest::judgements(&judged).iter().filter(|_| display.prints_rows()).for_each(console::eprint_line);
         display.show_rows("backtest", &folder, &document(None), page)?;
         Ok(ExitCode::from(u8::from(!judged.iter().all(|(tolerance, scored)| tolerance.is_met_by(scored)))))

@@ -12,12 +12,13 @@ use super::failure::Failure;
 use super::inputs::{policy_reference, print_notes, relative_path};
 use super::options::{Output, RunFlags, lock, parse_holdout, provenance};
 use super::slo_flags::SloFlags;
-use crate::error::{Error, Result};
+use crate::error::{Diagnostic, Error, Result, WithNotes};
 use crate::history::History;
 use crate::input::calibration::Template;
 use crate::input::callee::Callee;
 use crate::input::doc::names::{FileArg, stem};
 use crate::input::doc::overrides::{Override, Target};
+use crate::input::history::HistoryFiles;
 use crate::report::calibration::scenario::{self, HEADER, OBSERVED};
 use crate::report::folder::Folder;
 use crate::report::{self, command, scaffold};
@@ -117,6 +118,27 @@ impl Calibrate {
 pub(super) fn calibrate(template: &Template, history: &History, holdout: f64, seed: u64) -> Result<Calibration> {
     let progress = console::Progress::new(STAGES);
     Calibrator::new(template, seed)?.run(history, holdout, &|stages| progress.advance(stages))
+}
+
+/// Calibrates a service from the folder that `pull` wrote for it, and returns the path of the scenario in `into`.
+pub(super) fn save_pulled(
+    pulled: &Path,
+    settings: &[Override],
+    into: PathBuf,
+    seed: u64,
+) -> Result<WithNotes<PathBuf>, Failure> {
+    let files = HistoryFiles { paths: vec![pulled.join("history.csv")], mappings: Vec::new(), keys: Vec::new() };
+    let (WithNotes { value: history, mut notes }, policy) = (files.read()?, FileArg::plain(pulled.join("hpa.yaml")));
+    let template = Template::new(&history, &policy, settings)?;
+    refuse_to_overwrite(&into, &files.paths)?;
+    let (calibration, folder) = (Calibrator::new(&template, seed)?.run(&history, 0.0, &|_| {})?, Folder::create(into)?);
+    let text =
+        scenario::text(&template, &calibration, &calibration.fit, &policy_reference(folder.path(), &policy)?, &[])?;
+    folder.write(&[OBSERVED], "csv", scenario::observed_csv(&calibration.playback.history)?)?;
+    folder.write(&["scenario"], "toml", text)?;
+    notes.extend(report::calibration::findings(&calibration).into_iter().map(Diagnostic::Fact));
+    notes.extend(report::calibration::unknowns(&calibration.fit).into_iter().map(Diagnostic::Fact));
+    Ok(WithNotes { value: folder.path().join("scenario.toml"), notes })
 }
 
 /// Writes the policies of the service and its callees as one, and returns the name of the file to run.

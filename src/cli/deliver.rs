@@ -1,4 +1,4 @@
-//! Takes the winner of `tune` to the user's own files, as an edit or as a patch.
+//! Takes a better setting of a policy to the user's own files, as an edit or as a patch.
 
 use std::fs;
 use std::io;
@@ -12,11 +12,11 @@ use crate::report::folder::{AtomicFile, Folder, file_name};
 use crate::report::patch;
 use crate::report::tune::Delivery;
 
-/// Saves the patch for some `settings` under `name` and, if it `writes`, makes its edits.
+/// Saves the patch for some `settings` under `names` and, if it `writes`, makes its edits.
 pub(super) fn deliver(
     (pair, overrides): (&InputPair, &[Override]),
     settings: &[Override],
-    (folder, name): (&Folder, &str),
+    (folder, names): (&Folder, &[&str]),
     writes: bool,
 ) -> Result<Delivery, Failure> {
     let edits = match write_back::plan(pair, overrides, settings)? {
@@ -29,7 +29,7 @@ pub(super) fn deliver(
         }
     };
     let diff = patch::text(&edits);
-    folder.write(&[name], "patch", &diff)?;
+    folder.write(names, "patch", &diff)?;
     if writes {
         let drafts = edits.iter().map(draft).collect::<io::Result<Vec<_>>>()?;
         drafts.into_iter().try_for_each(AtomicFile::publish)?;
@@ -38,7 +38,8 @@ pub(super) fn deliver(
             files: edits.iter().map(|edit| edit.path.display().to_string()).collect(),
         });
     }
-    let command = patch::apply_command(&edits, &folder.path().join(file_name(name)).with_added_extension("patch"));
+    let path = names.iter().fold(folder.path().to_owned(), |path, name| path.join(file_name(name)));
+    let command = patch::apply_command(&edits, &path.with_added_extension("patch"));
     Ok(Delivery::Patch { diff, command })
 }
 

@@ -19,7 +19,7 @@ use crate::units::grouped;
 pub(super) struct Inputs {
     /// Scenario files
     #[arg(required = true, value_name = "SCENARIO")]
-    scenarios: Vec<PathBuf>,
+    pub scenarios: Vec<PathBuf>,
     /// A policy: a file, a folder of manifests, a Helm chart, a Kustomize overlay, Terraform files, or - for standard input.
     /// CHART+FILE adds values, POLICY#OBJECT picks one of several, and NAME=POLICY names it [default: the scenario's own
     /// `policies`]
@@ -53,8 +53,13 @@ impl Inputs {
     }
 
     pub fn open(&self) -> Result<Vec<InputPair>> {
+        self.open_files(&self.scenarios)
+    }
+
+    /// Like [`Self::open`], for scenarios that were found in the paths given.
+    pub fn open_files(&self, scenarios: &[PathBuf]) -> Result<Vec<InputPair>> {
         let policies: Vec<_> = self.policies.iter().map(|text| FileArg::parse(text)).collect();
-        sources::open(&self.scenarios, &policies, &self.settings)
+        sources::open(scenarios, &policies, &self.settings)
     }
 }
 

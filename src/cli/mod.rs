@@ -18,6 +18,7 @@ mod merge;
 mod options;
 mod pull;
 mod replay;
+mod review;
 mod run;
 mod schema;
 mod slo_flags;
@@ -60,6 +61,7 @@ enum Command {
     Backtest(backtest::Backtest),
     Run(run::Run),
     Stress(stress::Stress),
+    Review(review::Review),
     Sweep(sweep::Sweep),
     Merge(merge::Merge),
     Tune(tune::Tune),
@@ -82,6 +84,7 @@ pub fn main() -> ExitCode {
         Command::Backtest(command) => command.execute(),
         Command::Run(command) => command.execute(),
         Command::Stress(command) => command.execute(),
+        Command::Review(command) => command.execute(),
         Command::Sweep(command) => command.execute(),
         Command::Merge(command) => command.execute(),
         Command::Tune(command) => command.execute(),

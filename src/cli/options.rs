@@ -13,7 +13,7 @@ use crate::input::sources::InputPair;
 use crate::input::suite::MAX_SEEDS;
 use crate::report::document::{Detail, Document};
 use crate::report::folder::{Folder, file_name};
-use crate::report::review::Provenance;
+use crate::report::run_report::Provenance;
 use crate::report::{self, html, printable};
 use crate::sim::engine::Engine;
 use crate::study::case::RunOptions;

@@ -18,7 +18,7 @@ use crate::input::usual_keys;
 use crate::report::document::Document;
 use crate::report::folder::Folder;
 use crate::report::logs::CsvLogs;
-use crate::report::{command, review};
+use crate::report::{command, run_report};
 use crate::study::case::Case;
 use crate::study::choice::Choice;
 use crate::study::comparison::{self, Comparison};
@@ -69,11 +69,12 @@ impl Run {
 
         let summary = |(choice, group): (&Choice<'_>, &&[&[InputPair]])| {
             let next = (!display.prints_rows()).then(|| tune_command(group, choice, &settings)).flatten();
-            review::summary(choice, display.detail(), next)
+            run_report::summary(choice, display.detail(), next)
         };
         let summary = choices.iter().zip(&groups).map(summary).fold(Document::default(), Document::then);
-        let page =
-            || choices.iter().map(review::page).fold(Document::default(), Document::then).then(provenance().document());
+        let page = || {
+            choices.iter().map(run_report::page).fold(Document::default(), Document::then).then(provenance().document())
+        };
         display.show(&folder, &summary, page)?;
         Ok(ExitCode::SUCCESS)
     }
@@ -116,6 +117,6 @@ pub(super) fn write(
     folder: &Folder,
     display: &DisplayOptions,
 ) -> io::Result<()> {
-    console::warn(review::all_caveats(comparisons).filter(|_| display.prints_rows()));
-    review::write(comparisons, recommended, folder, display.wants_json())
+    console::warn(run_report::all_caveats(comparisons).filter(|_| display.prints_rows()));
+    run_report::write(comparisons, recommended, folder, display.wants_json())
 }

@@ -12,7 +12,7 @@ use crate::error::{Diagnostic, Error, Result};
 use crate::input::grid::Vary;
 use crate::input::space::FileSpace;
 use crate::report::journal::{Header, Journal, Plan, Terms};
-use crate::report::{printable, review};
+use crate::report::{printable, run_report};
 use crate::scenario::Scenario;
 use crate::study;
 use crate::study::case::{Case, RunOptions};
@@ -98,7 +98,7 @@ impl Sweep {
         inputs::print_notes(&first_cases, grid.points() as f64 / f64::from(self.shard.map_or(1, |shard| shard.1)))?;
 
         let assumptions =
-            |case: &Case| review::assumptions(case.scenario().name(), case.policy().name(), &Assumptions::of(case));
+            |case: &Case| run_report::assumptions(case.scenario().name(), case.policy().name(), &Assumptions::of(case));
         let terms = |scenario: &Scenario| {
             let (basis, currency) = (space.cost_basis(scenario.name()), scenario.prices.currency.clone());
             (scenario.name.clone(), Terms { basis, currency, has_slo: scenario.has_slo() })

@@ -19,7 +19,7 @@ use crate::input::{requirement, usual_keys};
 use crate::measure::requirement::Requirement;
 use crate::report::folder::{Folder, file_name};
 use crate::report::tune::{Delivery, TuneReport};
-use crate::report::{printable, review};
+use crate::report::{printable, run_report};
 use crate::study::case::Case;
 use crate::study::cost::CostBasis;
 use crate::study::space::Space;
@@ -109,7 +109,7 @@ impl Tune {
         let delivery = match tuned.has_winner && !tuned.keeps_given {
             true => {
                 let (files, settings) = ((&space.pairs[0], &space.overrides[..]), space.grid.settings(&tuned.point));
-                deliver(files, &settings, (&folder, &tuned.name), self.write)?
+                deliver(files, &settings, (&folder, &[&tuned.name]), self.write)?
             }
             false => Delivery::NoChange,
         };
@@ -131,7 +131,7 @@ impl Tune {
             console::eprint_document(&summary);
         }
         display.show(&folder, &summary, || {
-            report.opening().then(review::evidence(&comparisons)).then(provenance().document())
+            report.opening().then(run_report::evidence(&comparisons)).then(provenance().document())
         })?;
         Ok(ExitCode::from(u8::from(has_failed)))
     }

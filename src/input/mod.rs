@@ -6,6 +6,7 @@ pub(crate) mod calibration;
 pub(crate) mod callee;
 pub(crate) mod doc;
 #[cfg(feature = "cli")]
+pub(crate) mod fleet;
 pub(crate) mod git;
 pub(crate) mod grid;
 pub(crate) mod history;

@@ -30,8 +30,14 @@ pub(super) enum Block {
     List(Vec<String>),
     Grid(Grid),
     Command(String),
+    /// Lines that keep their layout, such as an error.
+    Preformatted(String),
     /// A unified diff.
     Diff(String),
+    /// A few large figures, each with its label. Shown only in HTML.
+    KeyFigures(Vec<(String, String)>),
+    /// A numbered list, in which each item has a first sentence that is emphasised.
+    Ranking(Vec<(String, String)>),
     /// What to do next, and the command that does it.
     NextStep(String, String),
     /// A chart. Shown only in HTML.
@@ -66,12 +72,15 @@ impl Document {
             Block::List(items) => Some(Vec::from_iter(items.iter().map(|item| wrapped(item, "  "))).join("\n")),
             Block::Grid(grid) => Some(grid.terminal()),
             Block::Command(command) => Some(format!("    {}", printable(command))),
-            Block::Diff(diff) => Some(printable_lines(diff)),
+            Block::Preformatted(lines) | Block::Diff(lines) => Some(printable_lines(lines)),
+            Block::Ranking(items) => Some(numbered(items, |number, first, rest| {
+                format!("{}\n{}", wrapped(&format!("{number}. {first}"), "   "), wrapped(&format!("   {rest}"), "   "))
+            })),
             Block::NextStep(text, command) => {
                 let fits = display_width(text) + display_width(command) < TERMINAL_COLUMNS;
                 Some(format!("{}{}{}", wrapped(text, ""), if fits { " " } else { "\n    " }, printable(command)))
             }
-            Block::Chart(_) | Block::Details(..) => None,
+            Block::Chart(_) | Block::KeyFigures(_) | Block::Details(..) => None,
         })
     }
 
@@ -85,11 +94,15 @@ impl Document {
             Block::List(items) => Some(Vec::from_iter(items.iter().map(item)).join("\n")),
             Block::Grid(grid) => Some(grid.markdown()),
             Block::Command(command) => Some(fenced("sh", &printable(command))),
+            Block::Preformatted(lines) => Some(fenced("text", &printable_lines(lines))),
+            Block::Ranking(items) => Some(numbered(items, |number, first, rest| {
+                format!("{number}. **{}** {}", text::markdown(first), text::markdown(rest))
+            })),
             Block::Diff(diff) => Some(fenced("diff", &printable_lines(diff))),
             Block::NextStep(text, command) => {
                 Some(format!("{}\n\n{}", text::markdown(text), fenced("sh", &printable(command))))
             }
-            Block::Chart(_) | Block::Details(..) => None,
+            Block::Chart(_) | Block::KeyFigures(_) | Block::Details(..) => None,
         })
     }
 
@@ -172,6 +185,10 @@ fn wrapped(text: &str, indent: &str) -> String {
         .break_words(false)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::fill(&parts.join("`"), options).replace(NO_BREAK_SPACE, " ")
+}
+
+fn numbered(items: &[(String, String)], render: impl Fn(usize, &str, &str) -> String) -> String {
+    Vec::from_iter((1..).zip(items).map(|(number, (first, rest))| render(number, first, rest))).join("\n")
 }
 
 fn fenced(language: &str, code: &str) -> String {

@@ -57,7 +57,13 @@ fn render_block(block: &Block) -> io::Result<Markup> {
             Block::List(items) => @if !items.is_empty() { ul { @for item in items { li { (prose(item)) } } } },
             Block::Grid(grid) => (table(grid)),
             Block::Command(command) => pre { (printable(command)) },
-            Block::Diff(diff) => pre { (printable_lines(diff)) },
+            Block::Preformatted(lines) | Block::Diff(lines) => pre { (printable_lines(lines)) },
+            Block::KeyFigures(figures) => div.key-figures {
+                @for (figure, label) in figures { p { strong { (printable(figure)) } " " (printable(label)) } }
+            },
+            Block::Ranking(items) => ol {
+                @for (first, rest) in items { li { strong { (prose(first)) } " " (prose(rest)) } }
+            },
             Block::NextStep(text, command) => { p { (printable(text)) } pre { (printable(command)) } },
             Block::Chart(figure) => figure {
                 figcaption { (printable(&figure.title)) }

@@ -13,7 +13,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::folder::{Folder, write_error};
-use super::review::Provenance;
+use super::run_report::Provenance;
 use crate::error::{Error, Result, listed};
 use crate::input::doc::overrides::Override;
 use crate::input::grid::{Grid, SuffixM, Vary};

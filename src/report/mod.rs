@@ -20,6 +20,7 @@ mod recommendation;
 pub(crate) mod remedy;
 mod results;
 pub(crate) mod review;
+pub(crate) mod run_report;
 pub(crate) mod scaffold;
 pub(crate) mod sheet;
 pub(crate) mod stale;

@@ -10,7 +10,10 @@ use std::{fs, io};
 use super::folder::{AtomicFile, Folder};
 
 const LIST: &str = ".scalesim-files";
-const RESULT_FILES: [&str; 16] = [
+const RESULT_FILES: [&str; 19] = [
+    "review.csv",
+    "review.json",
+    "review.md",
     "report.html",
     "services.csv",
     "summary.json",
@@ -28,7 +31,7 @@ const RESULT_FILES: [&str; 16] = [
     "plan.csv",
     "plan.json",
 ];
-const RESULT_FOLDERS: [&str; 6] = ["charts", "timelines", "decisions", "removals", "ledgers", "nodes"];
+const RESULT_FOLDERS: [&str; 7] = ["patches", "charts", "timelines", "decisions", "removals", "ledgers", "nodes"];
 
 /// Removes the files of the last command that this one has not replaced. Returns the other stale results, which stay.
 pub(crate) fn clear(folder: &Folder) -> io::Result<Vec<PathBuf>> {

@@ -4,7 +4,7 @@ use super::check::check_text;
 use super::cost::CostWords;
 use super::document::{Block, Detail, Document, Grid};
 use super::recommendation::place;
-use super::review::{overview, problems, summary};
+use super::run_report::{overview, problems, summary};
 use super::text::{amount, and_list, counted, percent};
 use super::trade;
 use crate::measure::{Measure, Unit};

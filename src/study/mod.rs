@@ -24,6 +24,7 @@ pub(crate) mod policy_change;
 pub(crate) mod reaction_time;
 pub(crate) mod recording;
 pub(crate) mod remedy;
+pub(crate) mod review;
 pub(crate) mod runs;
 mod search;
 pub(crate) mod setting;

@@ -35,6 +35,11 @@ pub(crate) fn findings(calibration: &Calibration) -> Vec<String> {
     calibration.findings.iter().copied().map(words::finding).collect()
 }
 
+/// A sentence for each figure that the history does not settle.
+pub(crate) fn unknowns(fit: &Fit) -> Vec<String> {
+    fit.0.iter().filter_map(|(&figure, fitted)| words::unknown(figure, fitted)).collect()
+}
+
 /// The result for a terminal or, with `backtest`, for a page. `next` is the command to run next.
 pub(crate) fn document(
     calibration: &Calibration,
@@ -56,7 +61,7 @@ pub(crate) fn document(
             fitted.source.name().into(),
         ]
     });
-    let unknowns = Vec::from_iter(fit.0.iter().filter_map(|(&figure, fitted)| words::unknown(figure, fitted)));
+    let unknowns = unknowns(fit);
     let background_errors = calibration.findings.iter().find_map(|finding| match finding {
         Finding::BackgroundErrors(share) => Some(*share),
         _ => None,

@@ -83,6 +83,25 @@ pub(in crate::report) fn figure(
     Figure { name, title, x, panels }
 }
 
+/// One panel with the ready replicas of some runs, over those that the load needs.
+pub(in crate::report) fn replicas(
+    name: String,
+    title: String,
+    scenario: &ScenarioSummary,
+    runs: &[(&str, &Timeline)],
+) -> Figure {
+    let (first, ready) = (runs[0].1, |row: &Row| f64::from(row.status.ready));
+    let mut series = vec![step_series("needed, flat out", GREY, Mark::Area, first.rows(), &|row| row.demand)];
+    for (index, (label, timeline)) in runs.iter().enumerate() {
+        series.push(step_series(label, colour(index), Mark::Line, timeline.rows(), &ready));
+    }
+    let most = series.iter().flat_map(|series| &series.points).map(|point| point.1).fold(0.0, f64::max);
+    let mut panels = vec![Panel { title: String::new(), y: Axis::up_to(most, 1.0, "replicas"), height: 130, series }];
+    let x = Axis::time(&scenario.timing, first.during.clone());
+    shade_faults(&mut panels, scenario, &x);
+    Figure { name, title, x, panels }
+}
+
 pub(super) fn shade_faults(panels: &mut [Panel], scenario: &ScenarioSummary, x: &Axis) {
     for (index, panel) in panels.iter_mut().enumerate() {
         panel.series.splice(0..0, band(if index == 0 { "fault" } else { "" }, FAULT_COLOUR, fault_ranges(scenario, x)));

@@ -1,50 +1,49 @@
-//! Reports on comparisons of policies: the CSV files, the terminal summary and the HTML page.
+//! The capacity review of a fleet: a first page with the totals and the top actions, and then each service.
 
-mod appendix;
-mod cluster;
-pub(super) mod overview;
-mod page;
-pub(super) mod problems;
+mod first_page;
+pub(crate) mod fleet;
+mod rows;
 mod services;
-pub(super) mod summary;
-
-pub(crate) use appendix::{Provenance, assumptions};
-pub(crate) use page::{evidence, page};
-pub(crate) use summary::summary;
+mod words;
 
 use std::io;
 
+use super::document::{Block, Detail, Document};
 use super::folder::Folder;
-use super::remedy;
-use super::results::Results;
-use crate::study::comparison::Comparison;
+use super::text::counted;
+use fleet::Fleet;
 
-/// Writes `runs.csv`, `summary.csv` and `differences.csv`, and `summary.json` if it is wanted. `recommended` has the index
-/// of the recommended policy, if any, for each comparison.
-pub(crate) fn write(
-    comparisons: &[Comparison],
-    recommended: &[Option<usize>],
-    folder: &Folder,
-    json: bool,
-) -> io::Result<()> {
-    let mut results = Results::create(folder, &[], json)?;
-    for (comparison, &recommended) in comparisons.iter().zip(recommended) {
-        let first = comparison.first();
-        for (index, policy) in comparison.policies.iter().enumerate() {
-            let labels = [&comparison.scenario.name, &policy.name].map(|name| name.as_str().into());
-            let against = (index > 0).then_some((first.name.as_str(), &first.runs));
-            results.add(&labels, policy.assumptions.seeds.start, &policy.runs, against, recommended == Some(index))?;
-        }
-    }
-    if comparisons[0].is_diagnosed {
-        remedy::write(comparisons, folder)?;
-    }
-    results.finish()
+/// Writes `review.csv` and `review.md`, and `review.json` if it is wanted.
+pub(crate) fn write(fleet: &Fleet, folder: &Folder, json: bool) -> io::Result<()> {
+    let rows = rows::of(fleet);
+    folder.write(&["review"], "csv", rows.csv()?)?;
+    folder.write(&["review"], "md", page(fleet).markdown())?;
+    if json { folder.write(&["review"], "json", rows.json()) } else { Ok(()) }
 }
 
-/// Every caveat with its scenario's name, for CSV and JSON output, which has no place for them.
-pub(crate) fn all_caveats(comparisons: &[Comparison]) -> impl Iterator<Item = String> {
-    comparisons.iter().flat_map(|comparison| {
-        summary::caveats(comparison).into_iter().map(|caveat| format!("{}, {caveat}", comparison.scenario.name))
-    })
+pub(crate) fn summary(fleet: &Fleet, detail: Detail) -> Document {
+    if detail == Detail::Full {
+        return page(fleet);
+    }
+    let mut blocks = vec![first_page::lead(fleet)];
+    blocks.extend(first_page::actions(fleet));
+    blocks.extend([services::table(fleet), services::legend(fleet), Block::List(first_page::doubts(fleet))]);
+    Document(blocks)
+}
+
+pub(crate) fn page(fleet: &Fleet) -> Document {
+    let count = counted((fleet.services.len() + fleet.not_run.len()) as f64, "service");
+    let mut blocks = vec![
+        Block::Title(format!("Capacity review of {count}")),
+        first_page::key_figures(fleet),
+        first_page::lead(fleet),
+    ];
+    blocks.extend(first_page::actions(fleet));
+    blocks.push(Block::Heading("What the figures rest on".into()));
+    blocks.push(Block::List(first_page::doubts(fleet).into_iter().chain(words::rules(fleet.margins)).collect()));
+    blocks.extend([Block::Title("The services".into()), services::table(fleet), services::legend(fleet)]);
+    blocks.push(Block::List(fleet.notes.clone()));
+    blocks.extend(services::not_run(fleet));
+    blocks.extend(fleet.services.iter().flat_map(|service| services::section(fleet, service)));
+    Document(blocks)
 }

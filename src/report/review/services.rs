@@ -1,75 +1,151 @@
-//! The table of a scenario's services, and the sentence that names its bottleneck.
+//! The table of a review's services, and the section on each.
 
+use super::fleet::{Fleet, Reviewed};
+use super::words;
 use crate::measure::{Measure, Unit};
+use crate::report::chart::overview;
 use crate::report::document::{Block, Grid};
-use crate::report::tables::measure_cell;
-use crate::report::text::{amount, percent};
-use crate::study::bottleneck::{Bottleneck, Harm};
-use crate::study::comparison::{Comparison, PolicyResult};
+use crate::report::stress::words::{self as stress_words, capitalised};
+use crate::report::text::{amount, moment, percent};
+use crate::report::tune::Delivery;
+use crate::report::{backtest, caveat, objective, verdict};
+use crate::study::backtest::score::Score;
+use crate::study::review::Review;
+use crate::study::review::assessment::Assessment;
+use crate::study::review::margins::Margins;
+use crate::study::stress::axis::Axis;
 
-/// Where the trouble of a policy appeared, and which service caused it.
-pub(super) fn bottleneck(policy: &PolicyResult) -> Option<String> {
-    let Bottleneck { name, felt_at, harm, .. } = policy.bottleneck.as_ref()?;
-    Some(match *harm {
-        Harm::Errors { share } if name == felt_at => format!("{name} causes {} of the errors itself.", percent(share)),
-        Harm::Errors { share } => format!("errors appear at {felt_at}, and {name} causes {} of them.", percent(share)),
-        Harm::Delay { seconds } => {
-            format!("delays appear at {felt_at}, and {name} causes them for {}.", amount(seconds, Unit::Seconds))
-        }
-    })
+fn at_maximum(assessment: &Assessment, margins: Margins) -> String {
+    assessment.maximum.as_ref().map_or("-".into(), |maximum| words::when(margins, maximum.growth))
 }
 
-/// The services that say most about a comparison, in the scenario's order: bottlenecks, then those that users face, and
-/// then those whose count changes.
-pub(super) fn notable(comparison: &Comparison, most: usize) -> Vec<&Comparison> {
-    let mut services = Vec::from_iter(comparison.services.iter().enumerate());
-    services.sort_by_key(|&(index, service)| {
-        let is_bottleneck =
-            comparison.policies.iter().any(|it| it.bottleneck.as_ref().is_some_and(|it| it.id.0 == index));
-        let is_scaled = service.policies.iter().any(|policy| policy.runs.or_zero(Measure::Changes) > 0.0);
-        (!is_bottleneck, !service.scenario.is_user_facing, !is_scaled)
-    });
-    services.truncate(most);
-    services.sort_by_key(|&(index, _)| index);
-    services.into_iter().map(|(_, service)| service).collect()
-}
-
-/// The table of at most `most` services under one policy. Empty if the scenario does not name its services.
-pub(super) fn table(comparison: &Comparison, policy: usize, most: usize) -> Vec<Block> {
-    let (whole, services) = (&comparison.policies[policy], notable(comparison, most));
-    let has_backlog = services.iter().any(|service| service.scenario.keeps_backlog);
-    let columns = [("error rate", Measure::ErrorRate), ("p99 latency", Measure::LatencyP99)].into_iter();
-    let columns = columns.chain(has_backlog.then_some(("worst lag", Measure::MaxLag)));
-    let columns = Vec::from_iter(columns.chain([("hours", Measure::MachineHours)]));
-    let row = |service: &&Comparison| {
-        let PolicyResult { runs, diagnosis, .. } = &service.policies[policy];
-        let caused = match runs.or_zero(Measure::FailedCaused) / whole.runs.or_zero(Measure::FailedCaused) {
-            share if share >= 0.005 && whole.runs.or_zero(Measure::FailedCaused) >= 1.0 => percent(share),
-            _ => "-".into(),
-        };
-        let verdict = diagnosis.as_ref().map_or("-", |diagnosis| diagnosis.verdict.name());
-        let others = [format!("{:.0}", runs.or_zero(Measure::PeakReady)), caused, verdict.into()];
-        let figures = columns.iter().map(|&(_, measure)| match measure {
-            Measure::MaxLag if !service.scenario.keeps_backlog => "-".into(),
-            _ => measure_cell(runs, measure),
-        });
-        [service.scenario.service.clone()].into_iter().chain(figures).chain(others).collect()
+pub(super) fn table(fleet: &Fleet) -> Block {
+    let units = fleet.totals(|review| review.today.monthly_cost);
+    let shared_unit = if let [(unit, _)] = units[..] { Some(unit) } else { None };
+    let row = |service: &Reviewed| {
+        let today = &service.review.today;
+        let cost = |cost: f64| if shared_unit.is_some() { amount(cost, Unit::Plain) } else { service.cost(cost) };
+        let limit = |axis| today.limit(&axis).filter(|_| today.grade.is_met()).map_or("-".into(), stress_words::cell);
+        vec![
+            service.name.clone(),
+            words::status(service).into(),
+            cost(today.monthly_cost),
+            Some(service.review.saving()).filter(|&saving| saving > 0.0).map_or("-".into(), cost),
+            objective::cell(today.grade),
+            limit(Axis::Growth),
+            limit(Axis::Step),
+            at_maximum(today, fleet.margins),
+            service.score(Score::CountError).map_or("-".into(), |scored| percent(scored.error)),
+        ]
     };
-    let first = format!("under {}", whole.name);
-    let headings =
-        [first.as_str()].into_iter().chain(columns.iter().map(|it| it.0)).chain(["peak", "errors caused", "verdict"]);
-    let grid = (!services.is_empty()).then(|| Block::Grid(Grid::new(headings, services.iter().map(row))));
-    let idle = whole.runs.mean(Measure::IdleNodeHours).filter(|_| grid.is_some());
-    let idle = idle.map(|hours| Block::Text(format!("Another {} node-hours are idle.", amount(hours, Unit::Hours))));
-    let omitted = comparison.services.len() - services.len();
-    let note = (omitted > 0).then(|| Block::Text(format!("`services.csv` has these and the other {omitted}.")));
-    grid.into_iter().chain(idle).chain(note).collect()
+    let mut rows = Vec::from_iter(fleet.services.iter().map(row));
+    if shared_unit.is_some() && rows.len() > 1 {
+        let [cost, saving] = [units[0].1, fleet.totals(Review::saving)[0].1].map(|it| amount(it, Unit::Plain));
+        rows.push(["total", "", &cost, &saving, "", "", "", "", ""].map(Into::into).into());
+    }
+    let cost = format!("{} a month", shared_unit.unwrap_or("cost"));
+    let headings = ["service", "status", &cost, "saving", "SLO met", "growth", "surge", "at maximum", "model error"];
+    let passes = fleet.services.iter().map(|service| service.review.today.risk.is_none()).chain([true]);
+    Block::Grid(Grid { results: Some((1, passes.collect())), ..Grid::new(headings, rows) })
 }
 
-/// The table of every service under each policy, and each policy's bottleneck.
-pub(super) fn details(comparison: &Comparison) -> Vec<Block> {
-    let tables = (0..comparison.policies.len()).flat_map(|policy| table(comparison, policy, 100));
-    let sentences =
-        comparison.policies.iter().filter_map(|policy| Some(format!("{}: {}", policy.name, bottleneck(policy)?)));
-    tables.chain((!comparison.services.is_empty()).then(|| Block::List(sentences.collect()))).collect()
+pub(super) fn legend(fleet: &Fleet) -> Block {
+    Block::Text(format!(
+        "Growth and surge are the most traffic and the largest sudden rise with which a service meets its SLO. The time \
+         until its maximum is for growth of {}. The model error is how far the simulated replica count is from the \
+         recorded one, on average.",
+        words::growth_rate(fleet.margins)
+    ))
+}
+
+/// Each service that could not be run, with the cause.
+pub(super) fn not_run(fleet: &Fleet) -> Vec<Block> {
+    let causes = fleet.not_run.iter().flat_map(|(name, error)| {
+        [Block::Heading(format!("{name}: could not be run")), Block::Preformatted(error.to_string())]
+    });
+    causes.collect()
+}
+
+pub(super) fn section(fleet: &Fleet, service: &Reviewed) -> Vec<Block> {
+    let (review, name) = (&service.review, &service.name);
+    let answer = match words::action(service) {
+        Some(action) => format!("{}. {}", capitalised(&action), words::evidence(fleet, service)),
+        None => "It meets its SLO, and no cheaper minimum or target keeps the margins.".into(),
+    };
+    let mut timelines = vec![("today", &review.today.timeline)];
+    timelines.extend(review.action.iter().map(|action| ("suggested", &action.after.timeline)));
+    let subject = if review.scenario.names_services { &review.scenario.service } else { name };
+    let title = format!("The replicas of {subject} (seed {})", review.assumptions.seeds.start);
+    let mut blocks = vec![
+        Block::Heading(format!("{name}: {}", words::status(service))),
+        Block::Text(answer),
+        Block::Grid(figures(service, fleet.margins)),
+        Block::Chart(overview::replicas(name.clone(), title, &review.scenario, &timelines)),
+        Block::List(findings(service, fleet.margins)),
+    ];
+    match &service.delivery {
+        Delivery::Patch { diff, command } => {
+            blocks.extend([Block::Diff(diff.clone()), Block::Command(command.clone())])
+        }
+        Delivery::ByHand { changes, .. } => blocks.extend([
+            Block::Text("The policy's files have no single place for these values, so change them by hand:".into()),
+            Block::List(changes.iter().map(|change| format!("`{change}`")).collect()),
+        ]),
+        _ => {}
+    }
+    let notes = service.notes.iter().chain(&review.assumptions.notes).cloned();
+    let more = vec![
+        Block::List(notes.collect()),
+        Block::NextStep("To see every limit, and the bad days that break it:".into(), service.stress_command.clone()),
+    ];
+    blocks.push(Block::Details("How its files were read".into(), more));
+    blocks
+}
+
+/// Today's setting and figures, beside the suggested ones.
+fn figures(service: &Reviewed, margins: Margins) -> Grid {
+    let review = &service.review;
+    let columns = Vec::from_iter([&review.today].into_iter().chain(review.action.iter().map(|action| &action.after)));
+    let row = |name: &str, cell: &dyn Fn(&Assessment) -> String| {
+        Vec::from_iter([name.to_owned()].into_iter().chain(columns.iter().map(|column| cell(column))))
+    };
+    let measured = |name, measure: Measure| row(name, &|it| amount(it.runs.or_zero(measure), measure.unit()));
+    let changes = review.action.iter().flat_map(|action| &action.changes);
+    let mut rows = Vec::from_iter(changes.map(|change| words::change_cells(change).into()));
+    rows.extend([
+        row(&format!("{} a month", service.unit()), &|it| amount(it.monthly_cost, Unit::Plain)),
+        row("SLO met", &|it| objective::cell(it.grade)),
+        measured("requests not served", review.today.runs.loss_measure()),
+        match review.scenario.keeps_backlog {
+            true => measured("worst lag", Measure::MaxLag),
+            false => measured("p99 latency", Measure::ClientLatencyP99),
+        },
+        measured("most replicas", Measure::PeakReplicas),
+        row("at its maximum", &|it| at_maximum(it, margins)),
+    ]);
+    rows.extend(review.today.limits.iter().map(|limit| {
+        let cell = |it: &Assessment| {
+            it.limit(&limit.axis).filter(|_| it.grade.is_met()).map_or("-".into(), stress_words::cell)
+        };
+        row(&stress_words::limit_name(&limit.axis), &cell)
+    }));
+    Grid::new(["", "today", "suggested"].into_iter().take(1 + columns.len()), rows)
+}
+
+fn findings(service: &Reviewed, margins: Margins) -> Vec<String> {
+    let (review, today) = (&service.review, &service.review.today);
+    let mut findings = vec![objective::standard(&review.standard), words::growth(today, margins)];
+    findings.push(match review.backtest[..] {
+        [] => "The model was never checked against a recorded history. `scalesim backtest` does that.".into(),
+        _ => backtest::lead(&review.backtest, "the history that its load comes from", 0.0),
+    });
+    let unsound = today.runs.verdict().map(|(verdict, _)| verdict).filter(|verdict| !verdict.is_sound());
+    findings.extend(unsound.map(|it| format!("Today's policy {}.", verdict::behaviour(it))));
+    findings.extend(today.failing_window.map(|at| {
+        let at = moment(&review.scenario.timing, at);
+        format!("The half hour from {at} misses the SLO, although the whole run meets it. The limits leave that out.")
+    }));
+    findings.extend(today.caveats.iter().map(|it| format!("{}.", capitalised(&caveat::sentence(it)))));
+    findings.retain(|finding| !finding.is_empty());
+    findings
 }

@@ -17,13 +17,13 @@ fn percent(share: f64) -> String {
     format!("{}%", significant(100.0 * share, 6))
 }
 
-pub(super) fn capitalised(text: &str) -> String {
+pub(crate) fn capitalised(text: &str) -> String {
     let mut characters = text.chars();
     characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
 }
 
 /// A stressor as a noun, without its time.
-pub(super) fn stressor(stressor: &Stressor) -> String {
+pub(crate) fn stressor(stressor: &Stressor) -> String {
     let (kind, lasts) = match *stressor {
         Stressor::Growth(factor) => return format!("{factor}x today's traffic"),
         Stressor::ColdStart(factor) => return format!("a cold start that is {factor}x as long"),
@@ -65,7 +65,7 @@ pub(super) fn stressors(all: &[Stressor], timing: &Timing) -> String {
 }
 
 /// Why a day fails, as a clause.
-pub(super) fn cause(failure: &Failure) -> String {
+pub(crate) fn cause(failure: &Failure) -> String {
     let replicas = |count: u32| counted(count.into(), "replica");
     let seconds = |time: Span| amount(time.seconds().round().max(1.0), Unit::Seconds);
     let too_late = |by: Option<Span>| by.map_or("too late".into(), |by| format!("{} too late", seconds(by)));
@@ -144,7 +144,7 @@ pub(super) fn day(failure: &Failure, timing: &Timing) -> String {
 }
 
 /// The most that a policy survives along an axis, as a noun.
-pub(super) fn survived(limit: &Limit) -> String {
+pub(crate) fn survived(limit: &Limit) -> String {
     match &limit.axis {
         axis if limit.amount != axis.no_stress() => stressor(&axis.stressor(limit.amount, Time::ZERO)),
         Axis::Key(range) => format!("no change of `{}`", range.key),
@@ -158,7 +158,7 @@ pub(super) fn survived(limit: &Limit) -> String {
     }
 }
 
-pub(super) fn limit(limit: &Limit, timing: &Timing) -> String {
+pub(crate) fn limit(limit: &Limit, timing: &Timing) -> String {
     let Some(breaking) = &limit.breaking else {
         return format!("Survives {}, which is as far as the search went.", survived(limit));
     };

@@ -37,7 +37,11 @@ pub(crate) struct Breaking {
 
 /// The lowest level from 1 to `top` that `fails`, where the search meets it first. It looks near `guess` and then ever
 /// further off, so a large amount that happens to pass does not hide a small one that fails.
-pub(super) fn lowest_failing(guess: usize, top: usize, fails: impl Fn(usize) -> Result<bool>) -> Result<Option<usize>> {
+pub(in crate::study) fn lowest_failing(
+    guess: usize,
+    top: usize,
+    fails: impl Fn(usize) -> Result<bool>,
+) -> Result<Option<usize>> {
     let (mut passing, mut failing, mut stride) = (0, top + 1, 1);
     let mut level = guess.clamp(1, top);
     while passing + 1 < failing {

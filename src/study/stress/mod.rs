@@ -140,6 +140,24 @@ impl Stressing<'_> {
         Ok(stress.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
+    /// Whether a few seeds meet the requirements with no stress, and with each of some amounts at each time that is tried.
+    /// This is much quicker than finding the limits.
+    pub fn survives(&self, stresses: &[(Axis, f64)]) -> Result<bool> {
+        let mut trials = Trials::new(self.files, self.given, self.requirements);
+        let (stress, times) = self.unstressed(&mut trials)?;
+        if stress.unstressed.is_some() {
+            return Ok(false);
+        }
+        for (axis, amount) in stresses.iter().filter(|(axis, amount)| *amount != axis.no_stress()) {
+            for &at in if axis.is_timed() { &times.candidates[..] } else { &[Time::ZERO] } {
+                if trials.test(vec![axis.stressor(*amount, at)], Symptom::Miss, &trials.few_seeds())?.is_some() {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
     /// Runs the scenario as it is, and chooses the times for stress.
     fn unstressed(&self, trials: &mut Trials<'_>) -> Result<(Stress, Times)> {
         let (day, sample) = (trials.day(Vec::new()), trials.all_seeds());

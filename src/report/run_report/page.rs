@@ -1,4 +1,4 @@
-//! The HTML page for a capacity review: the recommendation first, and then the evidence.
+//! The HTML page of `run`: the recommendation first, and then the evidence.
 
 use super::summary::{caveats, describe_runs};
 use super::{appendix, cluster, services};

@@ -1,0 +1,170 @@
+//! Finds the services of a review, in the files and folders that it is given.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::doc::file;
+use super::doc::names::{path_within, stem};
+use super::doc::node::ConfigNode;
+use crate::error::{Diagnostic, Error, Result, WithNotes};
+
+const MAX_SERVICES: usize = 1000;
+const MAX_DEPTH: usize = 6;
+/// The name under which `init` and `calibrate` save a scenario. Its folder is that of one service.
+const OWN_SCENARIO: &str = "scenario.toml";
+
+pub(crate) struct Member {
+    pub name: String,
+    pub source: Source,
+}
+
+pub(crate) enum Source {
+    Scenario(PathBuf),
+    /// A folder that `pull` wrote for one HPA.
+    Pulled(PathBuf),
+}
+
+impl Source {
+    fn path(&self) -> &Path {
+        let (Self::Scenario(path) | Self::Pulled(path)) = self;
+        path
+    }
+}
+
+/// Each service once, with a name of its own.
+pub(crate) fn find(paths: &[PathBuf]) -> Result<WithNotes<Vec<Member>>> {
+    let (mut sources, mut notes) = (Vec::new(), Vec::new());
+    for path in paths {
+        if !path.is_dir() {
+            sources.push(Source::Scenario(path.clone()));
+            continue;
+        }
+        let mut found = Vec::new();
+        search(path, 0, &mut found)?;
+        if found.is_empty() {
+            let remedy = "give scenario files, folders that hold them, or the folder that `scalesim pull` wrote";
+            return Err(Error::new(format!("there is no scenario or history in {}", path.display())).remedy(remedy));
+        }
+        sources.extend(without_parts_of_others(found, &mut notes));
+    }
+    let mut seen = std::collections::BTreeSet::new();
+    sources.retain(|source| seen.insert(real(source.path())));
+    let names = names(&sources);
+    let members = names.into_iter().zip(sources).map(|(name, source)| Member { name, source });
+    Ok(WithNotes { value: members.collect(), notes })
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
+}
+
+fn tree(path: &Path) -> Result<ConfigNode> {
+    ConfigNode::from_toml(&file::read(path)?)
+}
+
+fn search(folder: &Path, depth: usize, found: &mut Vec<Source>) -> Result<()> {
+    let has = |name: &str| folder.join(name).is_file();
+    if has(OWN_SCENARIO) {
+        found.push(Source::Scenario(folder.join(OWN_SCENARIO)));
+    } else if has("history.csv") && (has("hpa.yaml") || has("queries.json")) {
+        found.push(Source::Pulled(folder.into()));
+    } else if depth == 0 || (depth <= MAX_DEPTH && !has(".scalesim-files")) {
+        let entries = fs::read_dir(folder).map_err(|error| {
+            Error::new(format!("cannot read {}: {error}", folder.display())).remedy("check its permissions")
+        })?;
+        let mut paths = Vec::from_iter(entries.flatten().map(|entry| entry.path()));
+        paths.retain(|path| !path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b"."));
+        paths.sort();
+        for path in paths {
+            if path.is_dir() {
+                search(&path, depth + 1, found)?;
+            } else if may_be_a_scenario(&path) {
+                found.push(Source::Scenario(path));
+            }
+        }
+    }
+    match found.len() {
+        ..=MAX_SERVICES => Ok(()),
+        _ => Err(Error::new(format!("there are over {MAX_SERVICES} services")).remedy("review them in parts")),
+    }
+}
+
+/// A TOML file that cannot be read counts, so that the review lists it and does not silently leave a service out.
+fn may_be_a_scenario(path: &Path) -> bool {
+    let describes_one = |table: &ConfigNode| ["load", "workload", "base"].iter().any(|key| table.get(key).is_some());
+    let is_scenario = |root: ConfigNode| describes_one(&root) || services(&root).any(describes_one);
+    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")) && tree(path).map_or(true, is_scenario)
+}
+
+fn services(root: &ConfigNode) -> impl Iterator<Item = &ConfigNode> {
+    root.get("service").into_iter().flat_map(ConfigNode::entries).map(|entry| &entry.value)
+}
+
+/// How a scenario is linked to other files.
+#[derive(Default)]
+struct Links {
+    has_policies: bool,
+    base: Option<PathBuf>,
+    bases_of_services: Vec<PathBuf>,
+}
+
+impl Links {
+    fn of(path: &Path) -> Self {
+        let Ok(root) = tree(path) else { return Self::default() };
+        let base = |table: &ConfigNode| Some(real(&path_within(path.parent()?, table.text_at(&["base"])?)));
+        Self {
+            has_policies: root.get("policies").is_some(),
+            base: base(&root),
+            bases_of_services: services(&root).filter_map(base).collect(),
+        }
+    }
+}
+
+/// Leaves out the scenarios that would count a service's cost a second time.
+fn without_parts_of_others(found: Vec<Source>, notes: &mut Vec<Diagnostic>) -> Vec<Source> {
+    let all = Vec::from_iter(found.iter().map(|it| (it.path().to_owned(), real(it.path()), Links::of(it.path()))));
+    let reason = |own: &PathBuf, links: &Links| {
+        all.iter().find_map(|(given, other, others)| {
+            let relation = match () {
+                _ if others.bases_of_services.contains(own) => "is a service of",
+                _ if links.base.as_ref() == Some(other) && !links.has_policies && others.has_policies => {
+                    "is a variant of"
+                }
+                _ if others.base.as_ref() == Some(own) && !links.has_policies && others.has_policies => {
+                    "is the base of"
+                }
+                _ => return None,
+            };
+            Some(format!("{relation} {}", given.display()))
+        })
+    };
+    let kept = found.into_iter().zip(&all).filter_map(|(source, (given, own, links))| match reason(own, links) {
+        None => Some(source),
+        Some(reason) => {
+            notes.push(Diagnostic::Fact(format!("{} {reason}, and is not reviewed by itself", given.display())));
+            None
+        }
+    });
+    kept.collect()
+}
+
+/// A service is named after its file or its folder, and after the folders above if that is not enough.
+fn names(sources: &[Source]) -> Vec<String> {
+    let parts = |source: &Source| {
+        let path = real(source.path());
+        let folder = if matches!(source, Source::Pulled(_)) { Some(&*path) } else { path.parent() };
+        let folders = folder.into_iter().flatten().rev().map(|name| name.to_string_lossy().into_owned());
+        let file = (matches!(source, Source::Scenario(_)) && !path.ends_with(OWN_SCENARIO)).then(|| stem(&path));
+        // `pull` suggests a folder `fit` within that of each service.
+        Vec::from_iter(file.into_iter().chain(folders.skip_while(|name| name == "fit")))
+    };
+    let all = Vec::from_iter(sources.iter().map(parts));
+    let name = |(index, own): (usize, &Vec<String>)| {
+        let is_unique = |&count: &usize| all.iter().filter(|other| other.get(..count) == own.get(..count)).count() == 1;
+        match (1..=own.len()).find(is_unique) {
+            Some(count) => Vec::from_iter(own[..count].iter().rev().map(String::as_str)).join("/"),
+            None => sources[index].path().display().to_string(),
+        }
+    };
+    all.iter().enumerate().map(name).collect()
+}
