@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::console;
-use crate::error::{Error, NO_AUTOSCALER, Result};
+use crate::error::{Diagnostic, Error, NO_AUTOSCALER, Result, listed};
 use crate::input::bad_day::{self, StressFiles};
 use crate::input::doc::names::FileArg;
 use crate::input::doc::overrides::{Override, Target};
@@ -42,10 +42,16 @@ impl Reference {
         Ok(Self { revision, checks })
     }
 
+    /// Lends the ref the files of a policy that git ignores. Returns a sentence that says so, if there are any.
+    pub fn add_ignored(&self, now: &Version) -> Result<Option<String>> {
+        let names = self.revision.add_ignored(&now.pair.policy.paths(&now.settings)?)?;
+        let sentence = || format!("git ignores {}, so a change there does not show here.", listed(&names));
+        Ok((!names.is_empty()).then(sentence))
+    }
+
     /// The check with its policy as it is at the ref. `None` if the ref has no such policy. The check of the same name
     /// there says where that is, so that a policy can be moved. `extra` are the overrides of the command line.
     pub fn earlier(&self, check: &Check<Engine>, now: &Version, extra: &[Override]) -> Result<Option<Version>> {
-        self.revision.add_ignored(&now.pair.policy.paths(&now.settings)?)?;
         let (mut files, settings) = match self.checks.iter().find(|it| it.name == check.name) {
             Some(earlier) => {
                 let of_scenario = now.settings.iter().filter(|it| it.target == Target::Scenario);
@@ -60,7 +66,12 @@ impl Reference {
         files.retain(|file| [&file.path].into_iter().chain(&file.inputs).all(|path| path.exists()));
         let open = || now.pair.with_policy(&files, &settings).and_then(|pair| pair.read(&settings).map(|_| pair));
         match (!files.is_empty()).then(open).transpose() {
-            Ok(pair) => Ok(pair.map(|pair| Version { pair: pair.priced_by_own_policy(&settings), settings })),
+            Ok(None) => Ok(None),
+            Ok(Some(pair)) => {
+                pair.policy.paths(&settings)?.iter().try_for_each(|path| self.revision.check_is_not_todays(path))?;
+                policy_diff::check_targets(&pair.policy.tree(&settings)?, &now.pair.policy.expanded(&now.settings)?)?;
+                Ok(Some(Version { pair: pair.priced_by_own_policy(&settings), settings }))
+            }
             Err(error) if error.cause().starts_with(NO_AUTOSCALER) => Ok(None),
             Err(error) => {
                 let cause = format!(
@@ -84,10 +95,14 @@ pub(super) fn compare(
     options: RunOptions,
 ) -> Result<(Runs, Option<PolicyChange>)> {
     let [before, after] = versions.map(|it| it.pair.policy.tree(&it.settings));
-    let Some(keys) = policy_diff::between(&before?, &after?) else { return Ok((now.runs.clone(), None)) };
+    let (before, after) = (before?, after?);
+    let Some(keys) = policy_diff::between(&before, &after) else { return Ok((now.runs.clone(), None)) };
     let earlier = options.case(versions[0].pair.read(&versions[0].settings)?);
     let (runs, scenario) = (earlier.run_all(now.case.seeds.clone(), &|_| {})?, now.case.scenario());
+    let unscaled = policy_diff::no_longer_scaled(&before, &after).into_iter();
+    let unscaled = unscaled.map(|name| format!("`{name}` no longer has an autoscaler, and keeps a fixed count"));
     let change = PolicyChange {
+        warnings: unscaled.chain(new_warnings(&earlier.notes, &now.case.notes)).collect(),
         policy: versions[1].pair.policy.arguments().join(", "),
         check: name.into(),
         keys,
@@ -98,6 +113,14 @@ pub(super) fn compare(
         limits: None,
     };
     Ok((runs, Some(change)))
+}
+
+/// The warnings that a change brings. A warning begins with its file and line, which differ at the ref.
+fn new_warnings(before: &[Diagnostic], after: &[Diagnostic]) -> Vec<String> {
+    let warning = |note: &Diagnostic| if let Diagnostic::Warning(text) = note { Some(text.clone()) } else { None };
+    let without_place = |text: &str| text.split_once(": ").map_or(text, |it| it.1).to_owned();
+    let known = Vec::from_iter(before.iter().filter_map(warning).map(|text| without_place(&text)));
+    after.iter().filter_map(warning).filter(|text| !known.contains(&without_place(text))).collect()
 }
 
 /// The limits of both policies against the SLO, as `stress --budget 0` finds them.

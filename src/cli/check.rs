@@ -139,8 +139,10 @@ impl Check {
         entries: &mut [Entry],
     ) -> Result<(Vec<CaseResult>, Baseline, Option<Against>)> {
         let (reference, mut cases, mut versions) = (Reference::open(reference, &self.suite)?, Vec::new(), Vec::new());
+        let mut notes = Vec::new();
         for entry in entries.iter_mut() {
             let mut now = Version { pair: open(entry)?, settings: entry.settings.clone() };
+            notes.extend(reference.add_ignored(&now)?);
             let earlier = reference.earlier(entry, &now, &self.settings)?;
             // Otherwise a replica of twice the size would have the same price.
             now.pair = earlier.iter().fold(now.pair, |pair, earlier| pair.priced_like(&earlier.pair));
@@ -148,7 +150,8 @@ impl Check {
             versions.push((earlier, now));
         }
         let (results, mut baseline) = (run(cases)?, Baseline::default());
-        let mut against = Against { reference: reference.revision.name.clone(), changes: Vec::new(), new: Vec::new() };
+        let mut against =
+            Against { reference: reference.revision.name.clone(), changes: Vec::new(), new: Vec::new(), notes };
         for ((entry, result), (earlier, now)) in entries.iter_mut().zip(&results).zip(&versions) {
             let Some(earlier) = earlier else {
                 entry.requirements.retain(|requirement| !requirement.needs_baseline());

@@ -174,6 +174,8 @@ impl Tune {
         let (kept, left_out): (Vec<_>, Vec<_>) =
             keys.into_iter().partition(|key| !must_be_written || can_write(pair, overrides, key));
         if kept.is_empty() {
+            let warning = "no edit of your files sets only the usual keys, so a winner must be written by hand";
+            console::warn((!left_out.is_empty()).then(|| warning.into()));
             return left_out;
         }
         console::warn(left_out.iter().map(|key| {

@@ -75,24 +75,62 @@ impl Revision {
         let Ok(relative) = absolute.strip_prefix(&self.top) else { return Ok(path.into()) };
         if absolute.ancestors().take_while(|it| *it != self.top).any(|it| it.join(".git").exists()) {
             let cause = format!("{} is in a submodule, which {} does not hold", path.display(), self.name);
-            return Err(Error::new(cause).remedy("run the check in that repository"));
+            return Err(Error::new(cause).remedy("check without `--against`, or in that repository"));
         }
         Ok(self.root().join(relative))
     }
 
     /// Copies into the checkout those of some files, or of the files in some folders, that git ignores. A chart's
-    /// dependencies and Terraform's variables are often among them.
-    pub fn add_ignored(&self, paths: &[PathBuf]) -> Result<()> {
+    /// dependencies and Terraform's variables are often among them. Returns their names.
+    pub fn add_ignored(&self, paths: &[PathBuf]) -> Result<Vec<String>> {
         let in_checkout = paths.iter().map(|path| self.path_of(path)).collect::<Result<Vec<_>>>()?;
         let relative = Vec::from_iter(
             in_checkout.iter().filter_map(|it| Some(Path::new(".").join(it.strip_prefix(self.root()).ok()?))),
         );
         let mut list = git(&self.top, &["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"]);
         let ignored = if relative.is_empty() { String::new() } else { output(list.args(relative))? };
-        for name in ignored.split_terminator('\0').filter(|name| !self.root().join(name).exists()) {
+        let mut names = Vec::from_iter(ignored.split_terminator('\0').map(String::from));
+        names.retain(|name| !self.root().join(name).exists());
+        for name in &names {
             let (from, to) = (self.top.join(name), self.root().join(name));
+            self.check_dependency(Path::new(name))?;
             let copied = fs::create_dir_all(to.with_file_name("")).and_then(|()| fs::copy(&from, to));
             copied.map_err(|error| file::unreadable(&from, &error))?;
+        }
+        Ok(names)
+    }
+
+    /// Refuses to lend a chart's dependency to a commit that locks other versions.
+    fn check_dependency(&self, name: &Path) -> Result<()> {
+        let Some(charts) = name.parent().filter(|folder| folder.ends_with("charts")) else { return Ok(()) };
+        let lock = charts.with_file_name("Chart.lock");
+        let digest = |root: &Path| {
+            let text = fs::read_to_string(root.join(&lock)).ok()?;
+            text.lines().find(|line| line.starts_with("digest:")).map(String::from)
+        };
+        match digest(&self.top).zip(digest(&self.root())) {
+            Some((now, before)) if now != before => {
+                let cause = format!(
+                    "{} has changed, and {} does not hold the dependencies that it locked",
+                    lock.display(),
+                    self.name
+                );
+                Err(Error::new(cause).remedy("check this change without `--against`, or commit the folder `charts`"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses a file that was meant to come from the checkout, and that is in the working tree.
+    pub fn check_is_not_todays(&self, path: &Path) -> Result<()> {
+        let [real, root] = [path, &self.root()].map(|it| it.canonicalize().unwrap_or_default());
+        if real.starts_with(&self.top) && !real.starts_with(root) {
+            let cause = format!(
+                "{} is reached by an absolute path, which leads to today's file at {} too",
+                real.display(),
+                self.name
+            );
+            return Err(Error::new(cause).remedy("make that path or link relative"));
         }
         Ok(())
     }

@@ -5,6 +5,7 @@
 use super::doc::node::{ConfigNode, Data};
 use super::doc::overrides::{Override, key_of};
 use super::doc::value::{parse_number, parse_span};
+use super::platforms::aws;
 use super::platforms::kubernetes::quantity::Quantity;
 use super::sources::InputPair;
 use crate::error::{Error, Result};
@@ -101,6 +102,13 @@ fn of_policy(mut levers: Levers<'_>) -> Vec<Lever> {
         _ => platform(&[], ["min", "max"], &["down", "window"], Notation::Duration),
     }
     levers.written_keys(tree, &mut Vec::new());
+    if aws::is_aws(tree.entries()) {
+        let others = aws::paths_of_other_groups(tree).unwrap_or_default();
+        let others = Vec::from_iter(others.iter().map(|path| key_of(&levers.prefix, path) + "."));
+        levers
+            .found
+            .retain(|it| !matches!(it, Lever::Number { key, .. } if others.iter().any(|it| key.starts_with(it))));
+    }
     levers.keep_one_key_for(Minimum);
     levers.keep_one_key_for(Maximum);
     let has_target = levers.found.iter().any(|lever| matches!(lever, Lever::Number { role: Target, .. }));

@@ -40,7 +40,9 @@ pub(crate) fn text(edits: &[FileEdit]) -> String {
 pub(crate) fn apply_command(edits: &[FileEdit], patch: &Path) -> String {
     let current = Path::new(".").canonicalize().unwrap_or_default();
     let text = |path: &Path| path.to_string_lossy().into_owned();
-    arguments(match edits.iter().all(|edit| real_path(edit).starts_with(&current)) {
+    let is_in_place =
+        |edit: &FileEdit| real_path(edit).starts_with(&current) && current.starts_with(top(&real_path(edit)));
+    arguments(match edits.iter().all(is_in_place) {
         true => vec!["git".into(), "apply".into(), text(patch)],
         false => vec![
             "git".into(),

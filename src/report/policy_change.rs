@@ -14,7 +14,7 @@ const MAX_KEYS: usize = 20;
 
 /// The verdict, what each change is and does, and then the checks.
 pub(crate) fn document(against: &Against, checks: &[CheckResult]) -> Document {
-    let Against { reference, changes, new } = against;
+    let Against { reference, changes, new, notes } = against;
     let (failed, all) = (checks.iter().filter(|check| !check.passes()).count(), counted(checks.len() as f64, "check"));
     let verdict = match failed {
         0 => format!("PASS: {} of {all} passed against {reference}.", checks.len()),
@@ -27,6 +27,8 @@ pub(crate) fn document(against: &Against, checks: &[CheckResult]) -> Document {
     });
     let mut blocks =
         vec![Block::Lead(verdict), Block::Text(Vec::from_iter(costs.chain(unchanged).chain(new)).join(" "))];
+    let warnings = changes.iter().flat_map(|change| &change.warnings).map(|warning| format!("Warning: {warning}."));
+    blocks.push(Block::List(warnings.chain(notes.iter().cloned()).collect()));
     for change in changes {
         blocks.push(Block::Heading(format!("What changed in {}", change.policy)));
         blocks.extend(keys(change, reference));

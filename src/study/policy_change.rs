@@ -12,6 +12,8 @@ pub(crate) struct Against {
     pub changes: Vec<PolicyChange>,
     /// The policies that the ref does not have.
     pub new: Vec<String>,
+    /// Sentences on what could not be compared.
+    pub notes: Vec<String>,
 }
 
 /// Each pair has the figure at the ref, and then the present one.
@@ -20,6 +22,8 @@ pub(crate) struct PolicyChange {
     pub check: String,
     /// Each key that differs, with its values. `None` where it is not set.
     pub keys: Vec<(String, [Option<String>; 2])>,
+    /// The warnings that the policy gets now, and did not get at the ref.
+    pub warnings: Vec<String>,
     pub runs: [Runs; 2],
     pub measured: Span,
     pub basis: CostBasis,

@@ -62,6 +62,8 @@ mod remedies;
 mod report;
 mod repository;
 mod request_engine;
+#[cfg(unix)]
+mod review;
 mod safe_tuning;
 mod schemas;
 mod scripts;

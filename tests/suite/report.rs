@@ -74,10 +74,22 @@ fn names_descriptions_and_headings_stay_text() {
     );
 }
 
+/// A headless browser that works in the lab's folder.
+#[cfg(unix)]
+pub fn chromium(lab: &Lab) -> Command {
+    let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync \
+        --disable-component-update";
+    let is_root = std::os::unix::fs::MetadataExt::uid(&lab.path("").metadata().unwrap()) == 0;
+    let mut browser = Command::new(std::env::var("CHROMIUM").unwrap_or("chromium".into()));
+    browser.current_dir(lab.path("")).args(flags.split_whitespace().chain(is_root.then_some("--no-sandbox")));
+    browser.arg(format!("--user-data-dir={}", lab.path("profile").display()));
+    browser
+}
+
 /// Opens a page at two widths, and returns what is wrong with it. The page's Content Security Policy turns any network
 /// request into an error on the console.
 #[cfg(unix)]
-fn faults_in_a_browser(lab: &Lab, page: &str) -> Vec<String> {
+pub fn faults_in_a_browser(lab: &Lab, page: &str) -> Vec<String> {
     let check = "const page = this.contentDocument; page.querySelectorAll('details').forEach(it => it.open = true);
         const { scrollWidth, clientWidth } = page.documentElement;
         console.log(scrollWidth > clientWidth ? 'scrolls sideways' : page.querySelector('svg') ? 'fine' : 'empty')";
@@ -85,12 +97,10 @@ fn faults_in_a_browser(lab: &Lab, page: &str) -> Vec<String> {
         "frames.html",
         [1280, 400].map(|width| format!("<iframe width={width} src='{page}' onload=\"{check}\"></iframe>")).concat(),
     );
-    let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync \
-        --disable-component-update --allow-file-access-from-files --enable-logging=stderr --dump-dom";
-    let is_root = std::os::unix::fs::MetadataExt::uid(&lab.path("frames.html").metadata().unwrap()) == 0;
-    let mut browser = Command::new(std::env::var("CHROMIUM").unwrap_or("chromium".into()));
-    browser.args(flags.split_whitespace().chain(is_root.then_some("--no-sandbox")));
-    browser.arg(format!("--user-data-dir={}", lab.path("profile").display())).arg(lab.path("frames.html"));
+    let mut browser = chromium(lab);
+    browser
+        .args(["--allow-file-access-from-files", "--enable-logging=stderr", "--dump-dom"])
+        .arg(lab.path("frames.html"));
     let log = String::from_utf8(browser.output().unwrap().stderr).unwrap();
     let (fine, faults): (Vec<_>, Vec<_>) =
         log.lines().filter(|line| line.contains("CONSOLE")).partition(|it| it.contains("\"fine\""));

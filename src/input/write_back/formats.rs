@@ -104,7 +104,7 @@ fn in_terraform(configuration: &Configuration, change: &Change<'_>) -> Option<Pr
     let Some((variable, last)) =
         variable.zip(configuration.last_variable_file()).filter(|(_, last)| !old.place.is_within(last))
     else {
-        return Some((file, edited));
+        return configuration.owns(&old.place).then_some((file, edited));
     };
     let range = &variable.value.place.range;
     let value = edited.get(range.start..range.end + edited.len() - file.source.text.len())?;

@@ -12,7 +12,9 @@ mod yaml_edit;
 use super::doc::difference;
 use super::doc::node::ConfigNode;
 use super::doc::overrides::Override;
-use super::manifests::parameter;
+use super::manifests::documents::Documents;
+use super::manifests::{Format, Source, parameter};
+use super::platforms::kubernetes::Objects;
 use super::sources::InputPair;
 use crate::error::Result;
 use change::{Change, MAX_PROPOSALS};
@@ -59,9 +61,33 @@ fn write(copy: &mut Copy<'_>, overrides: &[Override], setting: &Override) -> Res
     let of_sources = given.sources.iter().flat_map(|source| formats::in_source(source, &change));
     let proposals = policy.toml().and_then(|file| formats::in_toml(file, &change)).into_iter().chain(of_sources);
     let is_wanted = |copy: &Copy<'_>| {
-        copy.policy(overrides).and_then(|it| it.tree(overrides)).is_ok_and(|tree| is_same(&tree, &wanted, settings))
+        copy.policy(overrides).and_then(|it| it.expanded(overrides)).is_ok_and(|edited| {
+            let mut sources = given.sources.iter().zip(&edited.sources);
+            is_same(&edited.tree, &wanted, settings)
+                && sources.all(|(before, after)| is_harmless(before, after, change.parameter.is_some()))
+        })
     };
     Ok(proposals.take(MAX_PROPOSALS).any(|(file, text)| copy.try_edit(&file, &text, is_wanted)))
+}
+
+/// Whether an edit spares what the policy does not show: the other autoscalers in its files, and the `validation` of
+/// Terraform's variables. A user who sets a `parameter` asks for all that follows from it.
+fn is_harmless(before: &Source, after: &Source, is_parameter: bool) -> bool {
+    let failed_validations = |source: &Source| match &source.format {
+        Format::Terraform(configuration) => configuration.failed_validations(),
+        _ => 0,
+    };
+    let autoscalers = |source: &Source| match source.documents(&[]) {
+        Ok(Documents { file, all }) => {
+            Vec::from_iter(Objects::new(&file, all).by_workload().into_iter().map(|(_, it)| it.clone()))
+        }
+        Err(_) => Vec::new(),
+    };
+    let changed = || {
+        let pairs = autoscalers(before).into_iter().zip(autoscalers(after));
+        pairs.filter(|(before, after)| !difference::between(before, after).is_empty()).count()
+    };
+    failed_validations(after) <= failed_validations(before) && (is_parameter || changed() <= 1)
 }
 
 /// Whether two trees are one policy. A template often uses the minimum as the first count too, which no run reads.

@@ -124,3 +124,24 @@ fn the_suite_that_init_writes_fails_a_low_memory_limit_and_a_minimum_with_no_hea
     let (code, failures) = failed(today.replace("minReplicas: 12", "minReplicas: 1"));
     assert!(code == 1 && failures.iter().any(|it| it.starts_with("a quiet time: unserved_rate")), "{failures:?}");
 }
+
+#[test]
+fn an_autoscaler_that_has_lost_its_workload_does_not_pass() {
+    let lab = repository();
+    lab.write("deploy/web.yaml", plain("web", "500m", [6, 20, 60]).replace("name: web}", "name: wbe}"));
+    let checked = check(&lab, "main", "table");
+    assert_has(&checked.stderr, &["no longer points at the Deployment `web`"]);
+    assert_eq!(checked.code, 2);
+}
+
+#[test]
+fn a_policy_is_not_silently_compared_with_itself() {
+    let lab = repository();
+    lab.write("scaling/checks.toml", SUITE.replace("../deploy", lab.path("deploy").to_str().unwrap()));
+    commit(&lab);
+    assert_has(&check(&lab, "HEAD", "table").stderr, &["reached by an absolute path"]);
+    lab.write(".gitignore", "local.yaml").write("deploy/local.yaml", plain("web", "500m", [6, 20, 60]));
+    lab.write("scaling/checks.toml", SUITE.replace("web", "local"));
+    commit(&lab);
+    assert_has(&check(&lab, "HEAD", "table").stdout, &["git ignores `deploy/local.yaml`"]);
+}

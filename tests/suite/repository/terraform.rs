@@ -1,6 +1,6 @@
 //! Terraform's `.tf` files, against the CloudFormation or the manifests that say the same.
 
-use super::{assert_runs_like, lab, plain, written};
+use super::{assert_runs_like, lab, plain, tune, written};
 use crate::lab::{Lab, assert_has};
 
 /// An ECS service with target tracking. `MIN`, `MAX` and `TARGET` stand for expressions.
@@ -372,4 +372,32 @@ fn a_winner_is_written_into_the_last_variable_file_or_at_its_literal() {
         "+}\r",
     ];
     assert_eq!(written(&lab, "infra", &settings), expected);
+}
+
+#[test]
+fn the_usual_keys_are_those_of_the_chosen_group_alone() {
+    let api = ecs(["6", "25", "40"]).replace("web", "api").replace("\"cpu\" {", "\"api_cpu\" {");
+    let lab = lab();
+    lab.write("infra/web.tf", ecs(["6", "25", "40"])).write("infra/api.tf", &api);
+    let tuned = tune(&lab, "infra#web", &[], &["--write", "--budget", "6"]);
+    assert_eq!(tuned.code, 0, "{}", tuned.stderr);
+    assert!(!tuned.stdout.contains("api"), "{}", tuned.stdout);
+    assert_eq!(lab.read("infra/api.tf"), api);
+    assert_ne!(lab.read("infra/web.tf"), ecs(["6", "25", "40"]));
+}
+
+#[test]
+fn no_winner_is_written_into_a_shared_module_or_against_a_validation() {
+    let variable =
+        |more: &str| format!("variable \"min\" {{\n  default = 6\n{more}}}\n{}", ecs(["var.min", "25", "40"]));
+    let validated = variable("  validation {\n    condition = var.min >= 6\n  }\n");
+    let lab = lab();
+    lab.write("module/main.tf", variable("")).write("prod/main.tf", "module \"web\" {\n  source = \"../module\"\n}\n");
+    lab.write("strict/main.tf", &validated);
+    for (folder, module) in [("prod#web", "module.web."), ("strict", "")] {
+        let key = format!("policy.Resources.\"{module}aws_appautoscaling_target.web\".Properties.MinCapacity=2");
+        let refused = tune(&lab, folder, &[&key], &["--write"]);
+        assert_has(&refused.stdout, &["No file was changed"]);
+    }
+    assert_eq!([lab.read("module/main.tf"), lab.read("strict/main.tf")], [variable(""), validated]);
 }

@@ -133,3 +133,14 @@ fn a_key_that_a_manifest_cannot_hold_is_not_written_into_it() {
     assert_has(&refused.stdout, &["changes only `policy.guard.kind`"]);
     assert_eq!(lab.read("hpa.yaml"), text);
 }
+
+#[test]
+fn a_value_that_another_autoscaler_shares_is_not_written() {
+    let [web, api] = [("web", "&least 6"), ("api", "*least")].map(|(name, min)| {
+        let object = hpa(name, [6, 25, 60]).replace("minReplicas: 6", &format!("minReplicas: {min}"));
+        format!("- {}\n", object.trim_end().replace('\n', "\n  "))
+    });
+    let (lab, text) = (lab(), format!("apiVersion: v1\nkind: List\nitems:\n{web}{api}"));
+    let refused = tune(lab.write("list.yaml", &text), "list.yaml#web", &[MINIMUM], &["--write"]);
+    assert_eq!((refused.code, lab.read("list.yaml")), (1, text));
+}

@@ -13,7 +13,8 @@ mod value;
 
 use std::path::{Path, PathBuf};
 
-use hcl_edit::structure::Body;
+use hcl_edit::Span;
+use hcl_edit::structure::{Block, Body};
 pub(crate) use module::is_configuration;
 pub(crate) use show_json::is_json;
 
@@ -29,7 +30,7 @@ use expression::Names;
 use module::{GIVE_JSON, Module, label};
 use resource::Resource;
 use scope::{Scope, Work};
-use value::{Attributes, Value};
+use value::{Attributes, Kind, Value};
 
 /// A root module with its variable files.
 pub(crate) struct Configuration {
@@ -163,6 +164,27 @@ impl Configuration {
             value.into_iter().for_each(|value| table.put(&[name], value));
         }
         Ok(table)
+    }
+
+    /// How many `validation` blocks of the root module's variables are known to fail.
+    pub fn failed_validations(&self) -> usize {
+        let work = Work::default();
+        let scope = Scope::new(&self.root, String::new(), self.inputs(&[]).unwrap_or_default(), &work);
+        let conditions = self.root.blocks("variable").flat_map(|(file, variable)| {
+            let conditions = variable.body.get_blocks("validation").filter_map(|it| it.body.get_attribute("condition"));
+            conditions.map(move |condition| (file, &condition.value))
+        });
+        conditions.filter(|(file, it)| matches!(scope.context(file).argument(it).kind, Kind::Bool(false))).count()
+    }
+
+    /// Whether an edit at `place` is for this configuration alone. Others may share a module that is outside its folder
+    /// and, if it has a variable file, the declarations of its variables.
+    pub fn owns(&self, place: &SourceSpan) -> bool {
+        let is_in = |(file, block): (&SourceSpan, &Block)| place.is_within(&file.at(block.span().unwrap_or_default()));
+        let is_shared_default = !self.variable_files.is_empty() && self.root.blocks("variable").any(is_in);
+        let folder = self.root.sources().next().map(|file| Path::new(&file.source.name).with_file_name(""));
+        self.variable_files.iter().any(|(file, _)| place.is_within(file))
+            || (!is_shared_default && folder.is_some_and(|folder| Path::new(&place.source.name).starts_with(folder)))
     }
 
     /// The variable file that overrides all others, if there is any.

@@ -53,6 +53,8 @@ pub(super) struct Object<'a> {
     kind: Kind,
     /// The logical ID, if the object comes from a CloudFormation template.
     id: Option<&'a str>,
+    /// Its first two keys in a policy's tree.
+    path: [String; 2],
     pub value: Value<'a>,
 }
 
@@ -108,10 +110,18 @@ impl<'a> Inventory<'a> {
                 table.allow(&["Type", "Condition", "Properties"]);
                 Ok(())
             })?;
-            objects.extend(resource.at(&["Properties"]).map(|value| Object { kind, id: Some(&entry.key), value }));
+            let path = ["Resources".into(), entry.key.clone()];
+            objects.extend(resource.at(&["Properties"]).map(|value| Object {
+                kind,
+                id: Some(&entry.key),
+                path,
+                value,
+            }));
         }
         for (key, kind) in CLI_LISTS {
-            objects.extend(root.at(&[key]).iter().flat_map(Value::items).map(|value| Object { kind, id: None, value }));
+            let object =
+                |(index, value): (usize, _)| Object { kind, id: None, path: [key.into(), index.to_string()], value };
+            objects.extend(root.at(&[key]).iter().flat_map(Value::items).enumerate().map(object));
         }
         if CLI_LISTS.iter().map(|list| list.0).chain(["Resources"]).any(|key| root.node.get(key).is_some()) {
             let is_policy = |key| root.node.get(key).is_some();
@@ -125,7 +135,12 @@ impl<'a> Inventory<'a> {
             }
         }
         // The file is one policy, in the form that `put-scaling-policy` takes.
-        objects.push(Object { kind: Kind::Policy, id: None, value: Value::root(root.node, root.notes) });
+        objects.push(Object {
+            kind: Kind::Policy,
+            id: None,
+            path: Default::default(),
+            value: Value::root(root.node, root.notes),
+        });
         Ok(Self(objects))
     }
 
@@ -146,8 +161,8 @@ impl<'a> Inventory<'a> {
         self.group_named(&name).and_then(canonical).or(Some(name))
     }
 
-    /// Collects the objects of the group named `wanted`, or else of the only group that the files scale.
-    pub fn choose(&'a self, wanted: Option<&str>, file: &Table<'_>) -> Result<GroupObjects<'a>> {
+    /// The name of the group that `wanted` means, or else of the only group that the files scale. `None` if none has a name.
+    fn chosen_name(&self, wanted: Option<&str>, place: &SourceSpan) -> Result<Option<String>> {
         let scales_a_group = |object: &&Object<'_>| {
             matches!(object.kind, Kind::Policy | Kind::ScheduledAction)
                 || object.value.node.get("ScheduledActions").is_some()
@@ -160,24 +175,39 @@ impl<'a> Inventory<'a> {
         names.sort();
         names.dedup();
         let is_wanted = |name: &&String| {
-            // The logical ID of a Terraform resource is its address, which ends with its name.
+            // The logical ID of a Terraform resource is its address, which may begin with its module and ends with its name.
             wanted.is_none_or(|it| {
-                *name == it || name.starts_with(&format!("{it}:")) || name.ends_with(&format!(".{it}"))
+                *name == it
+                    || name.starts_with(&format!("{it}:"))
+                    || name.ends_with(&format!(".{it}"))
+                    || name.starts_with(&format!("module.{it}."))
             })
         };
-        let name = match (&Vec::from_iter(names.iter().filter(is_wanted))[..], wanted) {
+        Ok(match (&Vec::from_iter(names.iter().filter(is_wanted))[..], wanted) {
             ([only], _) => Some((*only).clone()),
             ([], None) => None,
             ([], Some(wanted)) => {
                 let remedy = suggest(wanted, &Vec::from_iter(names.iter().map(String::as_str)));
-                return Err(file.place.error(format!("no group here is called `{wanted}`")).remedy(remedy));
+                return Err(place.error(format!("no group here is called `{wanted}`")).remedy(remedy));
             }
             _ => {
                 let cause = format!("this file scales {} groups: {}", names.len(), listed(&names));
                 let remedy = format!("choose one, as in `FILE#{}`, or with the key `group`", names[0]);
-                return Err(file.place.error(cause).remedy(remedy));
+                return Err(place.error(cause).remedy(remedy));
             }
-        };
+        })
+    }
+
+    /// The paths of the objects that belong to other groups than the one that [`Self::choose`] takes.
+    pub fn paths_of_others(&self, wanted: Option<&str>, place: &SourceSpan) -> Result<Vec<[String; 2]>> {
+        let name = self.chosen_name(wanted, place)?;
+        let is_other = |object: &&Object<'_>| self.canonical_group_name(object).is_some_and(|it| Some(it) != name);
+        Ok(self.0.iter().filter(is_other).map(|object| object.path.clone()).collect())
+    }
+
+    /// Collects the objects of the group named `wanted`, or else of the only group that the files scale.
+    pub fn choose(&'a self, wanted: Option<&str>, file: &Table<'_>) -> Result<GroupObjects<'a>> {
+        let name = self.chosen_name(wanted, file.place)?;
         let in_group =
             |kind| self.all(kind).filter(|object| self.canonical_group_name(object).is_none_or(|it| Some(it) == name));
         let (group, policies) = (in_group(Kind::Group).next(), Vec::from_iter(in_group(Kind::Policy)));

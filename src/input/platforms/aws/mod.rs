@@ -66,6 +66,14 @@ pub(crate) fn tree(documents: Vec<ConfigNode>, group: Option<&str>) -> ConfigNod
     tree
 }
 
+/// The first two keys of each object in a policy's tree that belongs to another group than the one that is simulated.
+pub(crate) fn paths_of_other_groups(policy: &ConfigNode) -> Result<Vec<[String; 2]>> {
+    let aws_entries = policy.entries().iter().filter(|entry| is_aws_key(&entry.key));
+    let (tree, notes) = (ConfigNode::of_entries(&policy.place, aws_entries.cloned()), Default::default());
+    let tree = if tree.get("Resources").is_some() { template::resolve(&tree)? } else { tree };
+    Inventory::of(&Value::root(&tree, &notes))?.paths_of_others(policy.text_at(&["group"]), &policy.place)
+}
+
 pub(crate) fn read(file: &Table<'_>) -> Result<ServicePolicy> {
     reject_native_keys(file, &[])?;
     let aws_entries = file.entries.iter().filter(|entry| is_aws_key(&entry.key));
