@@ -72,9 +72,7 @@ impl Run {
             run_report::summary(choice, display.detail(), next)
         };
         let summary = choices.iter().zip(&groups).map(summary).fold(Document::default(), Document::then);
-        let page = || {
-            choices.iter().map(run_report::page).fold(Document::default(), Document::then).then(provenance().document())
-        };
+        let page = || run_report::page(&choices).then(provenance().document());
         display.show(&folder, &summary, page)?;
         Ok(ExitCode::SUCCESS)
     }

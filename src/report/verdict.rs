@@ -104,8 +104,20 @@ pub(super) fn lines(comparison: &Comparison) -> Vec<String> {
 
 pub(super) fn table(comparison: &Comparison) -> Block {
     let rows = diagnosed(comparison).map(|(policy, diagnosis)| {
-        let remedy = diagnosis.remedy.as_ref().map_or("None needed.".into(), remedy::text);
+        let remedy = diagnosis.remedy.as_ref().map_or_else(|| without_remedy(policy), remedy::text);
         vec![policy.name.clone(), label(policy, diagnosis), evidence(diagnosis), remedy]
     });
     Block::Grid(Grid { by_policy: true, ..Grid::new(["policy", "verdict", "evidence", "remedy"], rows) })
+}
+
+/// What to say of a policy that has no errors or flapping to mend.
+fn without_remedy(policy: &PolicyResult) -> String {
+    policy.held_by_minimum.map_or("None needed.".into(), |(min, share)| {
+        format!(
+            "It is at its minimum of {min} for {} of the time, and uses {} of its capacity. scalesim review finds how low \
+             that can safely go.",
+            percent(share),
+            percent(policy.utilization)
+        )
+    })
 }

@@ -85,6 +85,8 @@ pub(crate) struct PolicyResult {
     pub utilization: f64,
     /// The CPU usage that the policy aims at, as a share of the request.
     pub cpu_target: Option<f64>,
+    /// The minimum and the share of the first seed that is spent at it, if that is most of a run that leaves replicas idle.
+    pub held_by_minimum: Option<(u32, f64)>,
     pub has_guard: bool,
     pub resizes_pods: bool,
     /// The first seed in detail, if it was recorded.
@@ -228,6 +230,13 @@ impl PolicyResult {
             let headroom = time.headroom(case.scenario(), case.seeds.start);
             Reaction { time, headroom, max_utilization: 1.0 / (1.0 + headroom) }
         });
+        let utilization = runs.or_zero(Measure::Served)
+            / (3600.0 * runs.or_zero(Measure::ReplicaHours) * case.scenario().primary().workload.capacity).max(1e-9);
+        let bounds = case.policy().primary().bounds;
+        let at_minimum = recording.as_ref().filter(|_| bounds.min < bounds.max).map(|recording| {
+            let rows = recording.timeline.rows();
+            (bounds.min, rows.iter().filter(|row| row.status.desired <= bounds.min).count() as f64 / rows.len() as f64)
+        });
         Self {
             name: case.policy().name.clone(),
             assumptions: Assumptions::of(case),
@@ -237,9 +246,8 @@ impl PolicyResult {
             diagnosis: Diagnosis::of(result, bottleneck.as_ref()),
             bottleneck,
             reaction,
-            utilization: runs.or_zero(Measure::Served)
-                / (3600.0 * runs.or_zero(Measure::ReplicaHours) * case.scenario().primary().workload.capacity)
-                    .max(1e-9),
+            utilization,
+            held_by_minimum: at_minimum.filter(|&(min, share)| min > 2 && share > 0.5 && utilization < 0.4),
             cpu_target: case
                 .policy()
                 .primary()

@@ -24,8 +24,8 @@ pub(super) const MAX_SERVICES: usize = 50;
 #[derive(Serialize)]
 pub(crate) struct Recording {
     pub timeline: Timeline,
-    /// A finer timeline of the worst incident, unless the whole run shows that well enough.
-    pub incident: Option<Timeline>,
+    /// The worst first. Empty if the whole run shows them well enough.
+    pub incidents: Vec<Incident>,
     /// The first decisions that changed the count.
     pub changes: Vec<DecisionRow>,
     /// The first changes of a stream job's width.
@@ -33,6 +33,15 @@ pub(crate) struct Recording {
     /// Only the first service has this, and only on a scenario with nodes.
     #[serde(skip)]
     pub cluster: Option<ClusterLog>,
+}
+
+/// A short part of a run, in which requests fail or a queue lags.
+#[derive(Serialize)]
+pub(crate) struct Incident {
+    pub worst_at: Time,
+    pub timeline: Timeline,
+    /// The decisions around `worst_at` that change the count, or that keep it for a new reason.
+    pub decisions: Vec<DecisionRow>,
 }
 
 /// A decision, with the fleet as the decision found it.
@@ -46,6 +55,20 @@ pub(crate) struct DecisionRow {
     pub desired: u32,
     pub reason: &'static str,
     pub explanation: String,
+}
+
+impl DecisionRow {
+    pub(super) fn new(at: Time, status: FleetStatus, decision: Decision, explanation: &str) -> Self {
+        Self {
+            at,
+            ready: status.ready,
+            current: status.desired,
+            recommended: decision.recommended,
+            desired: decision.desired,
+            reason: decision.reason_name(),
+            explanation: explanation.into(),
+        }
+    }
 }
 
 /// Receives every event of a recorded run as it happens, since a long run has too many to keep in memory.
@@ -62,7 +85,7 @@ pub(crate) trait RunLog {
 
 impl Recording {
     pub(super) fn timelines_mut(&mut self) -> impl Iterator<Item = &mut Timeline> {
-        [&mut self.timeline].into_iter().chain(&mut self.incident)
+        [&mut self.timeline].into_iter().chain(self.incidents.iter_mut().map(|incident| &mut incident.timeline))
     }
 }
 
@@ -76,7 +99,13 @@ pub(super) fn record(
     let mut recorders = Vec::from_iter(scenario.services.iter().zip(logs).map(|(service, log)| {
         let timeline = Timeline::new(Time::ZERO..scenario.timing.end);
         Recorder {
-            recording: Recording { timeline, incident: None, changes: Vec::new(), rescales: Vec::new(), cluster: None },
+            recording: Recording {
+                timeline,
+                incidents: Vec::new(),
+                changes: Vec::new(),
+                rescales: Vec::new(),
+                cluster: None,
+            },
             rescales: service.workload.state().map(|_| RescaleLog::new(service.workload.per_machine)),
             log,
         }
@@ -131,15 +160,7 @@ impl<Log: RunLog> Observer for Recorder<Log> {
     }
 
     fn decision(&mut self, at: Time, status: FleetStatus, decision: Decision, explanation: &str) {
-        let row = DecisionRow {
-            at,
-            ready: status.ready,
-            current: status.desired,
-            recommended: decision.recommended,
-            desired: decision.desired,
-            reason: decision.reason_name(),
-            explanation: explanation.into(),
-        };
+        let row = DecisionRow::new(at, status, decision, explanation);
         self.log.decision(&row);
         if row.desired != row.current {
             push_capped(&mut self.recording.changes, row);

@@ -125,3 +125,37 @@ fn a_browser_finds_no_error_no_request_and_no_sideways_scrolling() {
     lab.write("bad.html", lab.read("sweep/report.html") + "<img src=missing.png><p style='min-width:500px'>wide");
     assert_has(&faults_in_a_browser(&lab, "bad.html").concat(), &["missing.png", "scrolls sideways"]);
 }
+
+#[test]
+fn each_incident_has_its_decisions_and_reference_matter_is_folded() {
+    let lab = Lab::new();
+    let policy = "min = 3\nmax = 40\nrule = [{ kind = 'proportional', signal = 'rate', target = 50 }]";
+    lab.simulate(
+        &clockwork("12h", "['0s', 400], ['2h', 1200], ['3h', 400], ['8h', 2000], ['9h', 400]", ""),
+        policy,
+        &[],
+    );
+    let page = lab.read("out/report.html");
+    let at = |text: &str| page.find(text).unwrap_or_else(|| panic!("no {text}"));
+    // 400 a second ask for 8 replicas, 1,200 for 24 and 2,000 for 40.
+    let order = [
+        "<h1>How the policy p does in s",
+        "the worst incident, at 8h",
+        " to 40<",
+        "second worst incident, at 2h",
+        " to 24<",
+    ];
+    assert!(order.map(at).is_sorted());
+    assert!(at(" to 24<") < at("<summary>Elasticity") && !page.contains("third worst"));
+}
+
+#[test]
+fn a_policy_that_idles_at_its_minimum_is_told_so() {
+    let lab = Lab::new();
+    let policy = "min = 20\nmax = 40\nrule = [{ kind = 'proportional', signal = 'cpu', target = 0.6 }]";
+    lab.simulate(&clockwork("2h", "['0s', 400]", ""), policy, &[]);
+    assert_has(
+        &lab.read("out/report.html"),
+        &["at its minimum of 20 for 100% of the time, and uses 20% of its capacity"],
+    );
+}

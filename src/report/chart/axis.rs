@@ -97,19 +97,18 @@ impl Axis {
             .round_up(Time::ZERO - Span::of_nanos(nanos_since_midnight as i64), Span::of_seconds(step_seconds));
         let times = (0..).map(|tick| first + Span::of_seconds(step_seconds * tick)).take_while(|&at| at <= window.end);
 
-        let (unit_seconds, unit_name, format) = match step_seconds {
-            ..60 => (1.0, "seconds", "%H:%M:%S"),
-            60..3600 => (60.0, "minutes", "%H:%M"),
-            3600..DAY => (3600.0, "hours", "%-d %b %H:%M"),
-            DAY..4_000_000 => (86_400.0, "days", "%a %-d %b"),
-            _ => (86_400.0, "days", "%-d %b %Y"),
+        let format = match step_seconds {
+            ..60 => "%H:%M:%S",
+            60..3600 => "%H:%M",
+            3600..DAY => "%-d %b %H:%M",
+            DAY..4_000_000 => "%a %-d %b",
+            _ => "%-d %b %Y",
         };
         let date = |at, format| TimeZone::UTC.to_datetime(timing.calendar.timestamp(at)).strftime(format).to_string();
-        let tick_label =
-            |at: Time| if timing.has_real_dates { date(at, format) } else { grouped(at.seconds() / unit_seconds) };
+        let tick_label = |at: Time| if timing.has_real_dates { date(at, format) } else { at.to_string() };
         let label = match timing.has_real_dates {
             true => format!("UTC, from {}", date(window.start, "%-d %B %Y")),
-            false => format!("time ({unit_name})"),
+            false => "time since the start".into(),
         };
         let ticks = times.map(|at| (at.seconds(), tick_label(at))).collect();
         Self { label, range: window.start.seconds()..window.end.seconds(), ticks }

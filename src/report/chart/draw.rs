@@ -145,7 +145,7 @@ impl Canvas {
                 Mark::Dot | Mark::SmallDot => {
                     area.draw(&Circle::new(self.to_pixels(x + 12, y + 9), self.radius(series), self.style(series)))
                 }
-                Mark::Line | Mark::FaintLine | Mark::Arrow(_) => area.draw(&swatch(1)),
+                Mark::Line | Mark::FaintLine | Mark::Arrow(_) | Mark::Label(_) => area.draw(&swatch(1)),
                 Mark::Area | Mark::Ribbon | Mark::Layer | Mark::Band | Mark::HeatmapCell(_) | Mark::Box(_) => {
                     area.draw(&swatch(5))
                 }
@@ -221,6 +221,13 @@ impl Canvas {
             Mark::Dot | Mark::SmallDot => {
                 points.try_for_each(|point| plot.draw(&Circle::new(point, self.radius(series), style)))
             }
+            // On a phone, the labels would cover each other.
+            Mark::Label(_) if self.layout == Layout::Phone => Ok(()),
+            Mark::Label(text) => points.try_for_each(|point| {
+                let (style, above) =
+                    (font(13 * self.scale).pos(Pos::new(HPos::Center, VPos::Bottom)), self.to_pixels(0, 7).1);
+                plot.draw(&(EmptyElement::at(point) + Text::new(ellipsised(text, 34), (0, -above), style)))
+            }),
             Mark::HeatmapCell(text) => points.try_for_each(|point| self.draw_cell(plot, point, series.colour, text)),
             Mark::Box(text) => points.try_for_each(|point| self.draw_box(plot, point, style, text)),
             Mark::Arrow(text) => self.draw_arrow(plot, [series.points[0], series.points[1]], style, text),
@@ -308,7 +315,7 @@ impl Canvas {
             Mark::Ribbon => tint(0.3).filled(),
             Mark::Layer => tint(0.75).filled(),
             Mark::Band => tint(0.18).filled(),
-            Mark::Dot | Mark::HeatmapCell(_) => series.colour.filled(),
+            Mark::Dot | Mark::HeatmapCell(_) | Mark::Label(_) => series.colour.filled(),
         }
     }
 }

@@ -52,6 +52,8 @@ pub(super) enum Mark {
     Band,
     Dot,
     SmallDot,
+    /// Text above a point.
+    Label(String),
     /// A unit square of a heatmap, with this text in it if there is room.
     HeatmapCell(String),
     /// A box of a diagram, around this text.

@@ -8,10 +8,16 @@ use crate::measure::timeline::{Row, Timeline};
 use crate::study::comparison::ScenarioSummary;
 
 const FAULT_COLOUR: RGBColor = RGBColor(230, 170, 60);
+const ERROR_COLOUR: RGBColor = RGBColor(200, 30, 60);
 const PAUSE_COLOUR: RGBColor = RGBColor(120, 120, 170);
+
+/// The most policies whose lines can be told apart in one panel.
+pub(in crate::report) const MAX_LINES: usize = 4;
 
 /// One policy's run.
 pub(in crate::report) struct PolicyTimeline<'a> {
+    /// Its place in the comparison, which gives its colour.
+    pub index: usize,
     pub name: &'a str,
     pub resizes_pods: bool,
     pub timeline: &'a Timeline,
@@ -26,44 +32,46 @@ pub(in crate::report) fn figure(
     let timelines = Vec::from_iter(policies.iter().map(|policy| policy.timeline));
     let x = Axis::time(&scenario.timing, timelines[0].during.clone());
     let max_of = |value: &dyn Fn(&Row) -> f64| timelines.iter().flat_map(|it| it.rows()).map(value).fold(0.0, f64::max);
-    let lines = |labelled: bool, value: &dyn Fn(&Row) -> f64| -> Vec<_> {
-        let line = |(index, policy): (usize, &PolicyTimeline<'_>)| {
-            step_series(
-                if labelled { policy.name } else { "" },
-                colour(index),
-                Mark::Line,
-                policy.timeline.rows(),
-                value,
-            )
-        };
-        policies.iter().enumerate().map(line).collect()
+    let is_crowded = policies.len() > MAX_LINES;
+    let lines = |value: &dyn Fn(&Row) -> f64| -> Vec<_> {
+        let peak = |policy: &PolicyTimeline<'_>| policy.timeline.rows().iter().map(value).fold(0.0, f64::max);
+        let mut highest = Vec::from_iter(policies);
+        highest.sort_by(|a, b| peak(b).total_cmp(&peak(a)));
+        highest.truncate(MAX_LINES);
+        highest.sort_by_key(|policy| policy.index);
+        highest.iter().map(|it| step_series(it.name, colour(it.index), Mark::Line, it.timeline.rows(), value)).collect()
     };
 
     let mut load = vec![step_series("load", GREY, Mark::Area, timelines[0].rows(), &|row| row.peak_load)];
-    load.extend(lines(true, &|row| row.capacity));
-    let y = Axis::up_to(max_of(&|row| row.peak_load.max(row.capacity)), 1e-3, "requests/s");
-    let mut panels = vec![Panel { title: "Load and capacity".into(), y, height: 160, series: load }];
+    load.extend((!is_crowded).then(|| lines(&|row| row.capacity)).into_iter().flatten());
+    let y =
+        Axis::up_to(max_of(&|row| row.peak_load.max(if is_crowded { 0.0 } else { row.capacity })), 1e-3, "requests/s");
+    let (heading, height) = if is_crowded { ("Load", 110) } else { ("Load and capacity", 160) };
+    let mut panels = vec![Panel { title: heading.into(), y, height, series: load }];
 
     let max_replicas = max_of(&|row| f64::from(row.peak_desired.max(row.status.ready)).max(row.demand));
-    for (index, policy) in policies.iter().enumerate() {
-        let rows = policy.timeline.rows();
+    for policy in policies {
+        let (index, rows) = (policy.index, policy.timeline.rows());
         let mut series = vec![
             step_series("needed, flat out", GREY, Mark::Area, rows, &|row| row.demand),
             step_series("starting", TEXT_COLOUR, Mark::FaintLine, rows, &|row| row.peak_starting.into()),
             step_series("desired", colour(index), Mark::FaintLine, rows, &|row| row.peak_desired.into()),
             step_series("ready", colour(index), Mark::Line, rows, &|row| row.min_ready.into()),
         ];
-        series.splice(0..0, band("paused", PAUSE_COLOUR, pause_ranges(rows)));
+        series.splice(0..0, band("paused", PAUSE_COLOUR, ranges(rows, |row| row.paused)));
+        // The panel of errors has room for only some of the policies.
+        let failing = ranges(rows, |row| is_crowded && row.peak_failed > 1e-3 * row.load);
+        series.splice(0..0, band("errors", ERROR_COLOUR, failing));
         let (y, height) = (Axis::up_to(max_replicas, 1.0, "replicas"), if policies.len() > 3 { 84 } else { 130 });
         panels.push(Panel { title: policy.name.into(), y, height, series });
     }
 
     let mut add_panel = |title: &str, min_step, unit, value: &dyn Fn(&Row) -> f64| {
         panels.push(Panel {
-            title: title.into(),
+            title: if is_crowded { format!("{title}, the {MAX_LINES} highest") } else { title.into() },
             y: Axis::up_to(max_of(value), min_step, unit),
             height: 110,
-            series: lines(true, value),
+            series: lines(value),
         });
     };
     if scenario.has_nodes {
@@ -118,10 +126,10 @@ fn band(label: &str, colour: RGBColor, points: Vec<(f64, f64)>) -> Option<Series
     (!points.is_empty()).then(|| Series { label: label.into(), colour, mark: Mark::Band, points })
 }
 
-/// The start and end of each pause in seconds, with adjacent paused rows merged.
-fn pause_ranges(rows: &[Row]) -> Vec<(f64, f64)> {
-    let paused = rows.windows(2).filter(|pair| pair[1].paused);
-    let mut ranges: Vec<_> = paused.map(|pair| (pair[0].at.seconds(), pair[1].at.seconds())).collect();
+/// The start and end in seconds of each stretch of rows in which something `holds`.
+fn ranges(rows: &[Row], holds: impl Fn(&Row) -> bool) -> Vec<(f64, f64)> {
+    let intervals = rows.windows(2).filter(|pair| holds(&pair[1]));
+    let mut ranges: Vec<_> = intervals.map(|pair| (pair[0].at.seconds(), pair[1].at.seconds())).collect();
     ranges.dedup_by(|later, earlier| (later.0 == earlier.1).then(|| earlier.1 = later.1).is_some());
     ranges
 }

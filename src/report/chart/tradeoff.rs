@@ -1,7 +1,7 @@
 //! Scatter plots of cost against errors, lag or reversals.
 
 use super::axis::Axis;
-use super::figure::{Figure, Mark, Panel, Series, colour};
+use super::figure::{Figure, Mark, Panel, Series, TEXT_COLOUR, colour};
 use crate::measure::Measure;
 use crate::report::cost::CostWords;
 use crate::study::comparison::{Comparison, PolicyResult};
@@ -27,12 +27,29 @@ pub(in crate::report) fn of_policies(comparison: &Comparison) -> Figure {
     };
     let title = format!("{}: cost against {y_name}; lower and further left is better", scenario.name);
     let cost_unit = CostWords::new(comparison.basis, scenario.currency.as_deref()).ranking_unit();
-    figure(
-        format!("{}-cost", scenario.name),
-        title,
-        &cost_unit,
-        vec![Panel { title: String::new(), y, height: 260, series }],
-    )
+    let panel = Panel { title: String::new(), y, height: 260, series };
+    let mut figure = figure(format!("{}-cost", scenario.name), title, &cost_unit, vec![panel]);
+    let names = names(&figure.x, &figure.panels[0]);
+    figure.panels[0].series.extend(names);
+    figure
+}
+
+/// A name above each dot, so that no reader needs the colours. Dots that are close share one label, from left to right.
+fn names(x: &Axis, panel: &Panel) -> Vec<Series> {
+    let [width, height] = [x, &panel.y].map(|axis| axis.range.end - axis.range.start);
+    let mut dots = Vec::from_iter(&panel.series);
+    dots.sort_by(|a, b| a.points[0].0.total_cmp(&b.points[0].0));
+    let mut labels: Vec<((f64, f64), String)> = Vec::new();
+    for Series { label, points, .. } in dots {
+        let (x, y) = points[0];
+        match labels.iter_mut().find(|(at, _)| x - at.0 < 0.12 * width && (y - at.1).abs() < 0.08 * height) {
+            Some((at, text)) => (at.1, *text) = (at.1.max(y), format!("{text}, {label}")),
+            None => labels.push(((x, y), label.clone())),
+        }
+    }
+    let series =
+        |(at, text)| Series { label: String::new(), colour: TEXT_COLOUR, mark: Mark::Label(text), points: vec![at] };
+    labels.into_iter().map(series).collect()
 }
 
 /// The Pareto chart of a sweep. `policies` has each policy's name, the scores of its cases, and those on the front.

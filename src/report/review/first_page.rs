@@ -67,7 +67,7 @@ pub(super) fn actions(fleet: &Fleet) -> Vec<Block> {
     let items = Vec::from_iter(shown_risks.chain(&savings).take(MAX_ACTIONS).map(item));
     let more = match risks.len() + savings.len() - items.len() {
         0 => String::new(),
-        count => format!("The report and `review.csv` have {}.", counted(count as f64, "further action")),
+        count => format!("`review.csv` has {}.", counted(count as f64, "further action")),
     };
     if items.is_empty() {
         Vec::new()

@@ -186,7 +186,7 @@ pub(super) fn doubtful_error(service: &Reviewed) -> Option<f64> {
 /// What a saving keeps, and when a service is at risk.
 pub(super) fn rules(margins: Margins) -> [String; 2] {
     let stress = |(axis, amount): (Axis, f64)| words::stressor(&axis.stressor(significant(amount, 3), Time::ZERO));
-    let ([_, least_step], [_, step, outage, replicas, _]) = (margins.least(), margins.kept_by_a_saving());
+    let ([_, least_step], [_, step, (_, outage), replicas, _]) = (margins.least(), margins.kept_by_a_saving());
     let months = |months: u32| amount(months.into(), Unit::Count);
     [
         format!(
@@ -197,11 +197,11 @@ pub(super) fn rules(margins: Margins) -> [String; 2] {
             counted(margins.months.into(), "month")
         ),
         format!(
-            "A saving keeps the SLO, and leaves room for {} months of that growth, {}, {}, {} and the loss of a zone, \
+            "A saving keeps the SLO, and leaves room for {} months of that growth, {}, a create outage of {} minutes, {} and the loss of a zone, \
              each by itself. Where a service survives less than that today, it keeps what it has.",
             months(2 * margins.months),
             stress(step),
-            stress(outage),
+            outage / 60.0,
             stress(replicas)
         ),
     ]

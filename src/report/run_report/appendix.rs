@@ -24,7 +24,7 @@ impl Provenance {
 }
 
 /// A time of the run as a date if the scenario has dates, or else as the time since the start.
-fn format_time(timing: &Timing, at: Time) -> String {
+pub(super) fn format_time(timing: &Timing, at: Time) -> String {
     if timing.has_real_dates {
         timing.calendar.timestamp(at).strftime("%-d %b %H:%M:%S").to_string()
     } else {
@@ -56,8 +56,8 @@ pub(super) fn logs(comparison: &Comparison) -> Vec<Block> {
         }
     }
     let text = format!(
-        "The first {MAX_KEPT} changes of each policy in the first seed, with their reasons. They are printed only if \
-         opened. The CSV files beside this page have them all."
+        "The first {MAX_KEPT} changes of each policy in the first seed, with their reasons. The CSV files beside this \
+         page have them all."
     );
     let opening = (!details.is_empty()).then(|| [Block::Heading("Decisions".into()), Block::Text(text)]);
     opening.into_iter().flatten().chain(details).collect()

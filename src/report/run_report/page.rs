@@ -1,56 +1,108 @@
 //! The HTML page of `run`: the recommendation first, and then the evidence.
 
 use super::summary::{caveats, describe_runs};
-use super::{appendix, cluster, services};
+use super::{appendix, cluster, incidents, services};
 use crate::measure::Measure;
 use crate::measure::attribution::{CAUSES, USES};
-use crate::measure::timeline::Timeline;
 use crate::report::chart::{call_graph, overview, tradeoff};
-use crate::report::document::{Block, Document};
+use crate::report::document::{Block, Document, Grid};
 use crate::report::tables::{self, CAUSE_NAMES, USE_NAMES};
 use crate::report::text::and_list;
 use crate::report::{recommendation, verdict};
 use crate::study::choice::Choice;
 use crate::study::comparison::Comparison;
 use crate::study::objective::Standard;
-use crate::study::recording::Recording;
 
 const MAX_CHARTED_SERVICES: usize = 6;
 
-/// The page of a choice: the answer, and then the evidence from each scenario.
-pub(crate) fn page(choice: &Choice<'_>) -> Document {
-    let names = Vec::from_iter(choice.comparisons.iter().map(|comparison| comparison.scenario.name.clone()));
-    let standards = Vec::from_iter(choice.standards.iter().map(Some));
-    let mut blocks = vec![Block::Title(and_list(&names))];
-    if let [only] = choice.comparisons {
-        blocks.push(Block::Text(only.scenario.description.clone()));
+/// The page of a run: the answer, the evidence from each scenario, and then the reference matter.
+/// Scenarios that have the same policies share one of the `choices`.
+pub(crate) fn page(choices: &[Choice<'_>]) -> Document {
+    let comparisons = Vec::from_iter(choices.iter().flat_map(|choice| choice.comparisons));
+    let mut blocks = if choices.len() > 1 { all_choices(choices) } else { Vec::new() };
+    for choice in choices {
+        blocks.extend(answer(choice));
+        for comparison in choice.comparisons {
+            blocks.extend((choice.comparisons.len() > 1).then(|| title(comparison)).into_iter().flatten());
+            blocks.extend(of_scenario(comparison));
+        }
     }
-    blocks.extend([Block::Lead(recommendation::lead(choice)), Block::List(recommendation::others(choice))]);
-    blocks.extend(super::overview::blocks(choice.comparisons, &standards));
-    blocks.extend((choice.candidates.len() > 1).then(|| Block::Text(recommendation::RULE.into())));
-    for (comparison, standard) in choice.comparisons.iter().zip(standards) {
-        blocks.extend((names.len() > 1).then(|| title(comparison)).into_iter().flatten());
-        blocks.extend(of_scenario(comparison, standard));
-    }
-    Document(blocks)
+    let standards = choices.iter().flat_map(|choice| &choice.standards);
+    let sections = comparisons.iter().zip(standards).flat_map(|(comparison, standard)| {
+        let sections = figures(comparison, Some(standard)).into_iter().chain(reference(comparison));
+        folded(sections, (comparisons.len() > 1).then_some(&comparison.scenario.name))
+    });
+    Document(blocks.into_iter().chain([Block::Heading("Reference".into())]).chain(sections).collect())
 }
 
 /// The evidence from each scenario, for a page that has given its own answer.
 pub(crate) fn evidence(comparisons: &[Comparison]) -> Document {
-    let sections = comparisons.iter().flat_map(|comparison| {
-        title(comparison).into_iter().chain(of_scenario(comparison, Standard::stated(comparison).as_ref()))
-    });
-    Document(sections.collect())
+    let mut blocks = Vec::new();
+    for comparison in comparisons {
+        blocks.extend(title(comparison).into_iter().chain(figures(comparison, Standard::stated(comparison).as_ref())));
+        blocks.extend(of_scenario(comparison));
+    }
+    blocks.push(Block::Heading("Reference".into()));
+    blocks.extend(
+        comparisons.iter().flat_map(|it| folded(reference(it), (comparisons.len() > 1).then_some(&it.scenario.name))),
+    );
+    Document(blocks)
+}
+
+/// The answers to several choices, before any of them is explained.
+fn all_choices(choices: &[Choice<'_>]) -> Vec<Block> {
+    let scenarios: usize = choices.iter().map(|choice| choice.comparisons.len()).sum();
+    let unmet = Vec::from_iter(choices.iter().filter(|choice| choice.chosen.is_none()).map(scenario_names));
+    let lead = match unmet.is_empty() {
+        true => format!("Each of the {scenarios} scenarios has a policy that meets its SLO."),
+        false => format!("No policy meets the SLO in {}.", and_list(&unmet)),
+    };
+    let row = |choice: &Choice<'_>| vec![scenario_names(choice), recommendation::lead(choice)];
+    vec![
+        Block::Title(format!("Autoscaling policies in {scenarios} scenarios")),
+        Block::Lead(lead),
+        Block::Grid(Grid::new(["scenario", "answer"], choices.iter().map(row))),
+        Block::Text(
+            "If these are different services, `scalesim review` adds up their costs and ranks their risks.".into(),
+        ),
+    ]
+}
+
+fn scenario_names(choice: &Choice<'_>) -> String {
+    match choice.comparisons.len() {
+        ..=3 => and_list(&Vec::from_iter(choice.comparisons.iter().map(|it| it.scenario.name.clone()))),
+        count => format!("{} and {} other scenarios", choice.comparisons[0].scenario.name, count - 1),
+    }
+}
+
+/// Which policy to choose, what that trades away, and one table over all the scenarios.
+fn answer(choice: &Choice<'_>) -> Vec<Block> {
+    let mut blocks = vec![Block::Title(match choice.candidates.len() {
+        1 => format!("How the policy {} does in {}", choice.name(0), scenario_names(choice)),
+        count => format!("{count} autoscaling policies compared in {}", scenario_names(choice)),
+    })];
+    if let [only] = choice.comparisons {
+        blocks.push(Block::Text(only.scenario.description.clone()));
+    }
+    blocks.extend([Block::Lead(recommendation::lead(choice)), Block::List(recommendation::others(choice))]);
+    blocks.extend(super::overview::blocks(choice.comparisons, &Vec::from_iter(choice.standards.iter().map(Some))));
+    blocks.extend((choice.candidates.len() > 1).then(|| Block::Text(recommendation::RULE.into())));
+    blocks
 }
 
 fn title(Comparison { scenario, .. }: &Comparison) -> [Block; 2] {
     [Block::Title(scenario.name.clone()), Block::Text(scenario.description.clone())]
 }
 
-fn of_scenario(comparison: &Comparison, standard: Option<&Standard>) -> Vec<Block> {
-    let mut blocks = figures(comparison, standard);
+fn of_scenario(comparison: &Comparison) -> Vec<Block> {
+    let mut warnings = Vec::from_iter(comparison.policies.iter().flat_map(|policy| policy.assumptions.notes.clone()));
+    warnings.retain(|note| note.starts_with("warning:"));
+    warnings.sort();
+    warnings.dedup();
+    let mut blocks = vec![Block::List([caveats(comparison), warnings].concat())];
+    blocks.extend(tables::ranges(comparison));
+    blocks.extend((comparison.policies.len() > 1).then(|| Block::Chart(tradeoff::of_policies(comparison))));
     blocks.extend(if comparison.services.is_empty() { of_only_service(comparison) } else { of_services(comparison) });
-    blocks.extend(appendix::assumptions_section(comparison));
     blocks
 }
 
@@ -70,14 +122,36 @@ fn of_services(comparison: &Comparison) -> Vec<Block> {
         let name = &service.scenario.service;
         blocks.push(Block::Heading(format!("What happened at {name}")));
         blocks.extend(charts(service, &format!("{}-{name}", comparison.scenario.name)));
-        blocks.push(Block::Details(format!("{name}: errors, hours and decisions"), explanations(service)));
+        let details = explanations(service).into_iter().chain(reference_of_service(service));
+        blocks.push(Block::Details(format!("{name}: errors, hours and decisions"), details.collect()));
     }
     blocks
 }
 
 fn explanations(comparison: &Comparison) -> Vec<Block> {
     let attributions = comparison.is_diagnosed.then(|| attributions(comparison)).into_iter().flatten();
-    attributions.chain(breakdowns(comparison)).chain(appendix::logs(comparison)).collect()
+    attributions.chain(breakdowns(comparison)).collect()
+}
+
+fn reference(comparison: &Comparison) -> Vec<Block> {
+    let of_service = comparison.services.is_empty().then(|| reference_of_service(comparison)).into_iter().flatten();
+    of_service.chain(appendix::assumptions_section(comparison)).collect()
+}
+
+/// Turns each section into one that is closed until a reader opens it.
+fn folded(sections: impl IntoIterator<Item = Block>, scenario: Option<&String>) -> Vec<Block> {
+    let mut folded = Vec::new();
+    for block in sections {
+        match (block, folded.last_mut()) {
+            (Block::Heading(heading), _) => {
+                let label = scenario.map_or(heading.clone(), |scenario| format!("{scenario}: {heading}"));
+                folded.push(Block::Details(label, Vec::new()));
+            }
+            (block, Some(Block::Details(_, blocks))) => blocks.push(block),
+            (block, _) => folded.push(block),
+        }
+    }
+    folded
 }
 
 fn section(heading: &str, text: &str, block: Option<Block>) -> Vec<Block> {
@@ -88,35 +162,21 @@ fn figures(comparison: &Comparison, standard: Option<&Standard>) -> Vec<Block> {
     let legend = format!("{}. {}", describe_runs(comparison), tables::HEADLINE_TERMS);
     let mut blocks = section("The comparison", &legend, Some(tables::headline(comparison)));
     blocks.push(tables::service_level(comparison, standard));
-    blocks.extend(tables::ranges(comparison));
-    blocks.push(Block::List(caveats(comparison)));
     let paired = format!("How each policy differs from {}, on the same random traffic:", comparison.policies[0].name);
     blocks.extend((comparison.policies.len() > 1).then_some(Block::Text(paired)));
     blocks.extend(tables::differences(comparison));
-    blocks.extend((comparison.policies.len() > 1).then(|| Block::Chart(tradeoff::of_policies(comparison))));
     blocks
 }
 
 fn charts(comparison: &Comparison, name: &str) -> Vec<Block> {
-    let seed = comparison.first().assumptions.seeds.start;
-    let chart = |file_name: String, period: &str, timeline: fn(&Recording) -> Option<&Timeline>| {
-        let policies = comparison.policies.iter().map(|policy| {
-            let timeline = timeline(policy.recording.as_ref()?)?;
-            Some(overview::PolicyTimeline { name: &policy.name, resizes_pods: policy.resizes_pods, timeline })
-        });
-        let title = format!("{name}: {period} (seed {seed})");
-        Some(Block::Chart(overview::figure(
-            file_name,
-            title,
-            &comparison.scenario,
-            &policies.collect::<Option<Vec<_>>>()?,
-        )))
-    };
-    let blocks = [
-        chart(name.into(), "the whole run", |recording| Some(&recording.timeline)),
-        chart(format!("{name}-incident"), "the worst incident", |recording| recording.incident.as_ref()),
-    ];
-    blocks.into_iter().flatten().collect()
+    let policies = comparison.policies.iter().enumerate().map(|(index, policy)| {
+        let timeline = &policy.recording.as_ref()?.timeline;
+        Some(overview::PolicyTimeline { index, name: &policy.name, resizes_pods: policy.resizes_pods, timeline })
+    });
+    let title = format!("{name}: the whole run (seed {})", comparison.first().assumptions.seeds.start);
+    let policies = policies.collect::<Option<Vec<_>>>();
+    let whole = policies.map(|it| Block::Chart(overview::figure(name.into(), title, &comparison.scenario, &it)));
+    whole.into_iter().chain(incidents::blocks(comparison, name)).collect()
 }
 
 fn verdicts(comparison: &Comparison) -> Vec<Block> {
@@ -144,6 +204,12 @@ fn attributions(comparison: &Comparison) -> Vec<Block> {
             "Headroom is idle capacity that the rules asked for.",
             Some(tables::shares(("machine-hours", Measure::MachineHours), &USE_NAMES, &USES, comparison)),
         ),
+    ];
+    sections.into_iter().flatten().collect()
+}
+
+fn reference_of_service(comparison: &Comparison) -> Vec<Block> {
+    let sections = [
         section(
             "How long scaling up takes",
             "This is the time from a rise in load until the replicas for it are ready. The headroom needed is the most that \
@@ -154,10 +220,10 @@ fn attributions(comparison: &Comparison) -> Vec<Block> {
             "Elasticity",
             "These are SPEC's measures. They compare the ready replicas with the fewest that could serve the load. Jitter is \
              how much more the replica count changes than that demand does.",
-            Some(tables::elasticity(comparison)),
+            comparison.is_diagnosed.then(|| tables::elasticity(comparison)),
         ),
     ];
-    sections.into_iter().flatten().collect()
+    sections.into_iter().flatten().chain(appendix::logs(comparison)).collect()
 }
 
 fn breakdowns(comparison: &Comparison) -> impl Iterator<Item = Block> {

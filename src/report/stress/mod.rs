@@ -292,7 +292,7 @@ fn request_sentence(check: RequestCheck) -> &'static str {
 }
 
 fn chart(policy: &str, name: &str, DayRecording { scenario, timeline, seed }: &DayRecording) -> Block {
-    let line = PolicyTimeline { name: policy, resizes_pods: false, timeline };
+    let line = PolicyTimeline { index: 0, name: policy, resizes_pods: false, timeline };
     let service = if scenario.names_services { format!(", at {}", scenario.service) } else { String::new() };
     let title = format!("{policy}: {name}{service} (seed {seed})");
     Block::Chart(overview::figure(format!("{policy}-{name}"), title, scenario, &[line]))
