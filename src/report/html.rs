@@ -100,7 +100,7 @@ fn table(grid: &Grid) -> Markup {
                             (printable(&row[0]))
                         }
                         @for ((cell, heading), class) in row.iter().zip(&grid.headings).zip(&classes).skip(1) {
-                            td class=[class] data-label=(printable(heading)) { (printable(cell)) }
+                            td class=[class] data-label=(printable(heading)) { (prose(cell)) }
                         }
                     }
                 }

@@ -114,7 +114,7 @@ pub(super) fn table(comparison: &Comparison) -> Block {
 fn without_remedy(policy: &PolicyResult) -> String {
     policy.held_by_minimum.map_or("None needed.".into(), |(min, share)| {
         format!(
-            "It is at its minimum of {min} for {} of the time, and uses {} of its capacity. scalesim review finds how low \
+            "It is at its minimum of {min} for {} of the time, and uses {} of its capacity. `scalesim review` finds how low \
              that can safely go.",
             percent(share),
             percent(policy.utilization)

@@ -140,9 +140,9 @@ fn each_incident_has_its_decisions_and_reference_matter_is_folded() {
     // 400 a second ask for 8 replicas, 1,200 for 24 and 2,000 for 40.
     let order = [
         "<h1>How the policy p does in s",
-        "the worst incident, at 8h",
+        "the worst incident, around 8h",
         " to 40<",
-        "second worst incident, at 2h",
+        "second worst incident, around 2h",
         " to 24<",
     ];
     assert!(order.map(at).is_sorted());

@@ -56,7 +56,9 @@ pub(super) fn action(service: &Reviewed) -> Option<String> {
     };
     match &service.review.action {
         Some(action) => Some(and_list(&Vec::from_iter(action.changes.iter().map(clause)))),
-        None => service.review.today.risk.map(|_| "look into it, since no change that was tried ends the risk".into()),
+        None => service.review.today.risk.map(|_| {
+            "investigate with `scalesim run` and `scalesim stress`, since no change that was tried ends the risk".into()
+        }),
     }
 }
 

@@ -6,7 +6,7 @@ use crate::report::document::{Block, Grid};
 use crate::report::text::moment;
 use crate::study::comparison::Comparison;
 use crate::study::recording::{DecisionRow, Incident};
-use crate::units::Time;
+use crate::units::{Span, Time};
 
 /// How many of a policy's decisions are shown before the worst moment, and after it.
 const DECISIONS: [usize; 2] = [4, 1];
@@ -47,8 +47,9 @@ fn incident(comparison: &Comparison, name: &str, nth: usize, incidents: &[&Incid
         }
     };
     let (rank, suffix) = [("worst", ""), ("second worst", "-2"), ("third worst", "-3")][nth];
+    let minute = worst_at.round_down(Time::ZERO, Span::of_seconds(60));
     let seed = comparison.first().assumptions.seeds.start;
-    let title = format!("{name}: the {rank} incident, at {} (seed {seed})", moment(timing, worst_at));
+    let title = format!("{name}: the {rank} incident, around {} (seed {seed})", moment(timing, minute));
     let timelines = Vec::from_iter(shown.iter().map(timeline));
     let mut blocks = vec![Block::Chart(overview::figure(
         format!("{name}-incident{suffix}"),
@@ -68,15 +69,17 @@ fn incident(comparison: &Comparison, name: &str, nth: usize, incidents: &[&Incid
         };
         vec![super::appendix::format_time(timing, row.at), counts, row.reason.into(), row.explanation.clone()]
     };
-    let (decisions, policy) = (around(&incidents[worst].decisions, worst_at), &comparison.policies[worst].name);
+    let (decisions, policy) = (leading_decisions(incidents[worst]), &comparison.policies[worst].name);
     if !decisions.is_empty() && harm(worst) > 0.0 {
-        blocks.push(Block::Text(format!("What {policy} decided before that time, and just after it:")));
+        blocks.push(Block::Text(format!("What {policy} decided around that time:")));
         blocks.push(Block::Grid(Grid::new(["time", "replicas", "reason", "arithmetic"], decisions.iter().map(row))));
     }
     blocks
 }
 
-fn around(decisions: &[DecisionRow], at: Time) -> &[DecisionRow] {
-    let next = decisions.partition_point(|decision| decision.at <= at);
-    &decisions[next.saturating_sub(DECISIONS[0])..decisions.len().min(next + DECISIONS[1])]
+/// The decisions in the chart that are nearest to its worst moment, or else the last one before the chart begins.
+fn leading_decisions(Incident { worst_at, timeline, decisions }: &Incident) -> &[DecisionRow] {
+    let [first, next] = [timeline.during.start, *worst_at].map(|time| decisions.partition_point(|it| it.at <= time));
+    let first = first.min(next.saturating_sub(1)).max(next.saturating_sub(DECISIONS[0]));
+    &decisions[first..decisions.len().min(next + DECISIONS[1])]
 }

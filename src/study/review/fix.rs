@@ -1,6 +1,6 @@
 //! Finds a change that takes a service out of risk: more room to grow, a lower target, or what the diagnosis suggests.
 
-use super::assessment::{Assessment, Risk};
+use super::assessment::Assessment;
 use super::change::{Change, PolicyNumber};
 use super::subject::{Action, Subject};
 use crate::error::Result;
@@ -17,11 +17,8 @@ const MAX_FINALISTS: usize = 3;
 /// The first change that leaves no risk, or else the one that leaves the least, if that is less than today's.
 pub(super) fn find(subject: &Subject<'_>, today: &Assessment) -> Result<Option<Action>> {
     let (least, mut finalists) = (subject.margins.least(), Vec::new());
-    let (room, suggested) = (more_room(subject, today)?, suggested(subject, today));
-    let with_room = |changes: Vec<Change>| {
-        let is_replaced = |own: &&Change| changes.iter().any(|change| change.setting.key == own.setting.key);
-        Vec::from_iter(room.iter().filter(|own| !is_replaced(own)).chain(&changes).cloned())
-    };
+    let (room, suggested) = (more_room(subject, today, &[])?, suggested(subject, today));
+    let with_room = |changes: Vec<Change>| merged(&room, &changes);
     let candidates = [Vec::new(), suggested.clone()].into_iter().chain(more_headroom(subject, today));
     let mut candidates = Vec::from_iter(candidates.map(with_room).filter(|changes| !changes.is_empty()));
     candidates.dedup_by(|a, b| a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.setting == b.setting));
@@ -30,7 +27,16 @@ pub(super) fn find(subject: &Subject<'_>, today: &Assessment) -> Result<Option<A
         if passes && finalists.len() < MAX_FINALISTS {
             match subject.assess(changes.clone())? {
                 Some(action) if action.after.risk.is_none() => return Ok(Some(action)),
-                action => finalists.extend(action),
+                Some(action) => {
+                    // With more headroom, a policy asks for more replicas, and so may need a higher maximum.
+                    let room = more_room(subject, &action.after, changes)?;
+                    let roomier = (!room.is_empty()).then(|| subject.assess(merged(changes, &room))).transpose()?;
+                    match roomier.flatten().filter(|it| it.after.risk.is_none()) {
+                        Some(roomier) => return Ok(Some(roomier)),
+                        None => finalists.push(action),
+                    }
+                }
+                None => {}
             }
         }
     }
@@ -42,8 +48,15 @@ pub(super) fn find(subject: &Subject<'_>, today: &Assessment) -> Result<Option<A
     Ok(finalists.into_iter().min_by_key(|action| (action.after.risk.is_some(), std::cmp::Reverse(action.after.risk))))
 }
 
+/// Both lists of changes. Where both have a key, the second counts.
+fn merged(first: &[Change], second: &[Change]) -> Vec<Change> {
+    let is_replaced = |own: &&Change| second.iter().any(|change| change.setting.key == own.setting.key);
+    first.iter().filter(|own| !is_replaced(own)).chain(second).cloned().collect()
+}
+
 /// A maximum or a fixed count that lasts twice as long as the review looks ahead. Empty if neither is at fault.
-fn more_room(subject: &Subject<'_>, today: &Assessment) -> Result<Vec<Change>> {
+/// `today` is how the policy does with the changes that have been `made`.
+fn more_room(subject: &Subject<'_>, today: &Assessment, made: &[Change]) -> Result<Vec<Change>> {
     let (margins, numbers) = (subject.margins, PolicyNumber::all(subject.files, &subject.case.setup));
     let (soon, wanted) = (margins.growth_in(margins.months), margins.growth_in(2 * margins.months));
     let too_small = margins.least().into_iter().find_map(|(axis, amount)| {
@@ -60,13 +73,15 @@ fn more_room(subject: &Subject<'_>, today: &Assessment) -> Result<Vec<Change>> {
     let fixed = number(LeverRole::FixedCount).filter(|_| number(LeverRole::Target).is_none());
     let raised = |factor: f64| {
         let Some(base) = fixed.or(number(LeverRole::Maximum)) else { return Vec::new() };
-        let count = (base.value * factor).ceil().max(base.value + 1.0);
+        let changed = made.iter().find(|it| it.setting.key == base.key).and_then(|it| it.setting.value.parse().ok());
+        let present: f64 = changed.unwrap_or(base.value);
+        let count = (present * factor).ceil().max(present + 1.0);
         let numbers = fixed.into_iter().chain(number(LeverRole::Maximum)).filter(|number| number.value < count);
         Vec::from_iter(numbers.map(|number| number.set_to(count)))
     };
     // A count that is already held at its maximum does not show how many replicas the policy wants.
     for changes in [1.0, 1.3, 1.7, 2.5, 4.0].map(|more| raised(more * factor)) {
-        let Some(screening) = subject.screen(&changes) else { continue };
+        let Some(screening) = subject.screen(&merged(made, &changes)) else { continue };
         if fixed.is_some() || screening.stays_below_its_maximum(soon.midpoint(wanted))? {
             return Ok(changes);
         }
@@ -82,11 +97,11 @@ fn more_headroom(subject: &Subject<'_>, today: &Assessment) -> [Vec<Change>; 3] 
     [0.85, 0.7, 0.5].map(|factor| targets.iter().map(|target| target.set_to(factor * target.value)).collect())
 }
 
-/// What `run` would suggest for a policy that misses its SLO, if that is a change to the policy.
+/// What `run` would suggest for a policy that has errors or flaps, if that is a change to the policy.
 fn suggested(subject: &Subject<'_>, today: &Assessment) -> Vec<Change> {
     let result = CaseResult { case: subject.case.clone(), runs: today.runs.clone() };
     let diagnose = || Diagnosis::of(&result, Bottleneck::of(&result).as_ref())?.remedy?.suggestion;
-    let settings = (today.risk == Some(Risk::MissesSlo)).then(diagnose).flatten().map_or(Vec::new(), |it| it.settings);
+    let settings = diagnose().map_or(Vec::new(), |suggestion| suggestion.settings);
     let numbers = PolicyNumber::all(subject.files, &subject.case.setup);
     let is_of_policy = settings.iter().all(|setting| setting.key.starts_with("policy."));
     let changes = settings
