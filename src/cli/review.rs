@@ -101,6 +101,7 @@ impl Review {
                 Err(failure) => return Err(failure),
             }
         }
+        services.iter().flat_map(Reviewed::warnings).for_each(|it| console::eprint_line(report::printable(it)));
         not_run.iter().for_each(|(_, error)| console::eprint_line(format_args!("{error}\n")));
         if services.is_empty() {
             return Err(Error::new("no service could be run").remedy("mend the errors above").into());
@@ -123,7 +124,7 @@ impl Review {
             Source::Scenario(path) => path.clone(),
             Source::Pulled(pulled) => {
                 let settings = Vec::from_iter(self.slo.overrides().chain(self.inputs.overrides()));
-                let into = folder.path().join("scenarios").join(file_name(&member.name));
+                let into = folder.path().join(fleet::CALIBRATED).join(file_name(&member.name));
                 calibrate::save_pulled(pulled, &settings, into, options.first_seed)?.drain_notes_into(&mut notes)
             }
         };

@@ -13,6 +13,9 @@ const MAX_DEPTH: usize = 6;
 /// The name under which `init` and `calibrate` save a scenario. Its folder is that of one service.
 const OWN_SCENARIO: &str = "scenario.toml";
 
+/// The folder, among the results of a review, that has the scenarios which it has calibrated.
+pub(crate) const CALIBRATED: &str = "calibrated";
+
 pub(crate) struct Member {
     pub name: String,
     pub source: Source,
@@ -74,6 +77,7 @@ fn search(folder: &Path, depth: usize, found: &mut Vec<Source>) -> Result<()> {
         })?;
         let mut paths = Vec::from_iter(entries.flatten().map(|entry| entry.path()));
         paths.retain(|path| !path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b"."));
+        paths.retain(|path| !(path.ends_with(CALIBRATED) && has("review.csv")));
         paths.sort();
         for path in paths {
             if path.is_dir() {

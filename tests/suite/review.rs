@@ -136,7 +136,7 @@ fn the_folder_of_a_pull_is_calibrated_and_checked_against_its_history() {
     let web = review(&lab, &["--price", "0.1", "--availability", "90%", "--seeds", "3"]).remove(0);
     assert_eq!(web.text("service"), "web");
     assert!(web["backtest_error"] < 0.2);
-    let scenario = "out/scenarios/web/scenario.toml";
+    let scenario = "out/calibrated/web/scenario.toml";
     let run = lab.run(&["run", scenario, "--seeds", "3", "--no-report", "--no-cross-check", "--format", "csv"]);
     assert_near(rows(&run.stdout)[0]["monthly_cost"], web["monthly_cost"], 1e-9);
 }

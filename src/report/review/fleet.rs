@@ -49,6 +49,11 @@ impl Reviewed {
         self.review.backtest.iter().find(|scored| scored.score == score)
     }
 
+    /// The warnings from reading its files.
+    pub fn warnings(&self) -> impl Iterator<Item = &String> {
+        self.notes.iter().chain(&self.review.assumptions.notes).filter(|note| note.starts_with("warning:"))
+    }
+
     /// The growth of the traffic at which the SLO fails or the count reaches its maximum.
     fn room_to_grow(&self) -> f64 {
         let today = &self.review.today;
