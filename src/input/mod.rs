@@ -5,8 +5,8 @@ pub(crate) mod bad_day;
 pub(crate) mod calibration;
 pub(crate) mod callee;
 pub(crate) mod doc;
-#[cfg(feature = "cli")]
 pub(crate) mod fleet;
+#[cfg(feature = "cli")]
 pub(crate) mod git;
 pub(crate) mod grid;
 pub(crate) mod history;
