@@ -147,8 +147,7 @@ impl Review {
         let review = study::review::Review::of(&subject, backtest(&pair, &overrides, options).unwrap_or_default())?;
 
         let changes = review.action.iter().flat_map(|action| &action.changes);
-        let settings =
-            changes.map(|it| it.setting.to_string().parse().map_err(Error::new)).collect::<Result<Vec<_>>>()?;
+        let settings = changes.map(|it| Override::of(&it.setting)).collect::<Result<Vec<_>>>()?;
         let delivery = match settings.is_empty() {
             true => Delivery::NoChange,
             false => deliver::deliver((&pair, &overrides), &settings, (folder, &["patches", &member.name]), false)?,
@@ -156,7 +155,7 @@ impl Review {
         Ok(Reviewed {
             name: member.name.clone(),
             policy_files: pair.policy.paths(&overrides)?.iter().filter_map(|it| it.canonicalize().ok()).collect(),
-            stress_command: command(arguments("stress", &path, &pair, &overrides)),
+            stress_command: stress_command(&path, &pair, &overrides),
             notes: notes.iter().filter_map(Diagnostic::text).collect(),
             review,
             delivery,
@@ -171,10 +170,10 @@ impl Review {
     }
 }
 
-fn arguments(command: &str, scenario: &Path, pair: &InputPair, overrides: &[Override]) -> Vec<String> {
+fn stress_command(scenario: &Path, pair: &InputPair, overrides: &[Override]) -> String {
     let policies = pair.policy.arguments().into_iter().flat_map(|file| ["-p".into(), file]);
     let settings = overrides.iter().flat_map(|setting| ["--set".into(), setting.to_string()]);
-    [command.into(), scenario.to_string_lossy().into_owned()].into_iter().chain(policies).chain(settings).collect()
+    command(["stress".into(), scenario.to_string_lossy().into_owned()].into_iter().chain(policies).chain(settings))
 }
 
 /// Fails unless the scenario's load is a trace whose file also has the replica count.

@@ -42,10 +42,6 @@ fn text(value: impl ToString) -> Value {
     value.to_string().into()
 }
 
-fn parse(setting: impl ToString) -> Result<Override> {
-    setting.to_string().parse().map_err(Error::new)
-}
-
 /// The overrides that give each service without an SLO the objectives that are assumed for it.
 pub(crate) fn assumed_slo(scenario: &Scenario, Standard(services): &Standard) -> Result<Vec<Override>> {
     let mut settings = Vec::new();
@@ -57,7 +53,7 @@ pub(crate) fn assumed_slo(scenario: &Scenario, Standard(services): &Standard) ->
             Objective::Latency(_) | Objective::LatencyP99(_) => None,
         }));
     }
-    settings.into_iter().map(parse).collect()
+    settings.into_iter().map(Override::of).collect()
 }
 
 impl StressFiles {
@@ -185,7 +181,7 @@ impl Stressable for StressFiles {
     }
 
     fn with_policy(&self, settings: &[Setting]) -> Result<Box<dyn Stressable>> {
-        let overrides = self.files.overrides.iter().cloned().map(Ok).chain(settings.iter().map(parse));
+        let overrides = self.files.overrides.iter().cloned().map(Ok).chain(settings.iter().map(Override::of));
         let policy = self.files.pair.policy.read(&overrides.collect::<Result<Vec<_>>>()?)?.value;
         Ok(Box::new(Self { policy, ..self.clone() }))
     }

@@ -8,7 +8,7 @@ use super::doc::value::{parse_number, parse_span};
 use super::platforms::aws;
 use super::platforms::kubernetes::quantity::Quantity;
 use super::sources::InputPair;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::setup::Setup;
 use crate::study::remedy::lever::{Adjustable, Lever, LeverRole, Notation};
 use crate::study::setting::Setting;
@@ -38,7 +38,7 @@ impl Adjustable for AdjustablePair {
     }
 
     fn setup(&self, settings: &[Setting]) -> Result<Setup> {
-        let more = settings.iter().map(|setting| setting.to_string().parse().map_err(Error::new));
+        let more = settings.iter().map(Override::of);
         let overrides = self.overrides.iter().cloned().map(Ok).chain(more).collect::<Result<Vec<_>>>()?;
         Ok(self.pair.read(&overrides)?.value)
     }

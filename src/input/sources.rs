@@ -51,7 +51,7 @@ pub(crate) fn open(scenarios: &[PathBuf], policies: &[FileArg], overrides: &[Ove
 }
 
 impl InputPair {
-    /// The same scenario, at the same prices, with the policy that other `files` hold.
+    /// Pairs the scenario, at unchanged prices, with the policy that other `files` hold.
     pub fn with_policy(&self, files: &[FileArg], overrides: &[Override]) -> Result<Self> {
         let policy = policy_files::open(files, &self.scenario, overrides)?.swap_remove(0);
         Ok(Self { policy, ..self.clone() })

@@ -146,6 +146,12 @@ impl Case {
         Self { references: ReferenceRuns::NONE, ..self.clone() }.run(seed, observers, &|_| {})
     }
 
+    /// Runs a seed for an observer of one service, with no reference runs.
+    pub(super) fn observe_service(&self, seed: u64, id: ServiceId, observer: &mut dyn Observer) -> Result<Measures> {
+        let mut others: Vec<Vec<&mut dyn Observer>> = (0..id.0).map(|_| Vec::new()).collect();
+        self.observe(seed, others.iter_mut().map(|it| it as _).chain([observer as _]).collect())
+    }
+
     /// A copy of the case that is about one service. The copy has no files, so no remedy is tried for it.
     pub(super) fn focused_on(&self, id: ServiceId) -> Self {
         Self { setup: self.setup.focused_on(id), files: None, ..self.clone() }

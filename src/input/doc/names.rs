@@ -64,7 +64,7 @@ impl FileArg {
         Vec::from_iter([&self.path].into_iter().chain(&self.inputs).map(|path| path.to_string_lossy())).join("+")
     }
 
-    /// The same argument, with each of its paths changed.
+    /// A copy of the file argument, with each of its paths changed.
     pub fn map_paths<E>(&self, change: impl Fn(&Path) -> Result<PathBuf, E>) -> Result<Self, E> {
         let inputs = self.inputs.iter().map(|path| change(path)).collect::<Result<_, E>>()?;
         Ok(Self { path: change(&self.path)?, inputs, ..self.clone() })

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::node::{ConfigNode, Data, Entry};
-use crate::error::{Result, SourceSpan};
+use crate::error::{Error, Result, SourceSpan};
 
 /// The kind of file that an override applies to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +64,11 @@ impl fmt::Display for Override {
 }
 
 impl Override {
+    /// Reads a `KEY=VALUE` that scalesim itself has made.
+    pub(crate) fn of(setting: impl ToString) -> Result<Self> {
+        setting.to_string().parse().map_err(Error::new)
+    }
+
     pub(crate) fn is_same_key(&self, other: &Self) -> bool {
         (self.target, &self.path) == (other.target, &other.path)
     }

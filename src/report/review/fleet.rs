@@ -14,7 +14,7 @@ use crate::study::stress::axis::Axis;
 const HOURS: &str = "machine-hours";
 
 pub(crate) struct Fleet {
-    /// Those at risk, the most urgent first, and then the others by their saving.
+    /// The services at risk, the most urgent first, and then the others by their saving.
     pub(super) services: Vec<Reviewed>,
     pub(super) not_run: Vec<(String, Error)>,
     pub(super) margins: Margins,

@@ -3,7 +3,6 @@
 use super::margins::Margins;
 use crate::error::Result;
 use crate::measure::cost::HOURS_PER_MONTH;
-use crate::measure::record::Observer;
 use crate::measure::timeline::Timeline;
 use crate::measure::{Measure, Measures};
 use crate::scenario::service_id::ServiceId;
@@ -141,7 +140,6 @@ pub(super) fn charted(case: &Case) -> ServiceId {
 fn timeline(case: &Case) -> Result<Timeline> {
     let timing = case.scenario().timing;
     let mut timeline = Timeline::new(timing.measure_from..timing.end);
-    let mut others: Vec<Vec<&mut dyn Observer>> = (0..charted(case).0).map(|_| Vec::new()).collect();
-    case.observe(case.seeds.start, others.iter_mut().map(|it| it as _).chain([&mut timeline as _]).collect())?;
+    case.observe_service(case.seeds.start, charted(case), &mut timeline)?;
     Ok(timeline)
 }

@@ -29,7 +29,7 @@ pub(crate) struct PolicyNumber {
 }
 
 impl PolicyNumber {
-    /// Those of every service that the policy scales, with the counts before the targets.
+    /// The numbers of every service that the policy scales, with the counts before the targets.
     pub(super) fn all(files: &dyn Adjustable, setup: &Setup) -> Vec<Self> {
         let (scenario, mut numbers) = (setup.scenario(), Vec::<Self>::new());
         for id in setup.policy().scaled_ids(scenario) {

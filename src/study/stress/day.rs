@@ -100,6 +100,6 @@ pub(crate) trait Stressable: Sync {
     /// The setting that raises the minimum of the service in focus for some time.
     fn raised_minimum(&self, setup: &Setup, replicas: u32, during: Range<Time>) -> Result<Setting>;
 
-    /// The same files, with some keys of the policy changed.
+    /// A copy of the scenario and the policy, with some keys of the policy changed.
     fn with_policy(&self, settings: &[Setting]) -> Result<Box<dyn Stressable>>;
 }

@@ -9,7 +9,6 @@ use super::day::BadDay;
 use super::diagnosis::diagnose;
 use super::trial::Trials;
 use crate::error::Result;
-use crate::measure::record::Observer;
 use crate::measure::requirement::{Aggregation, Requirement};
 use crate::measure::timeline::Timeline;
 use crate::scenario::service_id::ServiceId;
@@ -70,8 +69,7 @@ impl DayRecording {
     ) -> Result<Self> {
         let case = trials.case(day, sample)?.focused_on(id);
         let mut timeline = Timeline::new((from - day.skip - LEAD_IN).max(Time::ZERO)..day.window.end - day.skip);
-        let mut others: Vec<Vec<&mut dyn Observer>> = (0..id.0).map(|_| Vec::new()).collect();
-        case.observe(seed, others.iter_mut().map(|it| it as _).chain([&mut timeline as _]).collect())?;
+        case.observe_service(seed, id, &mut timeline)?;
         timeline.set_capacity(&case.setup.for_seed(seed).scenario().primary().workload);
         // The chart has the times of the user's scenario, as the text does.
         timeline.delay(day.skip);
