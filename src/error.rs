@@ -113,6 +113,11 @@ impl Error {
         self.0.place.as_ref().is_some_and(|own| own.is_within(place) && own.range == place.range)
     }
 
+    /// The `KEY=VALUE` that the error points into, if it is not in a file.
+    pub(crate) fn setting(&self) -> Option<&str> {
+        self.0.place.as_ref().filter(|place| place.is_override()).map(|place| place.source.text.as_str())
+    }
+
     /// Sets the error's location, unless it already has one.
     pub(crate) fn or_at(mut self, place: &SourceSpan) -> Self {
         self.0.place.get_or_insert_with(|| place.clone());

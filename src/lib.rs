@@ -63,6 +63,8 @@ mod random;
 #[cfg(feature = "cli")]
 mod report;
 mod scenario;
+#[cfg(feature = "cli")]
+mod serve;
 mod setup;
 mod sim;
 mod statistics;

@@ -1,13 +1,15 @@
 //! The scenarios and the policy that are timed.
 
 use std::f64::consts::TAU;
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use scalesim::{Policy, Scenario};
+use serde_json::json;
 use tempfile::TempDir;
 
 pub const CAPACITY: f64 = 12.0;
@@ -135,13 +137,45 @@ impl Files {
 
     /// The seconds that `stress` takes on one thread, for a week of the trace under an HPA.
     pub fn stress(&self, flags: &[&str]) -> f64 {
+        let (mut command, start) = (self.on_a_week("stress"), Instant::now());
+        assert!(command.args(flags).output().unwrap().status.success());
+        start.elapsed().as_secs_f64()
+    }
+
+    /// The seconds that `serve` takes, on one thread, to answer a moved control, and then to give the figures of all
+    /// ten seeds. Each answer runs the policy as given and the changed one.
+    pub fn serve(&self) -> [f64; 2] {
+        let mut server =
+            self.on_a_week("serve").args(["--port", "0"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let url = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let agent = ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build());
+        let ask = |topic: &str, target: u32| {
+            let settings = [format!("policy.spec.metrics.0.resource.target.averageUtilization={target}")];
+            let question = json!({ "tab": 1, "turn": 1, "topic": topic, "settings": settings, "faults": [] });
+            let start = Instant::now();
+            let answer =
+                agent.post(format!("{url}ask")).send(question.to_string()).unwrap().body_mut().read_to_string();
+            assert!(answer.unwrap().contains("changed policy"));
+            start.elapsed().as_secs_f64()
+        };
+        let median = |topic| {
+            let mut times = Vec::from_iter((61..=71).map(|target| ask(topic, target)));
+            times.sort_by(f64::total_cmp);
+            times[5]
+        };
+        let times = ["run", "figures"].map(median);
+        _ = (server.kill(), server.wait());
+        times
+    }
+
+    /// A command on a week of the trace under the bundled HPA, with one thread.
+    fn on_a_week(&self, name: &str) -> Command {
         self.traced(1.0);
         let mut command = Command::new(env!("CARGO_BIN_EXE_scalesim"));
-        command.current_dir(&self.folder).args(["stress", "s.toml", "--set", "scenario.duration=7d", "--jobs", "1"]);
+        command.current_dir(&self.folder).args([name, "s.toml", "--set", "scenario.duration=7d", "--jobs", "1"]);
         command.args(["-p", concat!(env!("CARGO_MANIFEST_DIR"), "/policies/hpa.yaml")]);
-        let start = Instant::now();
-        assert!(command.args(["--set", "policy.spec.maxReplicas=400"]).args(flags).output().unwrap().status.success());
-        start.elapsed().as_secs_f64()
+        command.args(["--set", "policy.spec.maxReplicas=400"]);
+        command
     }
 
     fn scenario(&self, days: u32, load: &str, capacity: f64) -> Scenario {

@@ -112,6 +112,12 @@ fn main() {
     let [limits, all] = least(3, || [&["--budget", "0"][..], &[]].map(|flags| files.stress(flags)));
     println!("stress of a week          {limits:>9.2} CPU-seconds for the limits, and {all:.2} with the bad days");
 
+    let [moved, all] = files.serve().map(|seconds| 1000.0 * seconds);
+    let runs = moved / (500.0 * flow);
+    println!(
+        "serve, on a week          {moved:>9.0} ms for a moved control ({runs:.1} plain runs), and {all:.0} for ten seeds"
+    );
+
     let [one, two] = least(7, || ["1", "2"].map(|threads| files.sweep(threads)));
     println!("two threads for one       {:>9.2} x the speed", one / two);
 }

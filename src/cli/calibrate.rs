@@ -21,7 +21,7 @@ use crate::input::doc::overrides::{Override, Target};
 use crate::input::history::HistoryFiles;
 use crate::report::calibration::scenario::{self, HEADER, OBSERVED};
 use crate::report::folder::Folder;
-use crate::report::{self, command, scaffold};
+use crate::report::{self, command, flags, scaffold};
 use crate::study::backtest::Backtest;
 use crate::study::calibrate::{Calibration, Calibrator, STAGES};
 
@@ -105,7 +105,7 @@ impl Calibrate {
         report::backtest::write(&scores, &folder, display.wants_json())?;
         let of_policy = self.settings.iter().filter(|setting| setting.target == Target::Policy);
         let next = ["run".into(), folder.path().join("scenario.toml").to_string_lossy().into_owned()];
-        let next = command(next.into_iter().chain(of_policy.flat_map(|setting| ["--set".into(), setting.to_string()])));
+        let next = command(next.into_iter().chain(flags("--set", of_policy)));
         let document = |backtest| report::calibration::document(&calibration, &scores, backtest, next.clone());
         console::warn(report::calibration::findings(&calibration).into_iter().filter(|_| display.prints_rows()));
         display
@@ -127,7 +127,7 @@ pub(super) fn save_pulled(
     into: PathBuf,
     seed: u64,
 ) -> Result<WithNotes<PathBuf>, Failure> {
-    let files = HistoryFiles { paths: vec![pulled.join("history.csv")], mappings: Vec::new(), keys: Vec::new() };
+    let files = HistoryFiles { paths: vec![pulled.join("history.csv")], ..HistoryFiles::default() };
     let (WithNotes { value: history, mut notes }, policy) = (files.read()?, FileArg::plain(pulled.join("hpa.yaml")));
     let template = Template::new(&history, &policy, settings)?;
     refuse_to_overwrite(&into, &files.paths)?;

@@ -6,7 +6,7 @@ use clap::Command;
 
 const GROUPS: [(&str, &[&str]); 4] = [
     ("1. Describe your service as a scenario", &["init", "pull", "calibrate", "backtest", "inspect"]),
-    ("2. Compare and improve policies", &["run", "stress", "tune", "review", "sweep", "merge"]),
+    ("2. Compare and improve policies", &["run", "serve", "stress", "tune", "review", "sweep", "merge"]),
     ("3. Check each change in CI", &["check"]),
     ("Other commands", &["replay", "schema", "completions"]),
 ];

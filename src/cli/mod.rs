@@ -21,6 +21,7 @@ mod replay;
 mod review;
 mod run;
 mod schema;
+mod serve;
 mod slo_flags;
 mod stress;
 mod sweep;
@@ -42,6 +43,7 @@ use failure::Failure;
     after_help = "Exit codes: 0 done, 1 a requirement failed, 2 bad input or usage.
 
 Examples:
+  scalesim serve
   scalesim init examples
   scalesim run examples/scenarios/flapping.toml
   scalesim pull --prometheus http://localhost:9090 --namespace shop --last 7d --out shop
@@ -62,6 +64,7 @@ enum Command {
     Run(run::Run),
     Stress(stress::Stress),
     Review(review::Review),
+    Serve(serve::Serve),
     Sweep(sweep::Sweep),
     Merge(merge::Merge),
     Tune(tune::Tune),
@@ -85,6 +88,7 @@ pub fn main() -> ExitCode {
         Command::Run(command) => command.execute(),
         Command::Stress(command) => command.execute(),
         Command::Review(command) => command.execute(),
+        Command::Serve(command) => command.execute(),
         Command::Sweep(command) => command.execute(),
         Command::Merge(command) => command.execute(),
         Command::Tune(command) => command.execute(),

@@ -14,7 +14,7 @@ use crate::input::suite::MAX_SEEDS;
 use crate::report::document::{Detail, Document};
 use crate::report::folder::{Folder, file_name};
 use crate::report::run_report::Provenance;
-use crate::report::{self, html, printable};
+use crate::report::{self, flags, html, printable};
 use crate::sim::engine::Engine;
 use crate::study::case::RunOptions;
 
@@ -64,6 +64,12 @@ impl Threads {
 }
 
 impl RunFlags {
+    /// `--engine` and `--seed`, where they differ from their defaults.
+    pub fn engine_and_first_seed(&self) -> Vec<String> {
+        let engine = flags("--engine", (self.engine != Engine::default()).then(|| self.engine.name()));
+        engine.chain(flags("--seed", (self.seed != 1).then_some(self.seed))).collect()
+    }
+
     /// Starts the thread pool, and returns the run options.
     pub fn start(&self, diagnose: bool) -> io::Result<RunOptions> {
         self.threads.start().map(|()| RunOptions {

@@ -1,6 +1,6 @@
 //! `scalesim review`: the cost, the savings and the risks of a fleet of services.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -21,10 +21,9 @@ use crate::input::fleet::{self, Member, Source};
 use crate::input::history::HistoryFiles;
 use crate::input::levers::AdjustablePair;
 use crate::input::sources::InputPair;
-use crate::report::command;
 use crate::report::folder::{Folder, file_name};
 use crate::report::review::fleet::{Fleet, Reviewed};
-use crate::report::{self, tune::Delivery};
+use crate::report::{self, command, flags, tune::Delivery};
 use crate::study;
 use crate::study::backtest::Backtest;
 use crate::study::backtest::playback::Playback;
@@ -80,7 +79,7 @@ fn surge(text: &str) -> Result<f64, String> {
 impl Review {
     pub fn execute(self) -> Result<ExitCode, Failure> {
         let (display, options) = (&self.output.display, self.runs.start(true)?);
-        let members = fleet::find(&self.inputs.scenarios)?;
+        let members = fleet::services(&self.inputs.scenarios)?;
         console::print_diagnostics(&members.notes);
         let folder = Folder::create(self.output.path("review"))?;
         lock(&folder);
@@ -171,15 +170,13 @@ impl Review {
 }
 
 fn stress_command(scenario: &Path, pair: &InputPair, overrides: &[Override]) -> String {
-    let policies = pair.policy.arguments().into_iter().flat_map(|file| ["-p".into(), file]);
-    let settings = overrides.iter().flat_map(|setting| ["--set".into(), setting.to_string()]);
-    command(["stress".into(), scenario.to_string_lossy().into_owned()].into_iter().chain(policies).chain(settings))
+    let words = ["stress".into(), scenario.to_string_lossy().into_owned()].into_iter();
+    command(words.chain(flags("-p", pair.policy.arguments())).chain(flags("--set", overrides)))
 }
 
 /// Fails unless the scenario's load is a trace whose file also has the replica count.
 fn backtest(pair: &InputPair, overrides: &[Override], options: RunOptions) -> Result<Vec<Scored>> {
-    let none = HistoryFiles { paths: Vec::<PathBuf>::new(), mappings: Vec::new(), keys: Vec::new() };
-    let playback = Playback::of(input::backtest::own_history(pair, overrides, none)?.read()?.value);
+    let playback = Playback::of(input::backtest::own_history(pair, overrides, HistoryFiles::default())?.read()?.value);
     let case = options.case(input::backtest::setup(pair, overrides, &playback)?);
     Ok(Backtest::run(&case, &playback)?.scores())
 }

@@ -18,7 +18,7 @@ use crate::input::usual_keys;
 use crate::report::document::Document;
 use crate::report::folder::Folder;
 use crate::report::logs::CsvLogs;
-use crate::report::{command, run_report};
+use crate::report::{command, flags, run_report};
 use crate::study::case::Case;
 use crate::study::choice::Choice;
 use crate::study::comparison::{self, Comparison};
@@ -85,14 +85,10 @@ fn tune_command(scenarios: &[&[InputPair]], choice: &Choice<'_>, settings: &[Ove
     // The search does not change such keys as the maximum, so it needs a suggestion for one of those as a setting.
     let is_unsearched = |setting: &&Setting| keys.iter().all(|vary| vary.setting().key != setting.key);
     let suggested = choice.suggested_settings().iter().filter(is_unsearched).map(ToString::to_string);
-    let settings =
-        settings.iter().map(ToString::to_string).chain(suggested).flat_map(|setting| ["--set".into(), setting]);
+    let settings = settings.iter().map(ToString::to_string).chain(suggested);
     let files = scenarios.iter().map(|pairs| pairs[0].scenario.argument.clone());
-    let words = ["tune".into()]
-        .into_iter()
-        .chain(files)
-        .chain(pair.policy.arguments().into_iter().flat_map(|file| ["-p".into(), file]));
-    (!keys.is_empty()).then(|| command(words.chain(settings)))
+    let words = ["tune".into()].into_iter().chain(files).chain(flags("-p", pair.policy.arguments()));
+    (!keys.is_empty()).then(|| command(words.chain(flags("--set", settings))))
 }
 
 /// Runs the cases, and writes the logs of their first seeds.

@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use toml::Value;
 
-use super::doc::node::{ConfigNode, Data};
-use super::doc::overrides::{Override, Target};
+use super::doc::node::ConfigNode;
+use super::doc::overrides::{self, Override, Target};
 use super::levers::AdjustablePair;
 use super::sources::InputPair;
-use crate::error::{Error, Result, SourceSpan};
+use crate::error::{Result, SourceSpan};
 use crate::policy::Policy;
 use crate::scenario::Scenario;
 use crate::scenario::service_id::ServiceId;
@@ -168,16 +168,8 @@ impl Stressable for StressFiles {
             r#"{{ kind = "schedule", steps = [["{}", {replicas}], ["{}", "off"]] }}"#,
             during.start, during.end
         );
-        Ok(match tree.get("rule") {
-            None => Setting { key, value: format!("[{rule}]") },
-            Some(ConfigNode { data: Data::List(rules), .. }) => {
-                Setting { key: format!("{key}.{}", rules.len()), value: rule }
-            }
-            Some(only) => {
-                let only = Value::try_from(only.to_json()).map_err(|error| Error::new(error.to_string()))?;
-                Setting { key, value: format!("[{only}, {rule}]") }
-            }
-        })
+        let Override { key, value, .. } = overrides::appending(&key, tree.get("rule"), &rule)?;
+        Ok(Setting { key, value })
     }
 
     fn with_policy(&self, settings: &[Setting]) -> Result<Box<dyn Stressable>> {

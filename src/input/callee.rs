@@ -31,7 +31,7 @@ impl Callee {
     pub fn open(file: &FileArg, caller: &History, notes: &mut Vec<Diagnostic>) -> Result<Self> {
         let scenario = if file.path.is_dir() { file.path.join("scenario.toml") } else { file.path.clone() };
         let pair = sources::open(std::slice::from_ref(&scenario), &[], &[])?.swap_remove(0);
-        let no_files = HistoryFiles { paths: Vec::new(), mappings: Vec::new(), keys: Vec::new() };
+        let no_files = HistoryFiles::default();
         let not_calibrated = |_| {
             Error::new(format!("{} has no history, so `calibrate` did not write it", scenario.display()))
                 .remedy("calibrate the service that is called first, and give its `--out` folder to `--calls`")

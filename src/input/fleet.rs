@@ -1,6 +1,6 @@
-//! Finds the services of a review, in the files and folders that it is given.
+//! Finds the scenarios and the pulled histories in the files and folders that `review` and `serve` are given.
 
-use std::fs;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::doc::file;
@@ -34,26 +34,50 @@ impl Source {
     }
 }
 
+/// What a folder is searched for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Wanted {
+    /// Each service once, whether it has a scenario or only a history.
+    Services,
+    Scenarios,
+}
+
 /// Each service once, with a name of its own.
-pub(crate) fn find(paths: &[PathBuf]) -> Result<WithNotes<Vec<Member>>> {
+pub(crate) fn services(paths: &[PathBuf]) -> Result<WithNotes<Vec<Member>>> {
+    find(paths, Wanted::Services)
+}
+
+/// Every scenario with its name, also those that are variants or parts of others.
+pub(crate) fn scenarios(paths: &[PathBuf]) -> Result<Vec<(String, PathBuf)>> {
+    Ok(find(paths, Wanted::Scenarios)?.value.into_iter().map(|it| (it.name, it.source.path().into())).collect())
+}
+
+fn find(paths: &[PathBuf], wanted: Wanted) -> Result<WithNotes<Vec<Member>>> {
     let (mut sources, mut notes) = (Vec::new(), Vec::new());
     for path in paths {
-        if !path.is_dir() {
-            sources.push(Source::Scenario(path.clone()));
-            continue;
-        }
         let mut found = Vec::new();
-        search(path, 0, &mut found)?;
-        if found.is_empty() {
-            let remedy = "give scenario files, folders that hold them, or the folder that `scalesim pull` wrote";
-            return Err(Error::new(format!("there is no scenario or history in {}", path.display())).remedy(remedy));
+        match path.is_dir() {
+            true => search(path, wanted, 0, &mut found)?,
+            false => found.push(Source::Scenario(path.clone())),
         }
-        sources.extend(without_parts_of_others(found, &mut notes));
+        if found.is_empty() {
+            let (what, remedy) = match wanted {
+                Wanted::Services => (
+                    "scenario or history",
+                    "give scenario files, folders that hold them, or the folder that `scalesim pull` wrote",
+                ),
+                Wanted::Scenarios => {
+                    ("scenario", "make one with `scalesim init`, or from a history with `scalesim calibrate`")
+                }
+            };
+            return Err(Error::new(format!("there is no {what} in {}", path.display())).remedy(remedy));
+        }
+        let has_parts = wanted == Wanted::Services && found.len() > 1;
+        sources.extend(if has_parts { without_parts_of_others(found, &mut notes) } else { found });
     }
-    let mut seen = std::collections::BTreeSet::new();
+    let mut seen = BTreeSet::new();
     sources.retain(|source| seen.insert(real(source.path())));
-    let names = names(&sources);
-    let members = names.into_iter().zip(sources).map(|(name, source)| Member { name, source });
+    let members = names(&sources).into_iter().zip(sources).map(|(name, source)| Member { name, source });
     Ok(WithNotes { value: members.collect(), notes })
 }
 
@@ -65,23 +89,16 @@ fn tree(path: &Path) -> Result<ConfigNode> {
     ConfigNode::from_toml(&file::read(path)?)
 }
 
-fn search(folder: &Path, depth: usize, found: &mut Vec<Source>) -> Result<()> {
+fn search(folder: &Path, wanted: Wanted, depth: usize, found: &mut Vec<Source>) -> Result<()> {
     let has = |name: &str| folder.join(name).is_file();
-    if has(OWN_SCENARIO) {
+    if wanted == Wanted::Services && has(OWN_SCENARIO) {
         found.push(Source::Scenario(folder.join(OWN_SCENARIO)));
-    } else if has("history.csv") && (has("hpa.yaml") || has("queries.json")) {
+    } else if wanted == Wanted::Services && has("history.csv") && (has("hpa.yaml") || has("queries.json")) {
         found.push(Source::Pulled(folder.into()));
-    } else if depth == 0 || (depth <= MAX_DEPTH && !has(".scalesim-files")) {
-        let entries = fs::read_dir(folder).map_err(|error| {
-            Error::new(format!("cannot read {}: {error}", folder.display())).remedy("check its permissions")
-        })?;
-        let mut paths = Vec::from_iter(entries.flatten().map(|entry| entry.path()));
-        paths.retain(|path| !path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b"."));
-        paths.retain(|path| !(path.ends_with(CALIBRATED) && has("review.csv")));
-        paths.sort();
-        for path in paths {
+    } else if depth == 0 || has(OWN_SCENARIO) || (depth <= MAX_DEPTH && !has(".scalesim-files")) {
+        for path in file::list(folder)?.into_iter().filter(|path| !(path.ends_with(CALIBRATED) && has("review.csv"))) {
             if path.is_dir() {
-                search(&path, depth + 1, found)?;
+                search(&path, wanted, depth + 1, found)?;
             } else if may_be_a_scenario(&path) {
                 found.push(Source::Scenario(path));
             }
@@ -89,18 +106,18 @@ fn search(folder: &Path, depth: usize, found: &mut Vec<Source>) -> Result<()> {
     }
     match found.len() {
         ..=MAX_SERVICES => Ok(()),
-        _ => Err(Error::new(format!("there are over {MAX_SERVICES} services")).remedy("review them in parts")),
+        _ => Err(Error::new(format!("there are over {MAX_SERVICES} services")).remedy("give fewer at a time")),
     }
 }
 
 /// A TOML file that cannot be read counts, so that the review lists it and does not silently leave a service out.
 fn may_be_a_scenario(path: &Path) -> bool {
     let describes_one = |table: &ConfigNode| ["load", "workload", "base"].iter().any(|key| table.get(key).is_some());
-    let is_scenario = |root: ConfigNode| describes_one(&root) || services(&root).any(describes_one);
+    let is_scenario = |root: ConfigNode| describes_one(&root) || service_tables(&root).any(describes_one);
     path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")) && tree(path).map_or(true, is_scenario)
 }
 
-fn services(root: &ConfigNode) -> impl Iterator<Item = &ConfigNode> {
+fn service_tables(root: &ConfigNode) -> impl Iterator<Item = &ConfigNode> {
     root.get("service").into_iter().flat_map(ConfigNode::entries).map(|entry| &entry.value)
 }
 
@@ -119,7 +136,7 @@ impl Links {
         Self {
             has_policies: root.get("policies").is_some(),
             base: base(&root),
-            bases_of_services: services(&root).filter_map(base).collect(),
+            bases_of_services: service_tables(&root).filter_map(base).collect(),
         }
     }
 }

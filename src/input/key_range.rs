@@ -4,7 +4,7 @@ use super::doc::overrides::{Override, Target};
 use super::grid::Vary;
 use super::sources::InputPair;
 use super::space::FileSpace;
-use crate::error::{Diagnostic, Error, Result};
+use crate::error::{Error, Result};
 use crate::study::stress::axis::KeyRange;
 
 /// The most values on one side of the scenario's own. Of more, some are left out evenly.
@@ -18,7 +18,7 @@ pub(crate) fn read(pair: &InputPair, overrides: &[Override], varies: &[Vary]) ->
     let mut ranges = Vec::new();
     for vary in &space(varies)?.grid.0 {
         space(std::slice::from_ref(vary))?.probe(0)?;
-        let own = own_value(pair, overrides, vary.setting())?;
+        let own = pair.value_before(overrides, vary.setting());
         // The key's own type says what a suffix such as `m` means.
         let alone = own.as_ref().and_then(|own| format!("{}={own}", vary.setting().key).parse().ok());
         let own_number = alone.and_then(|alone| space(&[alone]).ok()?.grid.0[0].number_at(0));
@@ -62,14 +62,4 @@ fn check_key(setting: &Override) -> Result<()> {
         }
         _ => Ok(()),
     }
-}
-
-/// The value that the scenario gives a key, or else the key's default.
-fn own_value(pair: &InputPair, overrides: &[Override], key: &Override) -> Result<Option<String>> {
-    if let Some(node) = pair.scenario.tree(overrides)?.at_path(&key.path) {
-        return Ok(Some(node.to_json().to_string().trim_matches('"').into()));
-    }
-    let notes = pair.scenario.read(overrides)?.notes;
-    let default = notes.iter().filter_map(Diagnostic::as_default).find(|it| it.0 == key.path.join("."));
-    Ok(default.map(|it| it.1.trim_matches('"').into()))
 }

@@ -4,6 +4,7 @@ pub(crate) mod backtest;
 pub(crate) mod bad_day;
 pub(crate) mod calibration;
 pub(crate) mod callee;
+pub(crate) mod controls;
 pub(crate) mod doc;
 pub(crate) mod fleet;
 #[cfg(feature = "cli")]
@@ -33,5 +34,6 @@ pub(crate) mod suite;
 pub(crate) mod syncs;
 mod trace;
 pub(crate) mod usual_keys;
+pub(crate) mod what_if;
 #[cfg(feature = "cli")]
 pub(crate) mod write_back;

@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::doc::keys::KeyRecord;
 use super::doc::names::{FileArg, distinct};
-use super::doc::overrides::Override;
+use super::doc::node::ConfigNode;
+use super::doc::overrides::{Override, Target};
 use super::policy::PolicyFile;
 use super::policy_files;
 use super::scenario::ScenarioFile;
@@ -71,6 +73,26 @@ impl InputPair {
         let mut scenario = self.scenario.read(overrides)?;
         self.price(&mut scenario.value);
         Self::combine(scenario, self.policy.read(overrides)?)
+    }
+
+    /// The keys that the reader of one of the two files asks for under `overrides`.
+    pub(super) fn keys(&self, target: Target, overrides: &[Override]) -> Result<KeyRecord> {
+        match target {
+            Target::Scenario => self.scenario.keys(overrides),
+            Target::Policy => self.policy.keys(overrides),
+        }
+    }
+
+    /// The value that `key` would replace: the one in the files after `overrides`, or else the default.
+    pub(super) fn value_before(&self, overrides: &[Override], key: &Override) -> Option<String> {
+        if key.target == Target::Policy {
+            return self.policy.value_before(overrides, key);
+        }
+        self.scenario.tree(overrides).ok()?.at_path(&key.path).map(ConfigNode::spelled).or_else(|| {
+            let notes = self.scenario.read(overrides).ok()?.notes;
+            let default = notes.iter().filter_map(Diagnostic::as_default).find(|it| it.0 == key.path.join("."))?;
+            Some(default.1.trim_matches('"').into())
+        })
     }
 
     /// Makes the scenario's `price` that of a replica of its first policy, unless it says what the price is for.

@@ -1,7 +1,7 @@
 //! The space that `--vary` spans over some scenario and policy files.
 
 use super::doc::keys::ValueType;
-use super::doc::overrides::{Override, Target};
+use super::doc::overrides::Override;
 use super::grid::{Grid, SuffixM, Vary};
 use super::sources::InputPair;
 use crate::error::{Error, Result, WithNotes};
@@ -39,10 +39,7 @@ impl FileSpace {
     fn types_of(&self, key: usize) -> Vec<ValueType> {
         let at_point = |point: Point| {
             let (overrides, setting) = (self.overrides_at(&point), self.grid.0[key].at(point[key]));
-            let types_in = |pair: &InputPair| match setting.target {
-                Target::Scenario => pair.scenario.keys(&overrides),
-                Target::Policy => pair.policy.keys(&overrides),
-            };
+            let types_in = |pair: &InputPair| pair.keys(setting.target, &overrides);
             self.pairs.iter().flat_map(types_in).map(|record| record.types_of(&setting)).find(|types| !types.is_empty())
         };
         self.spread_points().find_map(at_point).unwrap_or_default()

@@ -41,8 +41,13 @@ fn drafts() -> MutexGuard<'static, BTreeSet<PathBuf>> {
 /// Deletes every draft and exits. The set of drafts stays locked, so that no other thread starts one meanwhile.
 pub(crate) fn discard_drafts_and_exit(code: i32) -> ! {
     let drafts = drafts();
-    drafts.iter().for_each(|path| _ = fs::remove_file(path));
+    drafts.iter().for_each(|path| _ = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) });
     std::process::exit(code)
+}
+
+/// A temporary folder, which an interrupt deletes too.
+pub(crate) fn temporary() -> io::Result<tempfile::TempDir> {
+    tempfile::TempDir::with_prefix("scalesim-").inspect(|folder| _ = drafts().insert(folder.path().into()))
 }
 
 impl Folder {

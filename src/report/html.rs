@@ -19,6 +19,11 @@ pub(crate) fn save(Document(blocks): &Document, folder: &Folder) -> io::Result<(
     charts.and_then(|()| folder.write(&["report"], "html", page?))
 }
 
+/// The blocks alone, for a part of the page of `serve`.
+pub(super) fn fragment(blocks: &[Block]) -> io::Result<String> {
+    render_blocks(blocks).map(Markup::into_string)
+}
+
 fn page(blocks: &[Block]) -> io::Result<String> {
     let title =
         blocks.iter().find_map(|block| if let Block::Title(title) = block { Some(printable(title)) } else { None });

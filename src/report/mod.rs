@@ -31,5 +31,6 @@ mod text;
 mod trade;
 pub(crate) mod tune;
 mod verdict;
+pub(crate) mod what_if;
 
-pub(crate) use text::{command, printable};
+pub(crate) use text::{command, flags, printable};

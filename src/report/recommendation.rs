@@ -31,7 +31,7 @@ pub(super) fn lead(choice: &Choice<'_>) -> String {
     Vec::from_iter([answer, cost(choice, best)].into_iter().chain(trade_off(choice)).chain(flips(choice))).join(" ")
 }
 
-fn slo_name(choice: &Choice<'_>) -> &'static str {
+pub(super) fn slo_name(choice: &Choice<'_>) -> &'static str {
     if choice.standards.iter().flat_map(|standard| &standard.0).all(|service| service.stated.is_empty()) {
         "the assumed SLO"
     } else {

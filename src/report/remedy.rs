@@ -4,7 +4,7 @@ use std::io;
 
 use super::folder::Folder;
 use super::sheet::{Cell, CsvWriter};
-use super::text::{amount, arguments, counted, percent};
+use super::text::{amount, arguments, counted, flags, percent};
 use crate::measure::Measure;
 use crate::policy::service::ShareTarget;
 use crate::study::comparison::Comparison;
@@ -124,7 +124,7 @@ pub(super) fn brief(remedy: &Remedy) -> String {
             _ => format!("{}. No single change that was tried helps.", symptom(remedy)),
         };
     };
-    let flags = arguments(settings.iter().flat_map(|setting| ["--set".into(), setting.to_string()]));
+    let flags = arguments(flags("--set", settings));
     let after = amount(significant(goal.value(after), 2), goal.measure().unit());
     let price = match cost_growth(suggestion) {
         Some(growth @ 0.005..) => format!(" (cost +{})", percent(growth)),

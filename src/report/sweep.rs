@@ -11,7 +11,7 @@ use super::journal::{Journal, Plan, Terms};
 use super::results::Results;
 use super::sheet::{Cell, CsvWriter};
 use super::tables::measure_cell;
-use super::text::{arguments, counted};
+use super::text::{arguments, counted, flags};
 use crate::input::doc::overrides::{Override, Target};
 use crate::input::grid::{Grid, Vary};
 use crate::measure::Measure;
@@ -158,7 +158,7 @@ impl SweepReport {
         match recommended {
             Some((number, runs)) => {
                 let of_policy = self.settings(*number).into_iter().filter(|setting| setting.target == Target::Policy);
-                let flags = arguments(of_policy.flat_map(|setting| ["--set".into(), setting.to_string()]));
+                let flags = arguments(flags("--set", of_policy));
                 let flags = if flags.is_empty() { flags } else { format!(" with `{flags}`") };
                 let cost = if swept.fronts.len() > 1 {
                     String::new()

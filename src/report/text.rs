@@ -30,6 +30,11 @@ pub(crate) fn command(words: impl IntoIterator<Item = String>) -> String {
     arguments(["scalesim".to_owned()].into_iter().chain(words))
 }
 
+/// The words that give a flag once for each of some values.
+pub(crate) fn flags(flag: &str, values: impl IntoIterator<Item: ToString>) -> impl Iterator<Item = String> {
+    values.into_iter().flat_map(move |value| [flag.to_owned(), value.to_string()])
+}
+
 /// Words that are quoted so that a shell splits the text into exactly these.
 pub(super) fn arguments(words: impl IntoIterator<Item = String>) -> String {
     let quoted = |word: String| {

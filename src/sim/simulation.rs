@@ -121,15 +121,28 @@ impl Simulation {
 
     /// Runs to the end. Observers must be given before the first instant. `progress` is called after each part of the
     /// run, with that part's fraction of the whole.
-    pub(crate) fn run(mut self, observers: &mut dyn Observers, progress: &dyn Fn(f64)) -> Result<Outcome> {
+    pub(crate) fn run(self, observers: &mut dyn Observers, progress: &dyn Fn(f64)) -> Result<Outcome> {
+        // A run of the flow engine is over before a progress bar could move.
+        let parts = if self.engine == Engine::Flow { 1 } else { 1000 };
+        self.run_in_parts(observers, parts, &|| {
+            progress(1.0 / parts as f64);
+            Ok(())
+        })
+    }
+
+    /// Like [`Self::run`], in `parts` of equal length. An error from `after_part` ends the run.
+    pub(crate) fn run_in_parts(
+        mut self,
+        observers: &mut dyn Observers,
+        parts: i64,
+        after_part: &dyn Fn() -> Result<()>,
+    ) -> Result<Outcome> {
         self.worlds.iter_mut().for_each(|world| world.start_observing(observers));
         if let Some(ClusterLoop { cluster, .. }) = &mut self.cluster
             && observers.of(ServiceId::FIRST).is_some_and(|observer| observer.reads_cluster())
         {
             cluster.log = Some(ClusterLog::new(&self.scenario));
         }
-        // A run of the flow engine is over before a progress bar could move.
-        let parts = if self.engine == Engine::Flow { 1 } else { 1000 };
         let length = self.scenario.timing.end.since_start();
         for parts_left in (0..parts).rev() {
             if let Pause::Decision(_) =
@@ -138,7 +151,7 @@ impl Simulation {
                 return Err(Error::new("an external policy has a decision to make")
                     .remedy("call `Simulation::resume`, and decide at each pause until the run is finished"));
             }
-            progress(1.0 / parts as f64);
+            after_part()?;
         }
         let mut services = Vec::from_iter(self.worlds.into_iter().flat_map(World::into_outcomes));
         services.sort_by_key(|(id, _)| id.0);

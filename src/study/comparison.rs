@@ -147,6 +147,11 @@ pub(crate) fn compare<Log: RunLog, E: From<Error> + From<io::Error>>(
 }
 
 impl Comparison {
+    /// The comparison of one result, with nothing recorded.
+    pub(super) fn of_one(result: CaseResult) -> Result<Self> {
+        Self::of(&[result], vec![Vec::new()], vec![None])
+    }
+
     /// `recordings` has those of each result, by service.
     fn of(
         results: &[CaseResult],

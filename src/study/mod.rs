@@ -33,3 +33,4 @@ pub(crate) mod stress;
 pub(crate) mod surge;
 pub(crate) mod sweep;
 pub(crate) mod tune;
+pub(crate) mod what_if;

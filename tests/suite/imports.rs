@@ -7,8 +7,9 @@ use syn::visit::{self, Visit};
 use crate::lab::{files_below, project};
 
 /// The layers, highest first. A module belongs to the longest entry that its path starts with.
-const MAP: [&str; 23] = [
+const MAP: [&str; 24] = [
     "cli",
+    "serve",
     "report",
     "input",
     "input::prometheus",
@@ -34,8 +35,8 @@ const MAP: [&str; 23] = [
 ];
 
 /// Imports that the order of the layers allows, but that are forbidden anyway, as (importer, imported).
-const FORBIDDEN: [(&str, &str); 4] =
-    [("input", "sim"), ("report", "setup"), ("report", "sim"), ("report", "study::case")];
+const FORBIDDEN: [(&str, &str); 5] =
+    [("serve", "sim"), ("input", "sim"), ("report", "setup"), ("report", "sim"), ("report", "study::case")];
 
 /// For each module, the others that it imports from.
 type Graph = BTreeMap<String, BTreeSet<String>>;

@@ -67,6 +67,7 @@ mod review;
 mod safe_tuning;
 mod schemas;
 mod scripts;
+mod serve;
 mod service_levels;
 mod services;
 mod settling;

@@ -13,7 +13,7 @@ use crate::error::{Result, SourceSpan};
 use crate::units::Span;
 
 /// A value that no reader accepts, so that the reader tries every form that it knows for the key.
-const PROBE: &str = "\"?\"";
+pub(crate) const PROBE: &str = "\"?\"";
 
 /// Runs `read` on variations of `first_files`, and returns the keys that each run asked for. `first_files` are valid TOML files,
 /// one for each part of the format that cannot be reached by changing a described key.

@@ -1,7 +1,7 @@
 //! A record of the keys that a reader asks for: the type, unit, range, default and description of each.
 //!
 //! Readers fill the record as they read, so it cannot differ from what they accept. The JSON Schemas are made from it,
-//! and `--vary` takes units from it.
+//! `--vary` takes units from it, and the controls of `serve` their ranges.
 
 use std::ops::RangeInclusive;
 
@@ -125,14 +125,17 @@ impl KeyRecord {
         }
     }
 
-    /// The forms that the reader tried for the value of an override, wherever in the file that value ended up.
-    pub fn types_of(&self, setting: &Override) -> Vec<ValueType> {
+    /// The keys that got the value of an override, wherever in the file that value ended up.
+    pub fn set_by(&self, setting: &Override) -> impl Iterator<Item = &KeyInfo> {
         let text = setting.to_string();
-        let is_from_override = |place: &SourceSpan| place.is_override() && place.source.text == text;
-        self.keys
-            .iter()
-            .filter(|key| key.place.as_ref().is_some_and(is_from_override))
-            .flat_map(|key| key.types.clone())
-            .collect()
+        // The tables that an override creates on its way, and their defaults, have the place of its key.
+        let is_from_override =
+            move |place: &SourceSpan| place.is_override() && place.source.text == text && place.range.start > 0;
+        self.keys.iter().filter(move |key| key.place.as_ref().is_some_and(&is_from_override))
+    }
+
+    /// The forms that the reader tried for the value of an override.
+    pub fn types_of(&self, setting: &Override) -> Vec<ValueType> {
+        self.set_by(setting).flat_map(|key| key.types.clone()).collect()
     }
 }

@@ -159,3 +159,15 @@ fn read_below(node: &ConfigNode, key: &str) -> Result<Vec<Override>> {
     let setting = text.parse().map_err(|remedy: String| node.place.error("this is not a setting").remedy(remedy))?;
     Ok(vec![setting])
 }
+
+/// The override that adds `table`, which is inline TOML, to the list at `key`. `list` is what the file has there.
+pub(crate) fn appending(key: &str, list: Option<&ConfigNode>, table: &str) -> Result<Override> {
+    Override::of(match list {
+        None => format!("{key}=[{table}]"),
+        Some(ConfigNode { data: Data::List(items), .. }) => format!("{key}.{}={table}", items.len()),
+        Some(only) => {
+            let only = toml::Value::try_from(only.to_json()).map_err(|error| Error::new(error.to_string()))?;
+            format!("{key}=[{only}, {table}]")
+        }
+    })
+}

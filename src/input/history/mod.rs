@@ -26,6 +26,7 @@ pub(super) const MIN_ROWS: i64 = 10;
 pub(super) const MAX_ROWS: i64 = 250_000;
 
 /// The files of a history, and how to read them.
+#[derive(Default)]
 pub(crate) struct HistoryFiles {
     pub paths: Vec<PathBuf>,
     pub mappings: Vec<Mapping>,

@@ -20,17 +20,27 @@ pub(super) fn in_toml(file: &SourceSpan, change: &Change<'_>) -> Option<Proposal
     } else if change.parameter.is_some() || change.difference.before.is_some() {
         return None;
     }
+    add_to_toml(file, &change.setting.path, &change.value)
+}
+
+/// The edit that adds a key to a TOML file, with any tables on the way to it.
+pub(super) fn add_to_toml(file: &SourceSpan, path: &[String], value: &ConfigNode) -> Option<Proposal> {
     let mut document: DocumentMut = file.source.text.parse().ok()?;
-    let item = change.setting.path.iter().try_fold(document.as_item_mut(), |item: &mut Item, key| {
-        match key.parse::<usize>() {
-            Ok(index) => item.get_mut(index),
-            Err(_) => item.get_mut(key),
-        }
+    let item = path.iter().try_fold(document.as_item_mut(), |item: &mut Item, key| match key.parse::<usize>() {
+        Ok(index) => item.get_mut(index),
+        Err(_) => item.get_mut(key),
     })?;
-    *item = toml_edit::value(
-        toml::Value::try_from(change.value.to_json()).ok()?.to_string().parse::<toml_edit::Value>().ok()?,
-    );
-    Some(yaml_edit::spliced(&file.at(0..file.source.text.len()), &document.to_string().replace("\r\n", "\n")))
+    *item = toml_edit::value(toml_value(value)?);
+    Some(rewritten(file, &document))
+}
+
+pub(super) fn toml_value(node: &ConfigNode) -> Option<toml_edit::Value> {
+    toml::Value::try_from(node.to_json()).ok()?.to_string().parse().ok()
+}
+
+/// The edit that replaces a whole TOML file, and keeps its kind of line break.
+pub(super) fn rewritten(file: &SourceSpan, document: &DocumentMut) -> Proposal {
+    yaml_edit::spliced(&file.at(0..file.source.text.len()), &document.to_string().replace("\r\n", "\n"))
 }
 
 pub(super) fn in_source(source: &Source, change: &Change<'_>) -> Vec<Proposal> {

@@ -7,6 +7,7 @@ mod change;
 mod copy;
 mod formats;
 mod overlay;
+pub(crate) mod scenario;
 mod yaml_edit;
 
 use super::doc::difference;

@@ -12,7 +12,7 @@ use crate::units::{Span, Time, grouped};
 const MIN_LOG_SHARE: f64 = -6.0;
 
 #[derive(Clone)]
-pub(super) struct Axis {
+pub(in crate::report) struct Axis {
     pub label: String,
     pub range: Range<f64>,
     /// The position and the label of each tick.

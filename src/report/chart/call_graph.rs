@@ -7,7 +7,7 @@ use crate::study::comparison::Comparison;
 use crate::units::grouped;
 
 /// A larger graph would be unreadable.
-const MAX_SERVICES: usize = 40;
+pub(in crate::report) const MAX_SERVICES: usize = 40;
 const ROW_HEIGHT: u32 = 76;
 
 /// `None` if no service calls another, or if there are too many.
@@ -61,7 +61,7 @@ pub(in crate::report) fn figure(comparison: &Comparison) -> Option<Figure> {
 }
 
 /// The position of each service: a row below its lowest caller, and in that row as near as may be to its callers.
-fn places(services: usize, calls: &[&Call]) -> Vec<(f64, f64)> {
+pub(in crate::report) fn places(services: usize, calls: &[&Call]) -> Vec<(f64, f64)> {
     let mut rows = vec![0_u32; services];
     for _ in 0..services {
         calls.iter().for_each(|call| rows[call.to.0] = rows[call.to.0].max(rows[call.from.0] + 1));

@@ -1,6 +1,6 @@
 //! Charts. Each is built as a [`figure::Figure`], which is plain data, and `draw` renders that as SVG or PNG.
 
-mod axis;
+pub(super) mod axis;
 pub(super) mod call_graph;
 pub(super) mod cluster;
 pub(super) mod draw;

@@ -135,7 +135,7 @@ fn ranges(rows: &[Row], holds: impl Fn(&Row) -> bool) -> Vec<(f64, f64)> {
 }
 
 /// The start and end of each fault in seconds, clipped to the x axis.
-fn fault_ranges(scenario: &ScenarioSummary, x: &Axis) -> Vec<(f64, f64)> {
+pub(in crate::report) fn fault_ranges(scenario: &ScenarioSummary, x: &Axis) -> Vec<(f64, f64)> {
     let ranges = scenario
         .faults
         .iter()

@@ -4,6 +4,7 @@ use crate::measure::timeline::{Row, Timeline};
 use crate::report::chart::overview::{self, PolicyTimeline};
 use crate::report::document::{Block, Grid};
 use crate::report::text::moment;
+use crate::scenario::timing::Timing;
 use crate::study::comparison::Comparison;
 use crate::study::recording::{DecisionRow, Incident};
 use crate::units::{Span, Time};
@@ -61,18 +62,11 @@ fn incident(comparison: &Comparison, name: &str, nth: usize, incidents: &[&Incid
         Block::Text(format!("These are the policies that do worst here, and the best. {omitted} more are left out."))
     }));
 
-    let row = |row: &DecisionRow| {
-        let counts = if row.desired == row.current {
-            format!("stays {}", row.current)
-        } else {
-            format!("{} to {}", row.current, row.desired)
-        };
-        vec![super::appendix::format_time(timing, row.at), counts, row.reason.into(), row.explanation.clone()]
-    };
+    let row = |row| decision_cells(timing, row);
     let (decisions, policy) = (leading_decisions(incidents[worst]), &comparison.policies[worst].name);
     if !decisions.is_empty() && harm(worst) > 0.0 {
         blocks.push(Block::Text(format!("What {policy} decided around that time:")));
-        blocks.push(Block::Grid(Grid::new(["time", "replicas", "reason", "arithmetic"], decisions.iter().map(row))));
+        blocks.push(Block::Grid(Grid::new(DECISION_HEADINGS, decisions.iter().map(row))));
     }
     blocks
 }
@@ -82,4 +76,14 @@ fn leading_decisions(Incident { worst_at, timeline, decisions }: &Incident) -> &
     let [first, next] = [timeline.during.start, *worst_at].map(|time| decisions.partition_point(|it| it.at <= time));
     let first = first.min(next.saturating_sub(1)).max(next.saturating_sub(DECISIONS[0]));
     &decisions[first..decisions.len().min(next + DECISIONS[1])]
+}
+
+pub(in crate::report) const DECISION_HEADINGS: [&str; 4] = ["time", "replicas", "reason", "arithmetic"];
+
+pub(in crate::report) fn decision_cells(timing: &Timing, row: &DecisionRow) -> Vec<String> {
+    let counts = match row.desired == row.current {
+        true => format!("stays {}", row.current),
+        false => format!("{} to {}", row.current, row.desired),
+    };
+    vec![super::appendix::format_time(timing, row.at), counts, row.reason.into(), row.explanation.clone()]
 }

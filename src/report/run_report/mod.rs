@@ -2,7 +2,7 @@
 
 mod appendix;
 mod cluster;
-mod incidents;
+pub(super) mod incidents;
 pub(super) mod overview;
 mod page;
 pub(super) mod problems;

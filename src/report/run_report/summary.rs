@@ -64,7 +64,7 @@ pub(super) fn describe_runs(comparison: &Comparison) -> String {
 }
 
 /// Each caveat once, after the names of the policies that it is about.
-pub(super) fn caveats(comparison: &Comparison) -> Vec<String> {
+pub(in crate::report) fn caveats(comparison: &Comparison) -> Vec<String> {
     let of_policy = |policy: &PolicyResult| {
         let sentences =
             policy.caveats.iter().map(caveat::sentence).chain(policy.cross_check.iter().map(caveat::cross_check));

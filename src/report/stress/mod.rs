@@ -10,7 +10,7 @@ use super::chart::overview::{self, PolicyTimeline};
 use super::document::{Block, Document, Grid};
 use super::folder::Folder;
 use super::objective;
-use super::text::{and_list, command, counted, moment};
+use super::text::{and_list, command, counted, flags, moment};
 use crate::input::doc::overrides::Target;
 use crate::measure::requirement::Requirement;
 use crate::scenario::timing::Timing;
@@ -274,10 +274,6 @@ impl StressReport<'_> {
         blocks.push(Block::NextStep("To hold this policy, or another with `-p`, to all the cases:".into(), suite));
         blocks
     }
-}
-
-fn flags(flag: &str, values: impl IntoIterator<Item = impl ToString>) -> impl Iterator<Item = String> {
-    values.into_iter().flat_map(move |value| [flag.into(), value.to_string()])
 }
 
 fn request_sentence(check: RequestCheck) -> &'static str {

@@ -2,10 +2,10 @@
 
 use std::io;
 
-use super::{StressReport, chart, flags, request_sentence, words};
+use super::{StressReport, chart, request_sentence, words};
 use crate::report::document::{Block, Document, Grid};
 use crate::report::sheet::{Cell, RowSet};
-use crate::report::text::{and_list, command, counted, moment};
+use crate::report::text::{and_list, command, counted, flags, moment};
 use crate::study::stress::confirm::RequestCheck;
 use crate::study::stress::day::WINDOW;
 use crate::study::stress::event::{EventPlan, Plan, ServicePlan};

@@ -1,0 +1,234 @@
+//! Answers the page's questions about the scenarios that were named at the start.
+
+use std::io;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+use serde_json::{Value as Json, json};
+
+use super::question::{Question, Topic};
+use crate::error::{Error, Result, suggest};
+use crate::history::History;
+use crate::input::backtest::own_history;
+use crate::input::controls::Controls;
+use crate::input::doc::overrides::{Override, Target};
+use crate::input::history::HistoryFiles;
+use crate::input::levers::AdjustablePair;
+use crate::input::sources::InputPair;
+use crate::input::write_back;
+use crate::report::what_if::{Changed, chart, graph};
+use crate::report::{self, command, flags};
+use crate::study::case::{Case, RunOptions};
+use crate::study::comparison::Comparison;
+use crate::study::what_if::{self, GoOn};
+use crate::units::{Span, Time};
+
+/// The shortest time that a chart shows.
+const MIN_ZOOM: Span = Span::of_seconds(10);
+const MAX_ADDED_CONTROLS: usize = 100;
+
+pub(crate) struct Catalogue {
+    pub entries: Vec<Entry>,
+    /// The overrides of the command line.
+    pub overrides: Vec<Override>,
+    pub options: RunOptions,
+    /// The flags that give `scalesim run` the same engine and first seed.
+    pub run_flags: Vec<String>,
+    /// The command that writes the files, if they are the bundled lessons.
+    pub first_step: Option<&'static str>,
+}
+
+/// A scenario with each of its policies, or the reason that it cannot be opened.
+pub(crate) struct Entry {
+    name: String,
+    pairs: Result<Vec<InputPair>>,
+    history: OnceLock<Option<History>>,
+}
+
+impl Entry {
+    pub fn new(name: String, pairs: Result<Vec<InputPair>>) -> Self {
+        Self { name, pairs, history: OnceLock::new() }
+    }
+}
+
+/// The item that has a name, or the first if no name is asked for.
+fn named<'a, T>(items: &'a [T], name_of: impl Fn(&T) -> &str, kind: &str, name: Option<&str>) -> Result<&'a T> {
+    items.iter().find(|item| name.is_none_or(|name| name_of(item) == name)).ok_or_else(|| {
+        let (name, known) = (name.unwrap_or_default(), Vec::from_iter(items.iter().map(&name_of)));
+        Error::new(format!("there is no {kind} `{name}`")).remedy(suggest(name, &known))
+    })
+}
+
+impl Catalogue {
+    pub(super) fn answer(&self, question: &Question, go_on: GoOn<'_>) -> Result<Json> {
+        let what_if = || WhatIf::new(self, question, go_on);
+        match question.topic {
+            Topic::Catalogue => Ok(json!({ "scenarios": Vec::from_iter(self.entries.iter().map(listing)) })),
+            Topic::Controls { ref keys } => what_if()?.controls(keys),
+            Topic::Run { zoom } => what_if()?.run(zoom),
+            Topic::Figures => what_if()?.all_seeds(),
+            Topic::Decision { at } => what_if()?.decision(at),
+            Topic::Diff => what_if()?.diff(),
+        }
+    }
+}
+
+fn listing(entry: &Entry) -> Json {
+    json!({ "name": entry.name, "policies": Vec::from_iter(entry.pairs.iter().flatten().map(|it| &it.policy.name)) })
+}
+
+fn rendered(html: io::Result<String>) -> Result<String> {
+    html.map_err(|error| Error::new(error.to_string()))
+}
+
+/// A time from the page, which may be any number.
+fn time(seconds: f64) -> Time {
+    Time::ZERO + Span::nearest(seconds.clamp(0.0, Span::LONGEST.seconds()))
+}
+
+/// One scenario and one policy, with the page's changes.
+struct WhatIf<'a> {
+    catalogue: &'a Catalogue,
+    entry: &'a Entry,
+    pair: &'a InputPair,
+    service: Option<&'a str>,
+    changes: Vec<Override>,
+    go_on: GoOn<'a>,
+}
+
+impl<'a> WhatIf<'a> {
+    fn new(catalogue: &'a Catalogue, question: &'a Question, go_on: GoOn<'a>) -> Result<Self> {
+        go_on()?;
+        let entry = named(&catalogue.entries, |it| &it.name, "scenario", question.scenario.as_deref())?;
+        let pairs = entry.pairs.as_ref().map_err(Error::clone)?;
+        let pair = named(pairs, |it| &it.policy.name, "policy", question.policy.as_deref())?;
+        let changes = question.changes.overrides(pair, &catalogue.overrides)?;
+        Ok(Self { catalogue, entry, pair, service: question.service.as_deref(), changes, go_on })
+    }
+
+    fn changed(&self) -> Changed {
+        match [Target::Scenario, Target::Policy].map(|target| self.changes.iter().any(|it| it.target == target)) {
+            [false, false] => Changed::Nothing,
+            [true, false] => Changed::World,
+            [false, true] => Changed::Policy,
+            [true, true] => Changed::Both,
+        }
+    }
+
+    /// The overrides of each of [`Changed::labels`].
+    fn overrides(&self) -> Vec<Vec<Override>> {
+        let (given, changed) = (&self.catalogue.overrides, self.changed());
+        let shared = self.changes.iter().filter(|it| changed == Changed::Both && it.target == Target::Scenario);
+        let baseline = (changed != Changed::Nothing).then(|| given.iter().chain(shared).cloned().collect());
+        baseline.into_iter().chain([[&given[..], &self.changes].concat()]).collect()
+    }
+
+    /// The case of some overrides, with the page's service in focus.
+    fn case(&self, overrides: &[Override]) -> Result<Case> {
+        let mut case = self.catalogue.options.case(self.pair.read(overrides)?);
+        if self.service.is_some() {
+            let scenario = case.scenario();
+            let services = Vec::from_iter(scenario.measured_ids().map(|id| (id, &scenario.service(id).name)));
+            case.setup = case.setup.focused_on(named(&services, |it| it.1, "service", self.service)?.0);
+        }
+        Ok(case)
+    }
+
+    /// The case of each of [`Changed::labels`], on the same seeds. The changed one is read first, for its errors.
+    fn cases(&self) -> Result<Vec<Case>> {
+        let mut cases = self.overrides().iter().rev().map(|it| self.case(it)).collect::<Result<Vec<_>>>()?;
+        let seeds = cases[0].seeds.clone();
+        cases.iter_mut().for_each(|case| case.seeds = seeds.clone());
+        cases.reverse();
+        Ok(cases)
+    }
+
+    fn controls(&self, keys: &[String]) -> Result<Json> {
+        let files = AdjustablePair { pair: self.pair.clone(), overrides: self.catalogue.overrides.clone() };
+        let (case, controls) = (self.case(&files.overrides)?, Controls { files: &files, changes: &self.changes });
+        let added = keys.iter().take(MAX_ADDED_CONTROLS).map(|key| (self.go_on)().and_then(|()| controls.added(key)));
+        let scenario = case.scenario();
+        let services = scenario.measured_ids().filter(|_| scenario.names_services);
+        Ok(json!({
+            "description": scenario.description,
+            "services": Vec::from_iter(services.map(|id| &scenario.service(id).name)),
+            "service": scenario.primary().name,
+            "main": controls.main(&case.setup),
+            "added": added.collect::<Result<Vec<_>>>()?,
+            "known_keys": controls.known_keys().unwrap_or_default(),
+        }))
+    }
+
+    fn run(&self, zoom: Option<[f64; 2]>) -> Result<Json> {
+        let cases = self.cases()?;
+        let own = &cases[cases.len() - 1];
+        let (during, focus) = (within(zoom, own.scenario().timing.end), own.scenario().focus);
+        let runs = cases.par_iter().map(|case| what_if::first_seed(case, during.clone(), self.go_on));
+        let (comparisons, courses): (Vec<_>, Vec<_>) = runs.collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        let comparison = &comparisons[comparisons.len() - 1];
+        let service = &comparison.by_service()[focus.0].scenario;
+        let chart = chart::of(self.changed(), service, &courses, (self.history(own), own.scenario().skipped));
+        let graph = graph::of(comparison);
+        let figures = self.figures(comparisons)?;
+        Ok(json!({ "chart": chart, "graph": graph, "figures": figures, "seeds": own.seed_count() }))
+    }
+
+    /// The history that the scenario's trace comes from, if it is of the service in focus.
+    fn history(&self, case: &Case) -> Option<&History> {
+        let scenario = case.scenario();
+        let read = || own_history(self.pair, &self.catalogue.overrides, HistoryFiles::default()).ok()?.read().ok();
+        let history = self.entry.history.get_or_init(|| read().map(|read| read.value));
+        history
+            .as_ref()
+            .filter(|_| scenario.service_ids().find(|&id| scenario.service(id).has_clients()) == Some(scenario.focus))
+    }
+
+    fn all_seeds(&self) -> Result<Json> {
+        self.figures(self.cases()?.iter().map(|case| what_if::all_seeds(case, self.go_on)).collect::<Result<_>>()?)
+    }
+
+    fn figures(&self, comparisons: Vec<Comparison>) -> Result<Json> {
+        let seeds = comparisons[0].first().runs.0.len();
+        let command = |overrides: &Vec<Override>| {
+            let words = ["run".into(), self.pair.scenario.argument.clone()].into_iter();
+            let words = words.chain(flags("-p", self.pair.policy.arguments())).chain(flags("--set", overrides));
+            command(words.chain(self.catalogue.run_flags.clone()).chain(flags("--seeds", [seeds])))
+        };
+        let commands = self.overrides().iter().map(command).collect();
+        Ok(json!({
+            "answer": rendered(report::what_if::figures(self.changed(), comparisons))?,
+            "commands": rendered(report::what_if::commands(self.changed(), commands, self.catalogue.first_step))?,
+            "seeds": seeds,
+        }))
+    }
+
+    fn decision(&self, at: f64) -> Result<Json> {
+        // The time of a decision may come back from the page a little rounded.
+        let at = time(at + 1e-3);
+        let last = |case: &Case| Ok((case.scenario().timing, what_if::last_decision(case, at, self.go_on)?));
+        let runs = self.cases()?.par_iter().map(last).collect::<Result<Vec<_>>>()?;
+        let (_, own) = &runs[runs.len() - 1];
+        Ok(json!({
+            "table": rendered(report::what_if::decisions(self.changed(), &runs))?,
+            "previous": own.previous_change,
+            "next": own.next_change,
+        }))
+    }
+
+    fn diff(&self) -> Result<Json> {
+        let all = self.catalogue.overrides.iter().chain(&self.changes).cloned();
+        let (of_policy, of_scenario): (Vec<_>, Vec<_>) = all.partition(|setting| setting.target == Target::Policy);
+        let mut plans = vec![write_back::scenario::plan(&self.pair.scenario, &of_scenario)?];
+        if !of_policy.is_empty() {
+            plans.push(write_back::plan(self.pair, &[], &of_policy)?);
+        }
+        Ok(json!({ "diff": rendered(report::what_if::diff(plans))? }))
+    }
+}
+
+/// The part of a run that a zoom shows. The whole run, if the zoom lies outside it.
+fn within(zoom: Option<[f64; 2]>, end: Time) -> Range<Time> {
+    let zoom = zoom.map(|[from, until]| time(from)..time(until).max(time(from) + MIN_ZOOM).min(end));
+    zoom.filter(|zoom| !zoom.is_empty()).unwrap_or(Time::ZERO..end)
+}

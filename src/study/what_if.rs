@@ -1,0 +1,113 @@
+//! The runs behind the page of `serve`. Each can be stopped part of the way, since a newer question may replace it.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::case::{Case, CaseResult, collect_in_order};
+use super::comparison::Comparison;
+use super::recording::DecisionRow;
+use super::runs::Runs;
+use crate::error::{Error, Result};
+use crate::measure::Measures;
+use crate::measure::record::{FleetStatus, Observer, Observers, StepTraffic};
+use crate::measure::timeline::Timeline;
+use crate::policy::actions::Decision;
+use crate::sim::simulation::Simulation;
+use crate::units::{Time, grouped};
+
+/// How often in a run it is asked whether to go on.
+const CHECKS: i64 = 2000;
+
+/// The most requests that one run may follow one by one, which takes about ten seconds.
+const MAX_REQUESTS: f64 = 1e8;
+
+/// Gives an error if the work is to stop.
+pub(crate) type GoOn<'a> = &'a (dyn Fn() -> Result<()> + Sync);
+
+/// What the service in focus did in a part of a case's first seed.
+pub(crate) struct Course {
+    pub timeline: Timeline,
+    /// When the desired count changed, and to what.
+    pub changes: Vec<(Time, u32)>,
+}
+
+/// A policy's last decision at or before some time.
+pub(crate) struct LastDecision {
+    at: Time,
+    pub decision: Option<DecisionRow>,
+    /// When the count last changed before that decision.
+    pub previous_change: Option<Time>,
+    pub next_change: Option<Time>,
+}
+
+/// Runs the first seed, and records what happens `during` some time, as far as the run covers it.
+pub(crate) fn first_seed(case: &Case, during: Range<Time>, go_on: GoOn<'_>) -> Result<(Comparison, Course)> {
+    let (scenario, seed) = (case.scenario(), case.seeds.start);
+    let mut course = Course { timeline: Timeline::new(during), changes: Vec::new() };
+    let measures = run(case, seed, &mut (scenario.focus, &mut course as &mut dyn Observer), go_on)?;
+    course.timeline.set_capacity(&scenario.primary().workload);
+    Ok((comparison(Case { seeds: seed..seed + 1, ..case.clone() }, vec![measures])?, course))
+}
+
+pub(crate) fn all_seeds(case: &Case, go_on: GoOn<'_>) -> Result<Comparison> {
+    let runs = case.seeds.clone().into_par_iter().map(|seed| run(case, seed, &mut (), go_on));
+    comparison(case.clone(), collect_in_order(runs)?)
+}
+
+/// The last decision of the service in focus, in the first seed.
+pub(crate) fn last_decision(case: &Case, at: Time, go_on: GoOn<'_>) -> Result<LastDecision> {
+    let mut last = LastDecision { at, decision: None, previous_change: None, next_change: None };
+    run(case, case.seeds.start, &mut (case.scenario().focus, &mut last as &mut dyn Observer), go_on)?;
+    Ok(last)
+}
+
+fn run(case: &Case, seed: u64, observers: &mut dyn Observers, go_on: GoOn<'_>) -> Result<Measures> {
+    go_on()?;
+    let (setup, requests) = (case.setup.for_seed(seed), case.setup.simulated_requests(case.engine, seed)?);
+    if requests > MAX_REQUESTS {
+        let cause = format!("this run follows {} requests, which is too many for the page", grouped(requests));
+        return Err(Error::new(cause).remedy("shorten `scenario.duration`, or use `scalesim run`"));
+    }
+    let outcome = Simulation::new(&setup, case.engine, seed)?.run_in_parts(observers, CHECKS, go_on)?;
+    Ok(outcome.into_measures().with_draw(case.setup.draw_of(seed)))
+}
+
+fn comparison(case: Case, runs: Vec<Measures>) -> Result<Comparison> {
+    Comparison::of_one(CaseResult { case, runs: Runs(runs) })
+}
+
+impl Observer for Course {
+    fn start(&mut self, status: FleetStatus, steady: &StepTraffic) {
+        self.timeline.start(status, steady);
+    }
+
+    fn step(&mut self, from: Time, until: Time, status: FleetStatus, traffic: &StepTraffic) {
+        self.timeline.step(from, until, status, traffic);
+    }
+
+    fn decision(&mut self, at: Time, status: FleetStatus, decision: Decision, _: &str) {
+        if decision.desired != status.desired && self.timeline.during.contains(&at) {
+            self.changes.push((at, decision.desired));
+        }
+    }
+}
+
+impl Observer for LastDecision {
+    fn step(&mut self, _: Time, _: Time, _: FleetStatus, _: &StepTraffic) {}
+
+    fn decision(&mut self, at: Time, status: FleetStatus, decision: Decision, explanation: &str) {
+        let is_change = decision.desired != status.desired;
+        let last_change = self.decision.as_ref().filter(|last| last.desired != last.current).map(|last| last.at);
+        if at > self.at {
+            self.next_change = self.next_change.or(is_change.then_some(at));
+        } else if is_change || last_change != Some(at) {
+            self.previous_change = last_change.filter(|&last| last < at).or(self.previous_change);
+            self.decision = Some(DecisionRow::new(at, status, decision, explanation));
+        }
+    }
+
+    fn reads_explanations(&self) -> bool {
+        true
+    }
+}
