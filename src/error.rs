@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use serde::Serialize;
 
 use crate::random::fingerprint;
 
@@ -163,6 +164,14 @@ pub(crate) fn suggest(given: &str, known: &[&str]) -> String {
     }
 }
 
+/// The one of some `choices` that has a name.
+pub(crate) fn choose<T: Copy>(kind: &str, name: &str, choices: &[(&str, T)]) -> Result<T> {
+    choices.iter().find(|(known, _)| *known == name).map(|&(_, choice)| choice).ok_or_else(|| {
+        let known = Vec::from_iter(choices.iter().map(|&(known, _)| known));
+        Error::new(format!("there is no {kind} `{name}`")).remedy(suggest(name, &known))
+    })
+}
+
 /// Formats words as a comma-separated list in backticks, truncated after 30.
 pub(crate) fn listed(words: &[impl fmt::Display]) -> String {
     const MAX_LISTED: usize = 30;
@@ -171,7 +180,7 @@ pub(crate) fn listed(words: &[impl fmt::Display]) -> String {
 }
 
 /// A note about the input that is not an error.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub(crate) enum Diagnostic {
     /// A statement of how a file was interpreted.
     Fact(String),
@@ -197,6 +206,16 @@ impl Diagnostic {
         }
     }
 
+    /// The text of each warning among some notes.
+    pub fn warnings<'a>(notes: impl IntoIterator<Item = &'a Self>) -> impl Iterator<Item = String> {
+        notes.into_iter().filter(|note| matches!(note, Self::Warning(_))).filter_map(Self::text)
+    }
+
+    /// The text of each fact among some notes.
+    pub fn facts<'a>(notes: impl IntoIterator<Item = &'a Self>) -> impl Iterator<Item = String> {
+        notes.into_iter().filter(|note| matches!(note, Self::Fact(_))).filter_map(Self::text)
+    }
+
     pub fn as_default(&self) -> Option<(&str, &str)> {
         if let Self::Default { key, value } = self { Some((key, value)) } else { None }
     }
@@ -212,6 +231,19 @@ pub(crate) struct WithNotes<T> {
 impl<T> WithNotes<T> {
     pub fn map<U>(self, change: impl FnOnce(T) -> U) -> WithNotes<U> {
         WithNotes { value: change(self.value), notes: self.notes }
+    }
+
+    /// The value, and the text of each warning once.
+    pub fn with_warnings(self) -> (T, Vec<String>) {
+        let mut warnings = Vec::new();
+        for note in self.notes {
+            if let Diagnostic::Warning(warning) = note
+                && !warnings.contains(&warning)
+            {
+                warnings.push(warning);
+            }
+        }
+        (self.value, warnings)
     }
 
     /// Appends the diagnostics to `notes`, and returns the value.

@@ -12,10 +12,10 @@ use super::inputs::{self, Inputs};
 use super::options::{Output, RunFlags, lock, provenance};
 use super::slo_flags::SloFlags;
 use super::{calibrate, console, deliver};
-use crate::error::{Diagnostic, Error, Result};
+use crate::error::{Error, Result};
 use crate::input;
 use crate::input::bad_day::{self, StressFiles};
-use crate::input::doc::overrides::Override;
+use crate::input::doc::overrides::{Override, Target};
 use crate::input::doc::value::parse_number;
 use crate::input::fleet::{self, Member, Source};
 use crate::input::history::HistoryFiles;
@@ -100,7 +100,7 @@ impl Review {
                 Err(failure) => return Err(failure),
             }
         }
-        services.iter().flat_map(Reviewed::warnings).for_each(|it| console::eprint_line(report::printable(it)));
+        services.iter().flat_map(Reviewed::warnings).for_each(|it| console::eprint_line(report::printable(&it)));
         not_run.iter().for_each(|(_, error)| console::eprint_line(format_args!("{error}\n")));
         if services.is_empty() {
             return Err(Error::new("no service could be run").remedy("mend the errors above").into());
@@ -155,7 +155,10 @@ impl Review {
             name: member.name.clone(),
             policy_files: pair.policy.paths(&overrides)?.iter().filter_map(|it| it.canonicalize().ok()).collect(),
             stress_command: stress_command(&path, &pair, &overrides),
-            notes: notes.iter().filter_map(Diagnostic::text).collect(),
+            notes,
+            overrides: overrides.iter().filter(|it| it.target == Target::Policy).map(ToString::to_string).collect(),
+            keeps_own_slo: matches!(member.source, Source::Scenario(_))
+                && self.slo.overrides().any(|flag| !overrides.iter().any(|it| it.is_same_key(&flag))),
             review,
             delivery,
         })

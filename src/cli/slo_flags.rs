@@ -1,11 +1,11 @@
-//! Flags that give an SLO to a scenario that is about to be written.
+//! Flags that give an SLO to a scenario that has none.
 
 use clap::Args;
 
 use crate::input::doc::overrides::Override;
 
 #[derive(Args)]
-#[command(next_help_heading = "Your SLO, which is written to the scenario")]
+#[command(next_help_heading = "Your SLO, for a scenario that has none yet")]
 pub(super) struct SloFlags {
     /// The share of the requests that must be served, such as 99.9%
     #[arg(long, value_name = "SHARE", visible_alias = "slo")]

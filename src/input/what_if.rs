@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::doc::node::ConfigNode;
 use super::doc::overrides::{self, Override, Target};
+use super::doc::value::parse_span;
 use super::sources::InputPair;
 use crate::error::{Error, Result};
 
@@ -31,7 +32,14 @@ impl Changes {
         }
         let mut own = self.settings.iter().map(|text| parse(text)).collect::<Result<Vec<_>>>()?;
         for fault in &self.faults {
-            let (tree, table) = (pair.scenario.tree(&[given, &own].concat())?, toml::Value::from(fault.clone()));
+            let (so_far, mut table) = ([given, &own].concat(), toml::Value::from(fault.clone()));
+            let tree = pair.scenario.tree(&so_far)?;
+            // The page counts time from the start of the run, and a file from before its `skip`.
+            if let Some(from) = table.get_mut("from").filter(|_| tree.get("skip").is_some())
+                && let Some(since_start) = from.as_str().and_then(parse_span)
+            {
+                *from = (since_start + pair.scenario.read(&so_far)?.value.skipped).to_string().into();
+            }
             own.push(overrides::appending("scenario.fault", tree.get("fault"), &table.to_string())?);
         }
         Ok(own)

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde_json::{Value as Json, json};
 
 use super::question::{Question, Topic};
-use crate::error::{Error, Result, suggest};
+use crate::error::{Error, Result, choose};
 use crate::history::History;
 use crate::input::backtest::own_history;
 use crate::input::controls::Controls;
@@ -16,7 +16,7 @@ use crate::input::doc::overrides::{Override, Target};
 use crate::input::history::HistoryFiles;
 use crate::input::levers::AdjustablePair;
 use crate::input::sources::InputPair;
-use crate::input::write_back;
+use crate::input::write_back::{self, WriteBack};
 use crate::report::what_if::{Changed, chart, graph};
 use crate::report::{self, command, flags};
 use crate::study::case::{Case, RunOptions};
@@ -52,12 +52,10 @@ impl Entry {
     }
 }
 
-/// The item that has a name, or the first if no name is asked for.
-fn named<'a, T>(items: &'a [T], name_of: impl Fn(&T) -> &str, kind: &str, name: Option<&str>) -> Result<&'a T> {
-    items.iter().find(|item| name.is_none_or(|name| name_of(item) == name)).ok_or_else(|| {
-        let (name, known) = (name.unwrap_or_default(), Vec::from_iter(items.iter().map(&name_of)));
-        Error::new(format!("there is no {kind} `{name}`")).remedy(suggest(name, &known))
-    })
+/// The item that has a name, or the first if no name is asked for. There must be an item.
+fn named<'a, T>(items: &'a [T], name_of: impl Fn(&'a T) -> &'a str, kind: &str, name: Option<&str>) -> Result<&'a T> {
+    let choices = Vec::from_iter(items.iter().map(|item| (name_of(item), item)));
+    choose(kind, name.unwrap_or(choices[0].0), &choices)
 }
 
 impl Catalogue {
@@ -108,7 +106,8 @@ impl<'a> WhatIf<'a> {
     }
 
     fn changed(&self) -> Changed {
-        match [Target::Scenario, Target::Policy].map(|target| self.changes.iter().any(|it| it.target == target)) {
+        let changes = |target| self.changes.iter().any(|it| it.target == target && !applies_to_both(it));
+        match [Target::Scenario, Target::Policy].map(changes) {
             [false, false] => Changed::Nothing,
             [true, false] => Changed::World,
             [false, true] => Changed::Policy,
@@ -119,8 +118,10 @@ impl<'a> WhatIf<'a> {
     /// The overrides of each of [`Changed::labels`].
     fn overrides(&self) -> Vec<Vec<Override>> {
         let (given, changed) = (&self.catalogue.overrides, self.changed());
-        let shared = self.changes.iter().filter(|it| changed == Changed::Both && it.target == Target::Scenario);
-        let baseline = (changed != Changed::Nothing).then(|| given.iter().chain(shared).cloned().collect());
+        let is_shared =
+            |it: &&Override| applies_to_both(it) || (changed == Changed::Both && it.target == Target::Scenario);
+        let baseline = given.iter().chain(self.changes.iter().filter(is_shared)).cloned();
+        let baseline = (changed != Changed::Nothing).then(|| baseline.collect());
         baseline.into_iter().chain([[&given[..], &self.changes].concat()]).collect()
     }
 
@@ -219,12 +220,36 @@ impl<'a> WhatIf<'a> {
     fn diff(&self) -> Result<Json> {
         let all = self.catalogue.overrides.iter().chain(&self.changes).cloned();
         let (of_policy, of_scenario): (Vec<_>, Vec<_>) = all.partition(|setting| setting.target == Target::Policy);
-        let mut plans = vec![write_back::scenario::plan(&self.pair.scenario, &of_scenario)?];
-        if !of_policy.is_empty() {
-            plans.push(write_back::plan(self.pair, &[], &of_policy)?);
+        let (mut edits, mut unwritten) = (Vec::new(), Vec::new());
+        let plan_for = |target, settings: &[Override]| match target {
+            Target::Scenario => write_back::scenario::plan(&self.pair.scenario, settings),
+            Target::Policy => write_back::plan(self.pair, &[], settings),
+        };
+        for (target, mut settings) in [(Target::Scenario, of_scenario), (Target::Policy, of_policy)] {
+            while !settings.is_empty() {
+                (self.go_on)()?;
+                match plan_for(target, &settings) {
+                    Ok(WriteBack::Edits(found)) => {
+                        edits.extend(found);
+                        break;
+                    }
+                    Ok(WriteBack::Impossible(left)) => {
+                        unwritten.extend(settings.extract_if(.., |it| left.iter().any(|other| other.is_same_key(it))));
+                    }
+                    // The settings that remain are not valid without those that were left out.
+                    Err(_) if !unwritten.is_empty() => unwritten.append(&mut settings),
+                    Err(error) => return Err(error),
+                }
+            }
         }
-        Ok(json!({ "diff": rendered(report::what_if::diff(plans))? }))
+        Ok(json!({ "diff": rendered(report::what_if::diff(&edits, &unwritten))? }))
     }
+}
+
+/// Whether a change is of the prices or of the time that is simulated. Two runs can be compared only if they share those.
+fn applies_to_both(setting: &Override) -> bool {
+    const KEYS: [&str; 7] = ["price", "prices", "currency", "start", "skip", "measure_from", "duration"];
+    setting.target == Target::Scenario && KEYS.contains(&setting.path[0].as_str())
 }
 
 /// The part of a run that a zoom shows. The whole run, if the zoom lies outside it.

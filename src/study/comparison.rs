@@ -99,7 +99,7 @@ pub(crate) struct Assumptions {
     pub engine: &'static str,
     pub seeds: Range<u64>,
     /// The facts and warnings that came from reading the files.
-    pub notes: Vec<String>,
+    pub notes: Vec<Diagnostic>,
     /// The keys that the files omit, with their default values.
     pub defaults: Vec<(String, String)>,
 }
@@ -278,7 +278,7 @@ impl Assumptions {
         Self {
             engine: case.setup.engine_for(case.engine).name(),
             seeds: case.seeds.clone(),
-            notes: case.notes.iter().filter_map(Diagnostic::text).collect(),
+            notes: case.notes.iter().filter(|note| note.text().is_some()).cloned().collect(),
             defaults: defaults.map(|(key, value)| (key.into(), value.into())).collect(),
         }
     }

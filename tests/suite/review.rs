@@ -161,3 +161,12 @@ fn the_first_page_prints_on_one_sheet() {
     assert!(sheets(&page) > 3);
     assert_eq!(crate::report::faults_in_a_browser(&lab, "out/report.html"), [""; 0]);
 }
+
+#[test]
+fn the_first_page_says_what_the_flags_and_a_short_run_mean_for_its_figures() {
+    let lab = Lab::new();
+    add(&lab, "fine", &scaling(2, 40));
+    let flags = ["--availability", "99%", "--set", "policy.max=50", "--format", "markdown", "--no-report"];
+    let page = lab.run(&[&["review", "fleet"], &flags[..]].concat()).stdout;
+    assert_has(&page, &["not by the flags: fine", "Simulated for under a day", "All figures assume", "policy.max=50"]);
+}

@@ -156,7 +156,7 @@ fn the_controls_have_the_values_of_the_files_and_the_ranges_of_the_readers() {
     let main = answer["main"].as_array().unwrap();
     let given = Vec::from_iter(main.iter().map(|it| format!("{}={}", it["key"], it["given"]).replace('"', "")));
     let expected = "policy.spec.minReplicas=4 policy.spec.maxReplicas=40 \
-        policy.spec.behavior.scaleDown.stabilizationWindowSeconds= \
+        policy.spec.behavior.scaleDown.stabilizationWindowSeconds=300 \
         policy.spec.metrics.0.resource.target.averageUtilization=50 scenario.growth=1 scenario.workload.capacity=100 \
         scenario.cold_start.stages=1m scenario.slo.availability= scenario.slo.latency=";
     assert_eq!(given.join(" "), expected);
@@ -212,6 +212,28 @@ fn the_diff_gives_the_figures_of_the_page_and_no_file_is_changed() {
     lab.write("page.patch", diff);
     assert!(Command::new("git").args(["apply", "page.patch"]).current_dir(lab.path("")).status().unwrap().success());
     assert_eq!(lab.run(&["run", "crash.toml", "--seeds", "1", "--format", "csv", "--no-report"]).stdout, offered);
+}
+
+#[test]
+fn both_runs_share_their_prices_and_their_clock() {
+    let lab = files();
+    let settings = ["scenario.skip=1h", "scenario.price=1", "scenario.currency=EUR"];
+    let spike = json!({ "kind": "load-surge", "from": "30m", "lasts": "10m", "factor": "2" });
+    let answer = Server::start(&lab, &["day.toml"]).ask(json!({ "settings": settings, "faults": [spike] }));
+    assert_eq!(answer["chart"]["faults"], json!([[1800.0, 2400.0]]));
+    assert_has(answer["figures"]["answer"].as_str().unwrap(), &["EUR a month", "world as given"]);
+    assert_eq!(answer["figures"]["commands"].as_str().unwrap().matches("scenario.skip=1h").count(), 2);
+}
+
+#[test]
+fn a_diff_changes_a_list_of_the_base_and_names_what_it_leaves_out() {
+    let lab = files();
+    lab.write("variant.toml", "base = 'day.toml'\n");
+    let settings = ["scenario.load.0.points.1.1=700", "policy.guard.kind=create-health", "policy.spec.maxReplicas=9"];
+    let answer = Server::start(&lab, &["variant.toml"]).ask(json!({ "topic": "diff", "settings": settings }));
+    let words =
+        ["+set = [&quot;scenario.load.0.points.1.1=700&quot;]", "+  maxReplicas: 9", "found for <code>policy.guard"];
+    assert_has(answer["diff"].as_str().unwrap(), &words);
 }
 
 #[test]

@@ -69,3 +69,15 @@ fn draws_must_line_up_and_name_a_key_that_is_there() {
         lab.refuses(&["run", "bad.toml", "-p", "five.toml"], &[cause]);
     }
 }
+
+#[test]
+fn a_new_median_makes_its_p95_certain_too() {
+    let lab = lab();
+    let scenario = "duration = '10m'\nload = [{ shape = 'constant', rate = 400 }]\nworkload.capacity = 100
+        cold_start.stages = [{ time = { median = '20s', p95 = '30s' } }]
+        [uncertainty]
+        'cold_start.stages.0.time.median' = { fitted = '20s', draws = ['15s', '25s'] }
+        'cold_start.stages.0.time.p95' = { fitted = '30s', draws = ['18s', '40s'] }";
+    lab.write("s.toml", scenario);
+    assert_has(&run(&lab, &["--set", "scenario.cold_start.stages.0.time.median=25s"]), &["five meets"]);
+}

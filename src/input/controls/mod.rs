@@ -90,11 +90,14 @@ impl Controls<'_> {
                 LeverRole::Maximum => ("Maximum", Some(bounds.max.into())),
                 LeverRole::FixedCount => ("Replicas", value),
                 LeverRole::Target => ("Target", value),
-                LeverRole::ScaleDownWindow => ("Scale-down window", value),
+                LeverRole::ScaleDownWindow => ("Scale-down window", Some(0.0)),
                 _ => return None,
             };
-            let scale =
-                if role == LeverRole::ScaleDownWindow { Scale::Time(notation) } else { Scale::Number(notation) };
+            let scale = if role == LeverRole::ScaleDownWindow {
+                Scale::Time { notation, usual: 300.0 }
+            } else {
+                Scale::Number(notation)
+            };
             Some(Wanted { key, title: Some(title), scale: Some(scale), implied: implied.map(|it| notation.write(it)) })
         };
         self.files.levers(setup).into_iter().filter_map(wanted).collect()
@@ -124,9 +127,13 @@ impl Controls<'_> {
             wanted.push(Wanted::new(key_of(&format!("scenario.{prefix}cold_start"), &path), Some(title)));
         }
         wanted.push(Wanted { scale: Some(Scale::Availability), ..of_service("slo.availability", "SLO: availability") });
-        wanted.push(match service.workload.as_queue() {
-            Some(_) => of_service("slo.lag", "SLO: lag"),
-            None => of_service("slo.latency", "SLO: latency"),
+        let (path, title, usual) = match service.workload.as_queue() {
+            Some(_) => ("slo.lag", "SLO: lag", 60.0),
+            None => ("slo.latency", "SLO: latency", 0.5),
+        };
+        wanted.push(Wanted {
+            scale: Some(Scale::Time { notation: Notation::Duration, usual }),
+            ..of_service(path, title)
         });
         wanted
     }
@@ -138,7 +145,12 @@ impl Controls<'_> {
         let others = Vec::from_iter(overrides.iter().chain(others).cloned());
         // Another change may be what makes the key apply, and so gives it a default.
         let given = pair.value_before(overrides, &probe).or_else(|| pair.value_before(&others, &probe));
-        let given = given.or(implied).unwrap_or_default();
+        // A reader notes a default only in a table that is there.
+        let in_empty_table = || {
+            let table = Override::of(format!("{}={{}}", key_of("policy", probe.path.split_last()?.1))).ok()?;
+            pair.value_before(&[&overrides[..], &[table]].concat(), &probe).filter(|_| probe.target == Target::Policy)
+        };
+        let given = given.or_else(in_empty_table).or(implied).unwrap_or_default();
 
         // A reader narrows a range only for a valid value, and tries all of its types only for an invalid one. That of a
         // manifest refuses a text before it names a number's range.

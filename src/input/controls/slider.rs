@@ -10,7 +10,11 @@ use crate::units::{Span, significant};
 #[derive(Clone, Copy)]
 pub(super) enum Scale {
     Number(Notation),
-    Time(Notation),
+    /// The steps lie around `usual`, in seconds, if the given value is none or zero.
+    Time {
+        notation: Notation,
+        usual: f64,
+    },
     Availability,
 }
 
@@ -22,7 +26,7 @@ const AVAILABILITIES: [f64; 9] = [0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 0.9995, 0
 impl Scale {
     fn of(form: &ValueType) -> Option<Self> {
         Some(match form {
-            ValueType::Duration { .. } => Self::Time(Notation::Duration),
+            ValueType::Duration { .. } => Self::Time { notation: Notation::Duration, usual: 60.0 },
             ValueType::Number { is_whole: true, .. } => Self::Number(Notation::Whole),
             ValueType::Number { range, .. } if *range.end() <= 1.0 => Self::Number(Notation::Share),
             ValueType::Number { .. } | ValueType::Cores => Self::Number(Notation::Decimal),
@@ -33,7 +37,7 @@ impl Scale {
 
     fn read(self, text: &str) -> Option<f64> {
         parse_number(text).or_else(|| match self {
-            Self::Time(_) => parse_span(text).map(Span::seconds),
+            Self::Time { .. } => parse_span(text).map(Span::seconds),
             Self::Number(Notation::Quantity) => Quantity::parse(text).map(Quantity::approximately),
             _ => None,
         })
@@ -41,8 +45,8 @@ impl Scale {
 
     fn write(self, value: f64) -> String {
         match self {
-            Self::Time(Notation::Duration) => Span::nearest(value).to_string(),
-            Self::Time(notation) | Self::Number(notation) => notation.write(value),
+            Self::Time { notation: Notation::Duration, .. } => Span::nearest(value).to_string(),
+            Self::Time { notation, .. } | Self::Number(notation) => notation.write(value),
             Self::Availability => format!("{}%", significant(100.0 * value, 9)),
         }
     }
@@ -51,12 +55,12 @@ impl Scale {
         let by_ratio = |of: f64| (-16..=16).map(move |step| significant(of * libm::exp2(f64::from(step) / 8.0), 2));
         match self {
             Self::Availability => AVAILABILITIES.into(),
-            Self::Time(_) => {
+            Self::Time { usual, .. } => {
                 let times = [(&MILLISECONDS[..], 1e-3), (&SECONDS, 1.0), (&MINUTES, 60.0)];
                 let times = times.into_iter().flat_map(|(all, unit)| all.iter().map(move |&it| f64::from(it) * unit));
-                let shortest = if given >= 10.0 || !matches!(self, Self::Time(Notation::Duration)) { 1.0 } else { 0.0 };
-                let longest = (8.0 * given).max(if 0.0 < given && given < 10.0 { 0.1 } else { 1800.0 });
-                times.filter(|&it| it == 0.0 || (shortest..=longest).contains(&it)).collect()
+                let (is_brief, middle) = if given > 0.0 { (given < 10.0, given) } else { (usual < 10.0, usual) };
+                let range = if is_brief { middle / 10.0..=middle * 10.0 } else { 5.0..=(8.0 * middle).max(1800.0) };
+                times.filter(|&it| it == 0.0 || range.contains(&it)).collect()
             }
             Self::Number(Notation::Percent) => (5..=100).map(f64::from).collect(),
             Self::Number(Notation::Share) => (0..=100).map(|percent| f64::from(percent) / 100.0).collect(),

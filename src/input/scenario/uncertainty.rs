@@ -21,9 +21,12 @@ pub(super) fn drawn_trees(file: &Table<'_>) -> Result<Vec<ConfigNode>> {
     let others = file.entries.iter().filter(|entry| entry.key != key.0).cloned();
     let tree = ConfigNode { place: file.place.clone(), data: Data::Table(others.collect()) };
     let keys = written.table(|table| {
-        let mut keys: Vec<UncertainKey> = Vec::new();
+        let (mut keys, mut changed_spreads) = (Vec::<UncertainKey>::new(), Vec::new());
         for (name, value) in table.all() {
-            let Some(key) = value.table(|entry| uncertain_key(name, entry, &tree))? else { continue };
+            let Some(key) = value.table(|entry| uncertain_key(name, entry, &tree))? else {
+                changed_spreads.extend(name.strip_suffix("median").or(name.strip_suffix("p95")).map(str::to_owned));
+                continue;
+            };
             if let Some(first) = keys.first().filter(|first| first.draws.len() != key.draws.len()) {
                 let cause = format!("has {} draws, and the keys above it have {}", key.draws.len(), first.draws.len());
                 return Err(value
@@ -32,6 +35,8 @@ pub(super) fn drawn_trees(file: &Table<'_>) -> Result<Vec<ConfigNode>> {
             }
             keys.push(key);
         }
+        // A median and its p95 were drawn together, so the draws of one do not fit a new value of the other.
+        keys.retain(|key| !changed_spreads.iter().any(|spread| key.path.join(".").starts_with(spread)));
         Ok(keys)
     })?;
     let drawn = |draw: usize| {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use toml_edit::{ArrayOfTables, DocumentMut, Item, Value};
+use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Value};
 
 use super::change::Proposal;
 use super::{FileEdit, WriteBack, formats, yaml_edit};
@@ -33,7 +33,7 @@ pub(crate) fn plan(scenario: &ScenarioFile, settings: &[Override]) -> Result<Wri
 }
 
 /// `wanted` is the scenario's tree with the setting.
-fn proposals(file: &SourceSpan, setting: &Override, wanted: &ConfigNode) -> [Option<Proposal>; 3] {
+fn proposals(file: &SourceSpan, setting: &Override, wanted: &ConfigNode) -> [Option<Proposal>; 4] {
     let (own, value) = (ConfigNode::from_toml(file).ok(), setting.value_beside(wanted));
     let written = own.as_ref().and_then(|own| own.at_path(&setting.path));
     let last = wanted.get(&setting.path[0]).and_then(|list| list.one_or_many().last());
@@ -41,7 +41,15 @@ fn proposals(file: &SourceSpan, setting: &Override, wanted: &ConfigNode) -> [Opt
         last.and_then(|table| append(file, &setting.path[0], table)),
         written.map(|written| yaml_edit::replace(&written.place, &value)),
         formats::add_to_toml(file, &setting.path, &value),
+        add_to_set(file, setting),
     ]
+}
+
+/// The edit that changes a key of the file's `base`.
+fn add_to_set(file: &SourceSpan, setting: &Override) -> Option<Proposal> {
+    let mut document: DocumentMut = file.source.text.parse().ok()?;
+    document.entry("set").or_insert(toml_edit::value(Array::new())).as_array_mut()?.push(setting.to_string());
+    Some(formats::rewritten(file, &document))
 }
 
 /// The edit that adds a table to a list at the top of the file.

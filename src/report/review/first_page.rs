@@ -2,9 +2,11 @@
 
 use super::fleet::{Fleet, Reviewed};
 use super::words;
+use crate::error::listed;
 use crate::report::document::Block;
 use crate::report::text::{and_list, counted, percent};
 use crate::study::review::Review;
+use crate::units::Span;
 
 const MAX_RISKS: usize = 3;
 const MAX_ACTIONS: usize = 5;
@@ -98,6 +100,15 @@ pub(super) fn doubts(fleet: &Fleet) -> Vec<String> {
         about(&|it| it.review.standard.0.iter().any(|it| it.stated.is_empty()), &|names| {
             format!("Judged by an assumed SLO, for lack of `[slo]` or `--availability`: {names}.")
         }),
+        about(&|it| it.keeps_own_slo, &|names| format!("Judged by their own `[slo]`, and not by the flags: {names}.")),
+        about(&|it| it.review.scenario.timing.measured() < Span::of_seconds(86_400), &|names| {
+            format!("Simulated for under a day, which the monthly figures repeat for a whole month: {names}.")
+        }),
+        fleet
+            .services
+            .first()
+            .filter(|it| !it.overrides.is_empty())
+            .map(|it| format!("All figures assume {}. The patches do not make that change.", listed(&it.overrides))),
         about(&|it| !it.review.is_priced, &|names| {
             format!("Counted in machine-hours, for lack of `[prices]` or `--price`: {names}.")
         }),

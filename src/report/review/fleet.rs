@@ -29,7 +29,11 @@ pub(crate) struct Reviewed {
     pub policy_files: Vec<PathBuf>,
     pub stress_command: String,
     /// What its calibration noticed.
-    pub notes: Vec<String>,
+    pub notes: Vec<Diagnostic>,
+    /// The changes that `--set` made to its policy.
+    pub overrides: Vec<String>,
+    /// Whether the command line gave an SLO, and the scenario's own was used.
+    pub keeps_own_slo: bool,
 }
 
 impl Reviewed {
@@ -50,8 +54,12 @@ impl Reviewed {
     }
 
     /// The warnings from reading its files.
-    pub fn warnings(&self) -> impl Iterator<Item = &String> {
-        self.notes.iter().chain(&self.review.assumptions.notes).filter(|note| note.starts_with("warning:"))
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        Diagnostic::warnings(self.notes.iter().chain(&self.review.assumptions.notes))
+    }
+
+    pub(super) fn facts(&self) -> impl Iterator<Item = String> {
+        Diagnostic::facts(self.notes.iter().chain(&self.review.assumptions.notes))
     }
 
     /// The growth of the traffic at which the SLO fails or the count reaches its maximum.

@@ -93,8 +93,7 @@ pub(super) fn section(fleet: &Fleet, service: &Reviewed) -> Vec<Block> {
         ]),
         _ => {}
     }
-    let notes =
-        service.notes.iter().chain(&review.assumptions.notes).filter(|note| !note.starts_with("warning:")).cloned();
+    let notes = service.facts();
     let more = vec![
         Block::List(notes.collect()),
         Block::NextStep("To see every limit, and the bad days that break it:".into(), service.stress_command.clone()),
@@ -147,7 +146,7 @@ fn findings(service: &Reviewed, margins: Margins) -> Vec<String> {
         format!("The half hour from {at} misses the SLO, although the whole run meets it. The limits leave that out.")
     }));
     findings.extend(today.caveats.iter().map(|it| format!("{}.", capitalised(&caveat::sentence(it)))));
-    findings.extend(service.warnings().map(|warning| capitalised(warning)));
+    findings.extend(service.warnings().map(|warning| capitalised(&warning)));
     findings.retain(|finding| !finding.is_empty());
     findings
 }

@@ -112,7 +112,11 @@ pub(super) fn risk(service: &Reviewed, assessment: &Assessment, margins: Margins
         }
         Risk::Growth => growth(assessment, margins) + &because(&Axis::Growth),
         Risk::Maximum => growth(assessment, margins),
-        Risk::Surge => format!("It has little headroom. {}", words::limit(step, timing)),
+        Risk::Surge => {
+            let [_, (axis, amount)] = margins.least();
+            let wanted = words::stressor(&axis.stressor(significant(amount, 3), Time::ZERO));
+            format!("It does not survive {wanted}. {}", words::limit(step, timing))
+        }
     })
 }
 

@@ -1,5 +1,6 @@
 //! The appendix of a report page: the decision logs, the assumptions and the command that reproduces it.
 
+use crate::error::Diagnostic;
 use crate::measure::Unit;
 use crate::measure::rescale_log::Rescale;
 use crate::report::document::{Block, Document, Grid};
@@ -66,7 +67,8 @@ pub(super) fn logs(comparison: &Comparison) -> Vec<Block> {
 /// What one case assumes, as sentences.
 pub(crate) fn assumptions(scenario: &str, policy: &str, assumptions: &Assumptions) -> Vec<String> {
     let (run_options, defaults) = (engine_and_seeds(assumptions), defaults(assumptions, ""));
-    [&assumptions.notes[..], &[format!("{scenario} under {policy}: the {run_options}. Defaults: {defaults}")]].concat()
+    let run = format!("{scenario} under {policy}: the {run_options}. Defaults: {defaults}");
+    assumptions.notes.iter().filter_map(Diagnostic::text).chain([run]).collect()
 }
 
 fn engine_and_seeds(Assumptions { engine, seeds, .. }: &Assumptions) -> String {
@@ -87,7 +89,7 @@ pub(super) fn assumptions_section(comparison: &Comparison) -> Vec<Block> {
     };
     let mut sentences = vec![format!("The {}.", engine_and_seeds(first)), format!("{shared} {clients}")];
     for note in comparison.policies.iter().flat_map(|policy| &policy.assumptions.notes) {
-        sentences.extend((!sentences.contains(note)).then(|| note.clone()));
+        sentences.extend(note.text().filter(|text| !sentences.contains(text)));
     }
     let row = |name: &str, assumptions, prefix| vec![name.into(), defaults(assumptions, prefix)];
     let policies = comparison.policies.iter().map(|policy| row(&policy.name, &policy.assumptions, "policy."));

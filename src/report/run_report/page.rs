@@ -2,6 +2,7 @@
 
 use super::summary::{caveats, describe_runs};
 use super::{appendix, cluster, incidents, services};
+use crate::error::Diagnostic;
 use crate::measure::Measure;
 use crate::measure::attribution::{CAUSES, USES};
 use crate::report::chart::{call_graph, overview, tradeoff};
@@ -95,8 +96,8 @@ fn title(Comparison { scenario, .. }: &Comparison) -> [Block; 2] {
 }
 
 fn of_scenario(comparison: &Comparison) -> Vec<Block> {
-    let mut warnings = Vec::from_iter(comparison.policies.iter().flat_map(|policy| policy.assumptions.notes.clone()));
-    warnings.retain(|note| note.starts_with("warning:"));
+    let mut warnings =
+        Vec::from_iter(comparison.policies.iter().flat_map(|it| Diagnostic::warnings(&it.assumptions.notes)));
     warnings.sort();
     warnings.dedup();
     let mut blocks = vec![Block::List([caveats(comparison), warnings].concat())];

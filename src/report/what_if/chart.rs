@@ -23,8 +23,6 @@ pub(crate) struct Chart {
     end: Time,
     /// The Unix time of t = 0, if the scenario has real dates.
     epoch: Option<f64>,
-    /// The time in the scenario's file at which the run begins.
-    skipped: f64,
     axis_label: String,
     ticks: Vec<(f64, String)>,
     faults: Vec<(f64, f64)>,
@@ -133,7 +131,6 @@ pub(crate) fn of(
         during: [axis.range.start, axis.range.end],
         end: service.timing.end,
         epoch: service.timing.has_real_dates.then(|| service.timing.calendar.start.as_duration().as_secs_f64()),
-        skipped: skipped.seconds(),
         faults: fault_ranges(service, &axis),
         changes: Some(own.changes.clone()).filter(|changes| changes.len() <= MAX_MARKED_CHANGES),
         axis_label: axis.label,

@@ -10,8 +10,9 @@ use super::run_report::incidents::{DECISION_HEADINGS, decision_cells};
 use super::run_report::{overview, summary};
 use super::text::percent;
 use super::{html, objective, patch, recommendation};
-use crate::error::listed;
-use crate::input::write_back::WriteBack;
+use crate::error::{Diagnostic, listed};
+use crate::input::doc::overrides::Override;
+use crate::input::write_back::FileEdit;
 use crate::scenario::timing::Timing;
 use crate::study::choice::{Choice, common_basis};
 use crate::study::comparison::Comparison;
@@ -51,9 +52,8 @@ pub(crate) fn figures(changed: Changed, mut comparisons: Vec<Comparison>) -> io:
     if let Block::Grid(grid) = &mut table {
         grid.headings[0].clear();
     }
-    let last = &comparisons[comparisons.len() - 1];
-    let (warnings, facts): (Vec<_>, Vec<_>) =
-        last.first().assumptions.notes.iter().cloned().partition(|note| note.starts_with("warning:"));
+    let own_notes = &comparisons[comparisons.len() - 1].first().assumptions.notes;
+    let (warnings, facts) = (Diagnostic::warnings(own_notes), Diagnostic::facts(own_notes).collect());
     let doubts = comparisons.iter().flat_map(summary::caveats).chain(warnings).collect();
     let details = Block::Details("The SLO, and how to read the table".into(), vec![notes, Block::List(facts)]);
     html::fragment(&[Block::Lead(lead(changed, &comparisons, &choices)), table, Block::List(doubts), details])
@@ -106,19 +106,12 @@ pub(crate) fn decisions(changed: Changed, runs: &[(Timing, LastDecision)]) -> io
 }
 
 /// The edits to the policy's and the scenario's files, as one patch.
-pub(crate) fn diff(plans: Vec<WriteBack>) -> io::Result<String> {
-    let (mut edits, mut unwritten) = (Vec::new(), Vec::new());
-    for plan in plans {
-        match plan {
-            WriteBack::Edits(more) => edits.extend(more),
-            WriteBack::Impossible(settings) => unwritten.extend(settings),
-        }
-    }
-    html::fragment(&[match (unwritten.is_empty(), edits.is_empty()) {
-        (false, _) => {
-            Block::Text(format!("No edit of your files was found for {}. Use the command.", listed(&unwritten)))
-        }
-        (true, true) => Block::Text("Nothing is changed.".into()),
-        (true, false) => Block::Diff(patch::text(&edits)),
-    }])
+pub(crate) fn diff(edits: &[FileEdit], unwritten: &[Override]) -> io::Result<String> {
+    let note = match unwritten {
+        [] if edits.is_empty() => "Nothing is changed.".into(),
+        [] => String::new(),
+        _ => format!("No edit was found for {}. Make that change by hand, or use the command.", listed(unwritten)),
+    };
+    let diff = (!edits.is_empty()).then(|| Block::Diff(patch::text(edits)));
+    html::fragment(&Vec::from_iter([Block::Text(note)].into_iter().chain(diff)))
 }

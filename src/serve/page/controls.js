@@ -77,7 +77,7 @@ function controlFor({ key, title, description, given, steps, choices }, changed,
     show(value || given);
     onSet(key, field.value === given ? null : field.value);
   };
-  slider.value = "0";
+  slider.value = String(Math.floor(steps.length / 2));
   show(changed ?? given);
   slider.addEventListener("input", () => set(steps[slider.valueAsNumber]));
   field.addEventListener("change", () => set(field.value.trim()));

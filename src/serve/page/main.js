@@ -23,6 +23,8 @@ let wanted = fromUrl();
 let shown = null;
 /** @type {string | null} The key that was changed last, beside which an error stands if it names no key itself. */
 let lastKey = null;
+/** @type {{ text: string, key: string | null }} An error stays beside its control while other keys are changed. */
+let lastError = { text: "", key: null };
 /** @type {string | null} The state whose figures on the page are of all the seeds. */
 let completeFigures = null;
 let isRunScheduled = false;
@@ -40,7 +42,9 @@ function setStatus(text) {
 /** @param {Refusal | null} refusal */
 function showError(refusal) {
   const text = refusal?.error ?? "";
-  const key = refusal?.setting ? splitSetting(refusal.setting)[0] : lastKey;
+  const keyIfUnnamed = text === lastError.text ? lastError.key : lastKey;
+  const key = refusal?.setting ? splitSetting(refusal.setting)[0] : keyIfUnnamed;
+  lastError = { text, key };
   const isBesideControl = showBeside(refusal && key, text);
   const isOfFault = !isBesideControl && key?.startsWith("scenario.fault");
   part("fault-error").textContent = isOfFault ? text : "";

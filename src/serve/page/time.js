@@ -26,8 +26,8 @@ const date = (epoch, at) => new Date(1000 * Math.round(epoch + at)).toISOString(
 export const shown = ({ epoch }, at) => (epoch === null ? duration(at) : `${date(epoch, at).replace("T", " ")} UTC`);
 
 /**
- * The same time for a key of the scenario, whose times count from before its `skip`.
+ * The same time for a key of the scenario.
  * @param {Chart} chart
  * @param {number} at
  */
-export const written = ({ epoch, skipped }, at) => (epoch === null ? duration(at + skipped) : `${date(epoch, at)}Z`);
+export const written = ({ epoch }, at) => (epoch === null ? duration(at) : `${date(epoch, at)}Z`);

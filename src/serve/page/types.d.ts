@@ -48,7 +48,6 @@ interface Chart {
   during: Stretch;
   end: number;
   epoch: number | null;
-  skipped: number;
   axis_label: string;
   ticks: [at: number, label: string][];
   faults: Stretch[];
