@@ -73,9 +73,10 @@ mod units;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
-pub use cli::main;
+pub use cli::{main, main_with};
 pub use error::Error;
-pub use measure::outcome::Outcome;
+pub use measure::outcome::{Outcome, ServiceTimeline};
+pub use measure::running::RunningTotals;
 pub use measure::{Measure, Measures};
 pub use policy::Policy;
 pub use policy::actions::{Actions, Decision, Reason};
@@ -97,8 +98,16 @@ pub use units::{Span, Time};
 /// # Panics
 /// If a [`Controller`] names a wake-up that does not lie ahead.
 pub fn run(scenario: &Scenario, policy: &Policy, engine: Engine, seed: u64) -> Result<Measures, Error> {
-    let setup = Setup::new(scenario, policy)?.for_seed(seed);
-    let mut measures = Simulation::new(&setup, engine, seed)?.finish()?.into_measures();
-    study::fixed::add_fixed_width_measures(&setup, seed, &mut measures);
-    Ok(measures)
+    let setup = Setup::new(scenario, policy)?;
+    Ok(Simulation::new(&setup, engine, seed)?.finish()?.into_measures().with_fixed_width(&setup, seed))
+}
+
+impl Measures {
+    /// Adds the measures that compare a queue or a stream job with the best fixed number of workers, as [`run`] does. That
+    /// takes further runs, of the setup and the seed that gave these measures.
+    #[must_use]
+    pub fn with_fixed_width(mut self, setup: &Setup, seed: u64) -> Self {
+        study::fixed::add_fixed_width_measures(&setup.for_seed(seed), seed, &mut self);
+        self
+    }
 }

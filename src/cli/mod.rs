@@ -27,6 +27,7 @@ mod stress;
 mod sweep;
 mod tune;
 
+use std::ffi::OsString;
 use std::io;
 use std::process::ExitCode;
 
@@ -77,9 +78,17 @@ enum Command {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
+    main_with(std::env::args_os().skip(1).collect())
+}
+
+/// Runs the command that some arguments give, without the program's name. A process can do this once, since the command takes
+/// over its handler of interrupts and its thread pool, and may end it.
+pub fn main_with(arguments: Vec<OsString>) -> ExitCode {
+    let arguments = options::ARGUMENTS.get_or_init(|| arguments).iter().cloned();
     // If the handler cannot be set, an interrupt leaves temporary drafts behind, but no half-written result file.
     _ = ctrlc::set_handler(|| report::folder::discard_drafts_and_exit(130));
-    let matches = help::grouped(Arguments::command()).get_matches();
+    let matches =
+        help::grouped(Arguments::command()).get_matches_from(["scalesim".into()].into_iter().chain(arguments));
     let done = match Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command {
         Command::Init(command) => command.execute(),
         Command::Pull(command) => command.execute(),

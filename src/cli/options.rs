@@ -1,7 +1,9 @@
 //! Flags that several commands share.
 
+use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
@@ -17,6 +19,9 @@ use crate::report::run_report::Provenance;
 use crate::report::{self, flags, html, printable};
 use crate::sim::engine::Engine;
 use crate::study::case::RunOptions;
+
+/// The arguments of the command that is running.
+pub(super) static ARGUMENTS: OnceLock<Vec<OsString>> = OnceLock::new();
 
 /// How runs are made.
 #[derive(Args)]
@@ -43,8 +48,7 @@ pub(super) struct Threads {
 }
 
 pub(super) fn engines() -> impl TypedValueParser<Value = Engine> {
-    let named = |name: String| Engine::ALL.into_iter().find(|engine| engine.name() == name).unwrap_or_default();
-    PossibleValuesParser::new(Engine::ALL.map(Engine::name)).map(named)
+    PossibleValuesParser::new(Engine::ALL.map(Engine::name)).try_map(|name| name.parse::<Engine>())
 }
 
 pub(super) fn parse_holdout(text: &str) -> Result<f64, &'static str> {
@@ -181,7 +185,8 @@ pub(super) enum Format {
 
 /// The version and command line of this process, without any `--shard`, which changes no result.
 pub(super) fn provenance() -> Provenance {
-    let mut arguments: Vec<_> = std::env::args_os().skip(1).map(|it| it.to_string_lossy().into_owned()).collect();
+    let mut arguments: Vec<_> =
+        ARGUMENTS.get().into_iter().flatten().map(|it| it.to_string_lossy().into_owned()).collect();
     if let Some(flag) = arguments.iter().position(|argument| argument.starts_with("--shard")) {
         arguments.drain(flag..arguments.len().min(flag + if arguments[flag] == "--shard" { 2 } else { 1 }));
     }

@@ -6,6 +6,7 @@ use super::oscillation::Oscillation;
 use super::outcome::ServiceOutcome;
 use super::pods::PodStats;
 use super::record::{FleetStatus, StepBlame, StepTraffic, Totals};
+use super::running::RunningTotals;
 use super::service_level::Outcomes;
 use super::windows::Windows;
 use super::{Measure, Measures};
@@ -195,6 +196,23 @@ impl Accumulator {
     pub fn pause(&mut self, lost_work: f64) {
         self.pauses += 1;
         self.replayed_seconds += lost_work;
+    }
+
+    pub fn totals(&self, now: Time) -> RunningTotals {
+        let Outcomes { served, failed, slow, late_seconds } = self.outcomes;
+        let hours =
+            |seconds: f64, count: u32| (seconds + f64::from(count) * (now - self.status_since).seconds()) / 3600.0;
+        RunningTotals {
+            seconds: (now - self.from).seconds(),
+            offered: self.offered,
+            served,
+            failed,
+            slow,
+            late_seconds,
+            replica_hours: hours(self.replica_seconds, self.status.billed),
+            machine_hours: hours(self.machine_seconds, self.status.machines),
+            slo: Some(self.slo),
+        }
     }
 
     /// Computes the measures. `pending` is the traffic model's own count of unfinished work, and is not derived from

@@ -15,6 +15,7 @@ pub(crate) mod record;
 pub(crate) mod recorder;
 pub(crate) mod requirement;
 pub(crate) mod rescale_log;
+pub(crate) mod running;
 mod service_level;
 pub(crate) mod timeline;
 pub(crate) mod total;
@@ -332,6 +333,11 @@ impl Measures {
     /// requests as the clients see them, and of the hours and the cost of all services.
     pub fn service(&self, name: &str) -> Option<&Self> {
         self.services.iter().find(|(known, _)| known == name).map(|(_, measures)| measures)
+    }
+
+    /// The name and the measures of each service, as for [`Measures::service`].
+    pub fn services(&self) -> impl Iterator<Item = (&str, &Self)> {
+        self.services.iter().map(|(name, measures)| (name.as_str(), measures))
     }
 
     /// The measures of one service, which are the run's own unless the scenario names its services.

@@ -1,13 +1,30 @@
 //! The result of one run.
 
+use std::sync::Arc;
+
 use super::cluster::ClusterOutcome;
 use super::record::{Latency, StepBlame};
+use super::timeline::{COLUMNS, Timeline};
 use super::{Measure, Measures, cost, total};
 use crate::scenario::Scenario;
+use crate::scenario::service::ServiceSpec;
 
 /// What a finished simulation measured.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Outcome(Measures);
+pub struct Outcome {
+    measures: Measures,
+    timelines: Vec<ServiceTimeline>,
+}
+
+/// What one service did over a run, in up to 6,000 evenly spaced rows.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ServiceTimeline {
+    /// The service's name.
+    pub service: String,
+    /// The name and the values of each column, as in the command's `timelines/`.
+    pub columns: Vec<(&'static str, Vec<Option<f64>>)>,
+}
 
 /// What was measured of one service.
 pub(crate) struct ServiceOutcome {
@@ -31,7 +48,7 @@ impl Outcome {
         let mut all = if scenario.names_services { Measures::EMPTY } else { services.swap_remove(0).measures };
         cluster.iter().for_each(|cluster| cluster.add_own_measures(&mut all));
         if !scenario.names_services {
-            return Self(all);
+            return Self { measures: all, timelines: Vec::new() };
         }
         for ServiceOutcome { measures, .. } in &mut services {
             measures[Measure::FailedCaused] = measures[Measure::FailedCaused].or(measures[Measure::Failed]);
@@ -44,11 +61,24 @@ impl Outcome {
         all.services =
             scenario.services.iter().zip(services).map(|(spec, it)| (spec.name.clone(), it.measures)).collect();
         total::add_fleet_measures(scenario, &mut all);
-        Self(all)
+        Self { measures: all, timelines: Vec::new() }
+    }
+
+    pub(crate) fn with_timelines(self, scenario: &Scenario, timelines: &[Timeline]) -> Self {
+        let of_service = |(service, timeline): (&Arc<ServiceSpec>, &Timeline)| ServiceTimeline {
+            service: service.name.clone(),
+            columns: COLUMNS.map(|(name, value)| (name, timeline.rows().iter().map(value).collect())).into(),
+        };
+        Self { timelines: scenario.services.iter().zip(timelines).map(of_service).collect(), ..self }
+    }
+
+    /// A timeline for each service, if the run began with [`crate::Simulation::with_timelines`].
+    pub fn timelines(&self) -> &[ServiceTimeline] {
+        &self.timelines
     }
 
     /// The measures of the run. [`Measures::service`] has those of each named service.
     pub fn into_measures(self) -> Measures {
-        self.0
+        self.measures
     }
 }

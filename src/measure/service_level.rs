@@ -26,7 +26,7 @@ impl Outcomes {
     }
 
     /// The share of the requests that was slow or failed.
-    fn slow_rate(self) -> f64 {
+    pub fn slow_rate(self) -> f64 {
         self.share(self.slow + self.failed)
     }
 

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::record::{FleetStatus, Observer, StepTraffic};
+use super::record::{FleetStatus, Observer, Observers, StepTraffic};
+use crate::scenario::service_id::ServiceId;
 use crate::scenario::workload::Workload;
 use crate::units::{Span, Time};
 
@@ -46,6 +47,29 @@ impl Row {
         [&mut self.load, &mut self.served, &mut self.failed, &mut self.demand, &mut self.answers, &mut self.latency_sum]
     }
 }
+
+type Column = (&'static str, fn(&Row) -> Option<f64>);
+
+/// The columns of a timeline, as users get it.
+pub(crate) const COLUMNS: [Column; 17] = [
+    ("t", |row| Some(row.at.seconds())),
+    ("load", |row| Some(row.load)),
+    ("served", |row| Some(row.served)),
+    ("failed", |row| Some(row.failed)),
+    ("backlog", |row| Some(row.backlog)),
+    ("desired", |row| Some(row.status.desired.into())),
+    ("starting", |row| Some(row.status.starting.into())),
+    ("ready", |row| Some(row.status.ready.into())),
+    ("billed", |row| Some(row.status.billed.into())),
+    ("machines", |row| Some(row.status.machines.into())),
+    ("pending", |row| Some(row.status.pending.into())),
+    ("cpu_request", |row| Some(row.status.cpu_request)),
+    ("demand", |row| Some(row.demand)),
+    ("latency", Row::latency),
+    ("lag", |row| Some(row.lag)),
+    ("paused", |row| Some(row.status.paused.into())),
+    ("degraded", |row| Some(row.status.degraded.into())),
+];
 
 /// An observer that records the interval `during` of a run as rows.
 #[derive(Serialize)]
@@ -130,6 +154,13 @@ impl Timeline {
         let nanos =
             i128::from((self.during.end - self.during.start).nanos()) * row as i128 / i128::from(self.intervals);
         self.during.start + Span::of_nanos(nanos as i64)
+    }
+}
+
+/// Each service has the timeline at its index.
+impl Observers for Vec<Timeline> {
+    fn of(&mut self, service: ServiceId) -> Option<&mut dyn Observer> {
+        self.get_mut(service.0).map(|timeline| timeline as _)
     }
 }
 

@@ -27,6 +27,7 @@ pub(crate) mod window;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use crate::error::{Error, Result, listed};
 use crate::scenario::Scenario;
 use crate::scenario::metrics::Signal;
 use crate::scenario::service::ServiceSpec;
@@ -35,8 +36,9 @@ use crate::units::Span;
 use bounds::Bounds;
 use controller::Controller;
 use external::External;
+use needs::WorkloadRequirement;
 use nodes::NodePolicy;
-use service::{Selector, ServicePolicy};
+use service::{PolicySummary, Selector, ServicePolicy};
 
 /// How to scale, replace and guard the replicas of a scenario. Read one with [`Policy::load`].
 #[derive(Clone)]
@@ -75,8 +77,52 @@ impl Policy {
     pub fn external(replicas: RangeInclusive<u32>, interval: Span, signals: &[Signal]) -> Self {
         assert!(interval > Span::ZERO, "the time between decisions must be more than zero");
         let mut policy = Self::custom("external", replicas, External { interval, signals: signals.into() });
-        policy.services[0].summary.interval = interval;
+        policy.services[0].summary =
+            PolicySummary { is_external: true, ..PolicySummary::deciding_every(interval, Span::ZERO) };
         policy
+    }
+
+    /// This policy, with the caller of a [`crate::Simulation`] in place of one service's autoscaler, as in
+    /// [`Policy::external`]. Its bounds, guard, pod sizes and other controllers stay, and a run starts with the count that
+    /// the autoscaler would hold. `service` may be `None` if the policy scales only one.
+    ///
+    /// # Errors
+    /// If the policy does not scale that service, or scales it with a `ScaledJob` or with Flink's autoscaler.
+    ///
+    /// # Panics
+    /// If the interval is not more than zero.
+    pub fn with_external_scaler(&self, service: Option<&str>, interval: Span, signals: &[Signal]) -> Result<Self> {
+        assert!(interval > Span::ZERO, "the time between decisions must be more than zero");
+        let mut policy = self.clone();
+        let name_of =
+            |part: &ServicePolicy| if let Selector::Named(name) = &part.applies_to { Some(name.clone()) } else { None };
+        let names = Vec::from_iter(self.services.iter().filter(|it| it.scaler.is_some()).filter_map(name_of));
+        let is_meant = |part: &&mut ServicePolicy| match (service, name_of(part)) {
+            _ if part.scaler.is_none() => false,
+            (None, Some(_)) => names.len() == 1,
+            (wanted, name) => wanted == name.as_deref(),
+        };
+        let Some(part) = policy.services.iter_mut().find(is_meant) else {
+            let cause = match service {
+                Some(name) => format!("{} has no autoscaler for a service called `{name}`", self.name),
+                None => format!("{} has {} autoscalers", self.name, names.len()),
+            };
+            let remedy = if names.is_empty() {
+                "name no service, and give a policy that scales one".into()
+            } else {
+                format!("name one of {}", listed(&names))
+            };
+            return Err(Error::new(cause).remedy(remedy));
+        };
+        if matches!(part.needs.workload, WorkloadRequirement::Jobs | WorkloadRequirement::StreamJob { .. }) {
+            let cause = format!("the autoscaler of {} does more than set a count, so it cannot be replaced", self.name);
+            return Err(Error::new(cause).remedy("give bounds, or a policy in scalesim's own format"));
+        }
+        let is_scaler = |it: &Arc<_>| part.scaler.as_ref().is_some_and(|scaler| Arc::ptr_eq(scaler, it));
+        let position = part.controllers.iter().position(is_scaler).unwrap_or(0);
+        part.controllers[position] = Arc::new(External { interval, signals: signals.into() });
+        part.summary.is_external = true;
+        Ok(policy)
     }
 
     /// The policy's name in results.

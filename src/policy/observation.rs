@@ -48,6 +48,11 @@ impl Observation<'_> {
         self.now
     }
 
+    /// The present calendar time, in seconds since 1970 in UTC.
+    pub fn unix_seconds(&self) -> f64 {
+        self.calendar.start.as_duration().as_secs_f64() + self.now.seconds()
+    }
+
     /// The count that was last asked for, replicas that are still starting included.
     pub fn desired(&self) -> u32 {
         self.desired

@@ -19,7 +19,8 @@ pub(crate) struct ServicePolicy {
     /// The controllers, which are woken in this order when several are due at once.
     pub controllers: Vec<Arc<dyn ControllerFactory>>,
     /// The one of `controllers` that sets the count, if it can be asked before a run where it would hold a load. A user's
-    /// own `Controller` cannot, since waking it may have side effects.
+    /// own `Controller` cannot, since waking it may have side effects. Under an external scaler, this is the one that
+    /// it has replaced.
     pub scaler: Option<Arc<dyn ControllerFactory>>,
     /// How a new version is released. This is one of `controllers` if the policy itself has a time for that.
     pub rollout: Arc<Rollout>,
@@ -81,6 +82,8 @@ impl RemovalRules {
 pub(crate) struct PolicySummary {
     /// Whether the policy sets the replica count at all. One with only a VPA or a NodePool does not.
     pub scales: bool,
+    /// Whether the caller of the simulation sets the count.
+    pub is_external: bool,
     /// Whether the policy replaces replicas that fail their health checks.
     pub checks_health: bool,
     /// The time between scaling decisions.
@@ -172,6 +175,7 @@ impl PolicySummary {
     pub fn deciding_every(interval: Span, scale_up_delay: Span) -> Self {
         Self {
             scales: true,
+            is_external: false,
             checks_health: false,
             interval,
             scale_up_delay,

@@ -7,30 +7,10 @@ use super::sheet::{Cell, CsvWriter};
 use crate::measure::cluster_log::{ClusterLog, OfferingName};
 use crate::measure::record::Removal;
 use crate::measure::rescale_log::Rescale;
-use crate::measure::timeline::Row;
+use crate::measure::timeline::COLUMNS;
 use crate::study::recording::{DecisionRow, Recording, RunLog};
 
 type Columns<T> = &'static [(&'static str, fn(&T) -> Cell)];
-
-const TIMELINE: Columns<Row> = &[
-    ("t", |row| row.at.seconds().into()),
-    ("load", |row| row.load.into()),
-    ("served", |row| row.served.into()),
-    ("failed", |row| row.failed.into()),
-    ("backlog", |row| row.backlog.into()),
-    ("desired", |row| row.status.desired.into()),
-    ("starting", |row| row.status.starting.into()),
-    ("ready", |row| row.status.ready.into()),
-    ("billed", |row| row.status.billed.into()),
-    ("machines", |row| row.status.machines.into()),
-    ("pending", |row| row.status.pending.into()),
-    ("cpu_request", |row| row.status.cpu_request.into()),
-    ("demand", |row| row.demand.into()),
-    ("latency", |row| row.latency().into()),
-    ("lag", |row| row.lag.into()),
-    ("paused", |row| u32::from(row.status.paused).into()),
-    ("degraded", |row| u32::from(row.status.degraded).into()),
-];
 
 const DECISIONS: Columns<DecisionRow> = &[
     ("t", |row| row.at.seconds().into()),
@@ -101,16 +81,20 @@ impl RunLog for CsvLogs<'_> {
         self.removals.finish()?;
         self.rescales.map(Log::finish).transpose()?;
         cluster.iter().try_for_each(|log| write_nodes(self.folder, &self.names[..2], log))?;
-        let mut rows = Log::new(self.folder, "timelines", &self.names, TIMELINE);
-        rows.add(timeline.rows());
-        rows.finish()
+        let mut rows = writer(self.folder, "timelines", &self.names, &COLUMNS.map(|(name, _)| name))?;
+        timeline.rows().iter().try_for_each(|row| rows.row(&COLUMNS.map(|(_, value)| value(row).into())))?;
+        rows.finish()?.publish()
     }
+}
+
+fn writer(folder: &Folder, kind: &str, names: &[String], headings: &[&str]) -> io::Result<CsvWriter<AtomicFile>> {
+    let path = Vec::from_iter([kind].into_iter().chain(names.iter().map(String::as_str)));
+    CsvWriter::new(folder.draft(&path, "csv")?, headings)
 }
 
 /// Writes a row for each type of node in each zone at the start, and whenever its nodes change.
 fn write_nodes(folder: &Folder, names: &[String], log: &ClusterLog) -> io::Result<()> {
-    let draft = folder.draft(&["nodes", &names[0], &names[1]], "csv")?;
-    let mut writer = CsvWriter::new(draft, &["t", "pool", "type", "spot", "zone", "nodes", "ready"])?;
+    let mut writer = writer(folder, "nodes", names, &["t", "pool", "type", "spot", "zone", "nodes", "ready"])?;
     for (position, row) in log.rows.iter().enumerate() {
         for (index, OfferingName { pool, node_type, is_spot, zone }) in log.offerings.iter().enumerate() {
             if position == 0 || log.rows[position - 1].nodes[index] != row.nodes[index] {
@@ -131,9 +115,7 @@ struct Log<T: 'static> {
 
 impl<T> Log<T> {
     fn new(folder: &Folder, kind: &str, names: &[String], columns: Columns<T>) -> Self {
-        let draft = folder.draft(&Vec::from_iter([kind].into_iter().chain(names.iter().map(String::as_str))), "csv");
-        let names: Vec<_> = columns.iter().map(|(name, _)| name).collect();
-        Self { columns, writer: draft.and_then(|draft| CsvWriter::new(draft, &names)) }
+        Self { columns, writer: writer(folder, kind, names, &Vec::from_iter(columns.iter().map(|&(name, _)| name))) }
     }
 
     fn add<'a>(&mut self, rows: impl IntoIterator<Item = &'a T>) {

@@ -1,7 +1,9 @@
 //! The signals that a policy can read, how they are sampled, and how custom metrics map to them.
 
 use std::ops::Index;
+use std::str::FromStr;
 
+use crate::error::{Error, choose};
 use crate::units::Span;
 
 /// A quantity that a policy can scale on.
@@ -57,6 +59,15 @@ impl Signal {
     /// Whether the signal is a sum over the fleet, and so does not fall as replicas are added.
     pub(crate) fn is_total(self) -> bool {
         matches!(self, Self::Rate | Self::Concurrency | Self::Backlog | Self::Errors)
+    }
+}
+
+/// Reads a signal's name, as a policy's `signal` has it.
+impl FromStr for Signal {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        choose("signal", name, &Self::NAMED)
     }
 }
 

@@ -9,7 +9,7 @@ mod warnings;
 
 use std::sync::Arc;
 
-use crate::error::{Diagnostic, Result};
+use crate::error::{Diagnostic, Result, WithNotes};
 use crate::policy::Policy;
 use crate::policy::service::ServicePolicy;
 use crate::scenario::Scenario;
@@ -37,6 +37,16 @@ impl Setup {
     /// if the run would have too many steps.
     pub fn new(scenario: &Scenario, policy: &Policy) -> Result<Self> {
         Self::fit(scenario.clone(), policy.clone(), &mut Vec::new())
+    }
+
+    /// Like [`Setup::new`], and also returns the warnings that the command would print about the two together.
+    ///
+    /// # Errors
+    /// As for [`Setup::new`].
+    pub fn with_warnings(scenario: &Scenario, policy: &Policy) -> Result<(Self, Vec<String>)> {
+        let mut notes = Vec::new();
+        let value = Self::with_notes(scenario.clone(), policy.clone(), &mut notes)?;
+        Ok(WithNotes { value, notes }.with_warnings())
     }
 
     /// Like [`Setup::new`], but also adds warnings and facts for the user to `notes`.
@@ -154,5 +164,13 @@ impl Simulation {
         setup.simulated_requests(engine, seed)?;
         let engine = setup.engine_for(engine);
         Ok(Self::start(setup.scenario, setup.policy, engine, seed))
+    }
+
+    /// Like [`Simulation::new`], and the [`crate::Outcome`] has a timeline of each service.
+    ///
+    /// # Errors
+    /// If the run is too large for the engine.
+    pub fn with_timelines(setup: &Setup, engine: Engine, seed: u64) -> Result<Self> {
+        Self::new(setup, engine, seed).map(Self::record_timelines)
     }
 }

@@ -1,5 +1,9 @@
 //! The choice of traffic model.
 
+use std::str::FromStr;
+
+use crate::error::{Error, choose};
+
 /// How traffic is modelled. Everything else in a run is the same for every engine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -20,5 +24,14 @@ impl Engine {
             Self::Flow => "flow",
             Self::Request => "request",
         }
+    }
+}
+
+/// Reads `flow` or `request`.
+impl FromStr for Engine {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        choose("engine", name, &Self::ALL.map(|engine| (engine.name(), engine)))
     }
 }

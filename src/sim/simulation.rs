@@ -1,5 +1,6 @@
 //! [`Simulation`], the public handle with which a caller runs, pauses and resumes one run.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::cluster::Cluster;
@@ -12,6 +13,8 @@ use crate::error::{Error, Result};
 use crate::measure::cluster_log::ClusterLog;
 use crate::measure::outcome::Outcome;
 use crate::measure::record::Observers;
+use crate::measure::running::RunningTotals;
+use crate::measure::timeline::Timeline;
 use crate::policy::Policy;
 use crate::policy::actions::{Actions, Decision, Interrupt};
 use crate::policy::observation::Observation;
@@ -39,11 +42,15 @@ use crate::units::Time;
 /// ```
 pub struct Simulation {
     scenario: Arc<Scenario>,
-    /// Services that do not affect each other run apart. An external policy scales a service of the first world.
+    /// Services that do not affect each other run apart.
     worlds: Vec<World>,
     /// Runs the worlds that are on nodes.
     cluster: Option<ClusterLoop>,
     engine: Engine,
+    /// The service that an external policy scales, or else the first.
+    subject: ServiceId,
+    /// One for each service, if the caller has asked for them.
+    timelines: Vec<Timeline>,
 }
 
 /// Why a [`Simulation`] has returned to its caller.
@@ -69,7 +76,12 @@ impl DecisionPoint<'_> {
         self.view.observation()
     }
 
-    /// Asks for a replica count, and returns the count after the policy's bounds are applied.
+    /// The counts that the policy allows.
+    pub fn bounds(&self) -> RangeInclusive<u32> {
+        self.actions.bounds.min..=self.actions.bounds.max
+    }
+
+    /// Asks for a replica count, and returns the count after the policy's bounds and guard are applied.
     pub fn decide(self, decision: Decision) -> u32 {
         self.actions.interrupt = None;
         self.actions.scale(decision)
@@ -83,12 +95,30 @@ impl Simulation {
         let counts = first_counts(&scenario, &policy, seed);
         let mut cluster = scenario.nodes.as_ref().map(|spec| Cluster::new(&scenario, spec, &policy.nodes, seed));
         let worlds = World::all((&scenario, &policy), engine, seed, &counts, cluster.as_mut());
-        Self { cluster: cluster.map(|cluster| ClusterLoop::new(cluster, &worlds)), worlds, scenario, engine }
+        let subject = ServiceId(policy.services.iter().position(|it| it.summary.is_external).unwrap_or(0));
+        let cluster = cluster.map(|cluster| ClusterLoop::new(cluster, &worlds));
+        Self { cluster, worlds, scenario, engine, subject, timelines: Vec::new() }
+    }
+
+    /// Call before the first instant.
+    pub(crate) fn record_timelines(mut self) -> Self {
+        self.timelines =
+            self.scenario.measured_ids().map(|_| Timeline::new(Time::ZERO..self.scenario.timing.end)).collect();
+        self.worlds.iter_mut().for_each(|world| world.start_observing(&mut self.timelines));
+        self
     }
 
     /// The simulated time.
     pub fn now(&self) -> Time {
-        self.cluster.as_ref().filter(|_| self.worlds[0].is_on_nodes).map_or(self.worlds[0].now, |cluster| cluster.now)
+        let world = self.worlds.iter().find(|world| world.service_ids().any(|id| id == self.subject));
+        let world = world.unwrap_or(&self.worlds[0]);
+        self.cluster.as_ref().filter(|_| world.is_on_nodes).map_or(world.now, |cluster| cluster.now)
+    }
+
+    /// The totals so far of the service that an external policy scales, or else of the first. They are zero until the
+    /// scenario's `measure_from`.
+    pub fn totals(&self) -> RunningTotals {
+        self.worlds.iter().find_map(|world| world.running_totals(self.subject)).unwrap_or_default()
     }
 
     /// Runs until the next decision of an external policy, or to the end.
@@ -108,15 +138,20 @@ impl Simulation {
     /// # Errors
     /// If a script of the policy fails.
     pub fn run_until(&mut self, time: Time) -> Result<Pause<'_>> {
-        self.run_observed_until(time, &mut ())
+        let mut timelines = std::mem::take(&mut self.timelines);
+        self.advance(time, &mut timelines);
+        self.timelines = timelines;
+        self.pause()
     }
 
     /// Runs to the end, and returns the measures.
     ///
     /// # Errors
     /// If a script of the policy fails, or an external policy still has a decision to make.
-    pub fn finish(self) -> Result<Outcome> {
-        self.run(&mut (), &|_| {})
+    pub fn finish(mut self) -> Result<Outcome> {
+        self.resume()?;
+        let (scenario, timelines) = (Arc::clone(&self.scenario), std::mem::take(&mut self.timelines));
+        Ok(self.run_in_parts(&mut (), 1, &|| Ok(()))?.with_timelines(&scenario, &timelines))
     }
 
     /// Runs to the end. Observers must be given before the first instant. `progress` is called after each part of the
@@ -145,9 +180,8 @@ impl Simulation {
         }
         let length = self.scenario.timing.end.since_start();
         for parts_left in (0..parts).rev() {
-            if let Pause::Decision(_) =
-                self.run_observed_until(Time::ZERO + length - length / parts * parts_left, observers)?
-            {
+            self.advance(Time::ZERO + length - length / parts * parts_left, observers);
+            if let Pause::Decision(_) = self.pause()? {
                 return Err(Error::new("an external policy has a decision to make")
                     .remedy("call `Simulation::resume`, and decide at each pause until the run is finished"));
             }
@@ -168,19 +202,26 @@ impl Simulation {
     /// Runs to the end for the observers alone, which saves working out the measures.
     pub(crate) fn observe(mut self, observers: &mut dyn Observers) -> Result<()> {
         self.worlds.iter_mut().for_each(|world| world.start_observing(observers));
-        self.run_observed_until(Time::NEVER, observers).map(drop)
+        self.advance(Time::NEVER, observers);
+        self.pause().map(drop)
     }
 
-    fn run_observed_until(&mut self, time: Time, observers: &mut dyn Observers) -> Result<Pause<'_>> {
+    /// Runs each world up to `time`, but none after one that a controller has interrupted.
+    fn advance(&mut self, time: Time, observers: &mut dyn Observers) {
         self.cluster.iter_mut().for_each(|cluster| cluster.run_until(time, &mut self.worlds, observers));
-        let interrupted = self.worlds.iter_mut().position(|world| {
+        for world in &mut self.worlds {
             if !world.is_on_nodes {
                 world.run_until(time, observers);
             }
-            world.is_interrupted()
-        });
+            if world.is_interrupted() {
+                break;
+            }
+        }
+    }
+
+    fn pause(&mut self) -> Result<Pause<'_>> {
         let is_finished = self.worlds.iter().all(|world| world.now >= world.end());
-        match interrupted.and_then(|index| self.worlds[index].interrupted()) {
+        match self.worlds.iter_mut().find_map(World::interrupted) {
             Some((_, Actions { interrupt: Some(Interrupt::Failed(error)), .. })) => Err(error.clone()),
             Some((view, actions)) => Ok(Pause::Decision(DecisionPoint { view, actions })),
             None if is_finished => Ok(Pause::Finished),

@@ -25,6 +25,7 @@ use super::traffic::Step;
 use super::{flow, request};
 use crate::measure::outcome::ServiceOutcome;
 use crate::measure::record::Observers;
+use crate::measure::running::RunningTotals;
 use crate::policy::Policy;
 use crate::policy::actions::Actions;
 use crate::scenario::Scenario;
@@ -212,6 +213,12 @@ impl World {
             let (service, mut context) = phases.split(index);
             service.process_due_events(&mut context);
         }
+    }
+
+    /// `None` if the service is in another world, or if measuring has not begun.
+    pub fn running_totals(&self, id: ServiceId) -> Option<RunningTotals> {
+        let service = self.services.iter().find(|service| service.id == id).filter(|_| self.is_measuring)?;
+        Some(service.running_totals(self.now))
     }
 
     pub fn is_interrupted(&self) -> bool {

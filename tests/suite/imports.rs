@@ -139,7 +139,7 @@ fn our_graph() -> Graph {
         let module = Vec::from_iter(file.iter().map(|name| name.to_str().unwrap()).filter(|name| *name != "mod"));
         (module.join("::"), std::fs::read_to_string(&path).unwrap())
     });
-    graph(&modules.filter(|(module, _)| module != "lib" && module != "main").collect())
+    graph(&modules.filter(|(module, _)| !["lib", "main", "python::native"].contains(&module.as_str())).collect())
 }
 
 #[test]

@@ -31,6 +31,7 @@ use crate::measure::accumulator::Accumulator;
 use crate::measure::churn::Churn;
 use crate::measure::outcome::ServiceOutcome;
 use crate::measure::record::{FleetStatus, Observers, RemovalCause, StepBlame};
+use crate::measure::running::RunningTotals;
 use crate::policy::Policy;
 use crate::policy::actions::{Actions, Interrupt};
 use crate::policy::controller::Controller;
@@ -215,6 +216,10 @@ impl Service {
             (&policy.services[self.id.0], &self.step.traffic, group.traffic.pending(self.state.member));
         self.totals = Accumulator::starting(scenario, self.id, service_policy, now, self.state.status, last, in_flight);
         (self.control.churn, self.needs_slow_path) = (Churn::default(), true);
+    }
+
+    pub fn running_totals(&self, now: Time) -> RunningTotals {
+        self.totals.totals(now)
     }
 
     pub fn into_outcome(self, end: Time, group: &mut CallGroup) -> ServiceOutcome {
