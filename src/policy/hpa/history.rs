@@ -4,42 +4,42 @@
 //! than k sync periods old. On an exact clock, an entry therefore counts only while it is strictly younger than the
 //! window.
 
-use std::collections::VecDeque;
-
 use super::spec::{Behavior, RatePolicy, Rules, Select, Spec};
 use crate::policy::actions::{Decision, Reason};
+use crate::policy::window::Window;
 use crate::units::{Span, Time};
 
 #[derive(Clone)]
 pub(super) struct History {
-    recommendations: VecDeque<(Time, u32)>,
+    down: Window,
+    /// `None` without `behavior`.
+    up: Option<Window>,
     added: ScaleEvents,
     removed: ScaleEvents,
 }
 
 impl History {
-    pub fn starting(now: Time, current: u32) -> Self {
+    pub fn starting(now: Time, current: u32, spec: &Spec) -> Self {
+        let window = |span| {
+            let mut window = Window::new(span);
+            window.start(now, current);
+            window
+        };
+        let behavior = spec.behavior.as_ref();
         Self {
-            recommendations: [(now, current)].into(),
+            down: window(behavior.map_or(spec.flags.downscale_stabilization, |behavior| behavior.down.window)),
+            up: behavior.map(|behavior| window(behavior.up.window)),
             added: ScaleEvents::default(),
             removed: ScaleEvents::default(),
         }
     }
 
     /// Applies the stabilisation windows to a recommendation, and records it.
-    pub fn stabilise(&mut self, now: Time, current: u32, decision: Decision, spec: &Spec) -> Decision {
+    pub fn stabilise(&mut self, now: Time, current: u32, decision: Decision) -> Decision {
         let latest = decision.desired;
-        let without_behavior = (Span::ZERO, spec.flags.downscale_stabilization);
-        let (up, down) =
-            spec.behavior.as_ref().map_or(without_behavior, |behavior| (behavior.up.window, behavior.down.window));
-        while self.recommendations.pop_front_if(|&mut (at, _)| now - at >= up.max(down)).is_some() {}
-        let within =
-            |window| self.recommendations.iter().filter(move |&&(at, _)| now - at < window).map(|entry| entry.1);
-        let high = within(down).fold(latest, u32::max);
+        let high = self.down.highest(now, latest);
         // Without `behavior`, the HPA does not cap `high` at the current count, so one spike keeps scaling it up.
-        let stable =
-            if spec.behavior.is_some() { current.max(within(up).fold(latest, u32::min)).min(high) } else { high };
-        self.recommendations.push_back((now, latest));
+        let stable = self.up.as_mut().map_or(high, |up| current.max(up.lowest(now, latest)).min(high));
         decision.limited(
             stable,
             Reason::Window,

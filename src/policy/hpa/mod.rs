@@ -38,7 +38,7 @@ impl Hpa {
     /// Runs one sync. `write` applies the decision, and returns the resulting replica count.
     pub fn sync(&mut self, cluster: &impl Cluster, write: impl FnOnce(Decision) -> u32) -> Decision {
         let (now, current) = (cluster.now(), cluster.replicas());
-        self.history.get_or_insert_with(|| History::starting(now, current));
+        self.history.get_or_insert_with(|| History::starting(now, current, &self.spec));
         let decision = self.decide(cluster);
         let written = write(decision);
         if let (Some(history), Some(behavior)) = (&mut self.history, &self.spec.behavior) {
@@ -76,7 +76,7 @@ impl Hpa {
         };
         let Some(history) = &mut self.history else { return hold };
         let decision = Decision::recommend(recommended).with_platform_reason("DesiredWithinRange");
-        let decision = history.stabilise(cluster.now(), current, decision, spec);
+        let decision = history.stabilise(cluster.now(), current, decision);
         self.stable = decision.desired;
         history.limit(cluster.now(), current, decision, spec)
     }

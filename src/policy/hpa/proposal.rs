@@ -74,6 +74,14 @@ fn ceil(count: f64) -> u32 {
     count.ceil() as u32
 }
 
+/// Division of 128 bits is a slow library call, and nearly all sums fit in 64.
+fn divide(total: i128, by: i128) -> i128 {
+    match (u64::try_from(total), u64::try_from(by)) {
+        (Ok(total), Ok(by)) => (total / by).into(),
+        _ => total / by,
+    }
+}
+
 /// Totals over a set of pods.
 #[derive(Clone, Copy, Default)]
 struct Sums {
@@ -100,8 +108,8 @@ impl Sums {
     /// The pods' mean value, truncated to a whole percent or thousandth, and its ratio to the target.
     fn value_and_ratio(self, target: Target) -> (i64, f64) {
         let (value, target) = match target {
-            Target::Utilization(percent) => (100 * self.values / self.requests, percent),
-            Target::AverageValue(target) | Target::Value(target) => (self.values / i128::from(self.pods), target),
+            Target::Utilization(percent) => (divide(100 * self.values, self.requests), percent),
+            Target::AverageValue(target) | Target::Value(target) => (divide(self.values, self.pods.into()), target),
             Target::Unusable => (0, 1),
         };
         let value = value.clamp(i64::MIN.into(), i64::MAX.into()) as i64;

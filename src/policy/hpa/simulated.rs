@@ -75,7 +75,7 @@ impl Cluster for SimulatedCluster<'_> {
             _ => resource_signal(metric).map(MetricMapping::plain).or_else(|| self.seen.mapping(&metric.name)),
         };
         let reporting = mapping.and_then(|mapping| self.seen.reading(mapping.signal)).map_or(1.0, |it| it.reporting);
-        let mut silent = ((1.0 - reporting) * f64::from(self.seen.ready)).round() as u32;
+        let mut silent = ((1.0 - reporting) * f64::from(self.seen.ready) + 0.5) as u32;
         self.seen.fleet.groups(self.initialisation_period, &mut |replica, count| {
             let sample = mapping.and_then(|mapping| Some((self.seen.fleet.sample(mapping.signal, replica)?, mapping)));
             let request = match &metric.source {
@@ -102,8 +102,12 @@ impl Cluster for SimulatedCluster<'_> {
             };
             let silenced = if replica.phase == ReplicaPhase::Ready { silent.min(count) } else { 0 };
             silent -= silenced;
-            let parts = [Pod { count: count - silenced, ..pod }, Pod { count: silenced, sample: None, ..pod }];
-            pods.extend(parts.into_iter().filter(|part| part.count > 0));
+            if silenced < count {
+                pods.push(Pod { count: count - silenced, ..pod });
+            }
+            if silenced > 0 {
+                pods.push(Pod { count: silenced, sample: None, ..pod });
+            }
         });
     }
 

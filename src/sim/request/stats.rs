@@ -63,7 +63,7 @@ impl StepStats {
 
     /// Records an answer that took `latency`. `earlier_seconds` is the time from the request's first attempt to this
     /// one, or `None` if the answer is an error or the client had given up, in which case the request does not count as served.
-    #[inline]
+    #[inline(always)]
     pub fn record_answer(&mut self, latency: Span, earlier_seconds: Option<f32>) {
         let (traffic, latency) = (&mut self.step.traffic, latency.approx_seconds());
         traffic.responses += 1.0;
