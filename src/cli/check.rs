@@ -14,6 +14,7 @@ use crate::input::doc::names::{FileArg, stem};
 use crate::input::doc::overrides::Override;
 use crate::input::requirement;
 use crate::input::sources::{self, InputPair};
+use crate::input::space::FileSpace;
 use crate::input::suite::{self, Baseline, CheckBaseline, MAX_SEEDS, Origin, Recorded};
 use crate::measure::requirement::Requirement;
 use crate::random::fingerprint;
@@ -25,6 +26,8 @@ use crate::study::check::{self, BaselineRuns, CheckResult, baseline_measures};
 use crate::study::objective::{self, MET_IN_SEEDS};
 use crate::study::policy_change::{Against, PolicyChange};
 use crate::study::runs::Runs;
+use crate::study::space::Point;
+use crate::study::tune::gate::GateCheck;
 
 type Entry = suite::Check<Engine>;
 
@@ -212,6 +215,31 @@ fn require_slo(entry: &mut Entry, case: &Case) -> Result<()> {
 pub(super) fn record_baseline(suite: PathBuf) -> Result<Vec<CaseResult>, Failure> {
     let check = Check { suite, update: true, seed: 1, ..Check::default() };
     Ok(check.run(&mut check.entries()?)?.0)
+}
+
+/// The checks of a suite that have the policy of a space, with the runs of that policy as their baseline.
+pub(super) fn as_gate(suite: PathBuf, space: &FileSpace) -> Result<Vec<GateCheck<'_>>> {
+    let (check, tuned, mut gate) = (Check { suite, seed: 1, ..Check::default() }, &space.pairs[0].policy, Vec::new());
+    for mut entry in check.entries()? {
+        let (pair, options) = (open(&entry)?, check.options(&entry));
+        if !pair.policy.has_same_files(tuned) {
+            continue;
+        }
+        let given = inputs::check_size(check.case(&pair, &mut entry)?)?;
+        let Entry { name, requirements, over, settings, .. } = entry;
+        // The check's own `set` comes last, since it will change the file that has the tuned values.
+        let case_at = move |point: &Point| {
+            let overrides = [space.grid.settings(point), settings.clone()].concat();
+            Some(options.case(pair.read(&overrides).ok()?))
+        };
+        let baseline = given.run_all(given.seeds.clone(), &|_| {})?;
+        gate.push(GateCheck { name, requirements, over, baseline, case_at: Box::new(case_at) });
+    }
+    if gate.is_empty() {
+        let cause = format!("no check of {} has the policy {}", check.suite.display(), tuned.arguments().join(", "));
+        return Err(Error::new(cause).remedy("give `-p` the `policy` of a check, or leave out `--check`"));
+    }
+    Ok(gate)
 }
 
 /// Reads the stored baseline. The file may be missing if no requirement refers to it.

@@ -1,5 +1,6 @@
 //! `scalesim tune`: searches for the cheapest setting that meets the requirements.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, value_parser};
@@ -8,7 +9,7 @@ use super::deliver::{can_write, deliver};
 use super::failure::Failure;
 use super::inputs::{self, Inputs};
 use super::options::{Output, RunFlags, lock, parse_holdout, provenance};
-use super::{console, run};
+use super::{check, console, run};
 use crate::error::{Error, Result, listed};
 use crate::input::doc::overrides::{Override, Target};
 use crate::input::doc::value::parse_number;
@@ -31,7 +32,7 @@ use crate::study::tune::result::Tuned;
 #[command(after_help = "Exit code 1 means that no setting qualifies, or that `--write` could not write it.
 
 Examples:
-  scalesim tune scaling/scenario.toml --write
+  scalesim tune scaling/scenario.toml --check scaling/checks.toml --write
   scalesim tune week.toml -p hpa.yaml --margin 50% --require 'reversals <= baseline'
   scalesim tune week.toml -p hpa.yaml --vary policy.spec.minReplicas=3..20")]
 pub(super) struct Tune {
@@ -45,6 +46,9 @@ pub(super) struct Tune {
     /// the policy as you gave it
     #[arg(long, value_name = "REQUIREMENT")]
     require: Vec<String>,
+    /// A suite whose checks of this policy the winner must also pass. Their baseline is the policy as you gave it
+    #[arg(long = "check", value_name = "SUITE")]
+    suite: Option<PathBuf>,
     /// The sudden rise in load that the winner must also survive, or 0 for none [default: 30%, or what the policy as you
     /// gave it survives if that is less]
     #[arg(long, value_name = "SHARE", value_parser = parse_margin)]
@@ -81,6 +85,7 @@ impl Tune {
         let given = pairs.iter().map(read).collect::<Result<Vec<_>>>()?;
         given.iter().try_for_each(|case| requirement::check_services(&requirements, case.scenario()))?;
         let space = self.space(pairs, overrides, &given)?;
+        let gate = self.suite.clone().map(|suite| check::as_gate(suite, &space)).transpose()?.unwrap_or_default();
         let budget = self.budget.unwrap_or(default_budget(&space.sizes()));
         inputs::print_notes(&given, budget.into())?;
         let folder = self.output.folder("tune-", &space.pairs)?;
@@ -95,6 +100,7 @@ impl Tune {
             basis: bases.reduce(CostBasis::with).unwrap_or_default(),
             options,
             requirements: &requirements,
+            gate: &gate,
             margin: self.margin,
             holdout: self.holdout,
             budget,

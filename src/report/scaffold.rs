@@ -271,6 +271,8 @@ fn suite(estimates: &InitEstimates, given: &InitOptions<'_>) -> String {
     };
     let check = |((name, event), scenario): ((&str, Option<_>), &str)| {
         let requires_slo = event.is_none() && !given.slo.is_empty();
+        // A policy that copes better with an event costs more during it.
+        let costs = if event.is_none() { &costs[..] } else { "" };
         format!(
             "\n[[check]]\nname = \"{name}\"\nscenario = \"{scenario}\"\npolicy = {}\n{}slo = {requires_slo}\nrequire = [\n    \
              \"unserved_rate <= baseline + 0.05%\",\n{costs}    \"reversals <= 1.25 * baseline + 3\",\n]\n",

@@ -102,7 +102,7 @@ impl TuneReport<'_> {
 
     fn goal(&self) -> &'static str {
         let states_lag = self.comparisons.iter().all(|comparison| comparison.scenario.slo.lag.is_some());
-        match (self.tuned.has_own_requirements, self.tuned.assumes_slo && !states_lag) {
+        match (self.tuned.has_own_requirements || self.tuned.gate_checks > 0, self.tuned.assumes_slo && !states_lag) {
             (true, _) => "the requirements",
             (false, true) => "the assumed SLO",
             (false, false) => "the SLO",
@@ -165,7 +165,11 @@ impl TuneReport<'_> {
         let tuned = self.tuned;
         let effort =
             format!("{} in {}", counted(tuned.points_tried as f64, "setting"), counted(tuned.runs as f64, "run"));
-        let required = Vec::from_iter(tuned.requirements.iter().map(|requirement| format!("`{}`", requirement.text)));
+        let mut required =
+            Vec::from_iter(tuned.requirements.iter().map(|requirement| format!("`{}`", requirement.text)));
+        required.extend(
+            (tuned.gate_checks > 0).then(|| format!("{} of the suite", counted(tuned.gate_checks as f64, "check"))),
+        );
         let holdouts = tuned.held_out.iter().map(|(name, length)| format!(", and on the last {length} of {name}"));
         let confirmation = match tuned.has_winner && !tuned.keeps_given {
             true => format!(

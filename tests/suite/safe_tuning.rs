@@ -102,3 +102,32 @@ fn a_fixed_count_is_searched_beyond_its_own_bounds() {
     lab.run(&["tune", "s.toml", "-p", "p.toml", "--margin", "0", "--no-report", "--out", "out"]);
     assert_has(&lab.read("out/p-tuned.toml"), &["replicas = 7", "min = 1\n"]);
 }
+
+#[test]
+fn with_a_suite_the_winner_passes_its_checks_of_that_policy() {
+    let (lab, workload) = (Lab::new(), "queue = 0\n[slo]\navailability = '99.99%'");
+    let suite = |require: &str| {
+        format!(
+            "check = [
+               {{ name = 'step', scenario = '../step.toml', policy = '../p.toml', require = '{require}', slo = false }},
+               {{ name = 'other', scenario = '../s.toml', policy = '../q.toml', require = 'machine_hours < 1h' }},
+             ]"
+        )
+    };
+    lab.write("s.toml", clockwork("1h", "['0s', 1000]", workload))
+        .write("step.toml", clockwork("1h", "['0s', 1000], ['30m', 1700]", workload))
+        .write("gate/suite.toml", suite("error_rate <= baseline"));
+    ["p.toml", "q.toml", "r.toml"].iter().for_each(|name| _ = lab.write(name, by_rate(50)));
+    let flags = ["--vary=policy.rule.0.target=50..100:1", "--budget=25", "--margin=0", "--out=out", "--no-report"];
+    let tune = |policy| [&["tune", "s.toml", "-p", policy, "--check", "gate/suite.toml"], &flags[..]].concat();
+
+    // The step needs 17 replicas to be there already, where the flat load needs 10.
+    assert_has(&lab.run(&tune("p.toml")).stdout, &["1 check of the suite"]);
+    assert_eq!(rows(&lab.read("out/summary.csv"))[1]["machine_hours"], 17.0);
+
+    lab.write("gate/suite.toml", suite("machine_hours < 1h"));
+    let missed = lab.try_run(&tune("p.toml"));
+    assert_eq!(missed.code, 1);
+    assert_has(&missed.stdout, &["No setting", "misses `machine_hours < 1h` in the check `step`"]);
+    lab.refuses(&tune("r.toml"), &["no check of gate/suite.toml has the policy r.toml"]);
+}

@@ -100,6 +100,15 @@ impl PolicyFile {
         self.files.iter().map(ToString::to_string).collect()
     }
 
+    /// Whether two policies are the same files and objects, by whatever paths.
+    pub fn has_same_files(&self, other: &Self) -> bool {
+        let identity = |file: &FileArg| {
+            let file = file.map_paths(|path| path.canonicalize()).ok()?;
+            Some((file.path, file.inputs, file.object))
+        };
+        self.files.iter().map(identity).eq(other.files.iter().map(identity))
+    }
+
     /// Whether some of the manifests are made from a chart's values or from Terraform's files, and are not written out.
     pub fn is_generated(&self, overrides: &[Override]) -> bool {
         let is_generated = |source: &Arc<Source>| source.takes(Group::Values) || source.takes(Group::Var);

@@ -176,7 +176,7 @@ impl<'a> Evaluator<'a> {
             {
                 let Some(requirement) = self.scale_requirement(constraint, share) else { continue };
                 let judgement = runs.judge_paired(&requirement, &baseline, by_interval).ok();
-                *worst = worst.max(judgement.map_or(3.0, |judgement| margin(&requirement, judgement)));
+                *worst = worst.max(margin(&requirement, judgement));
                 let passes = judgement.is_some_and(|judgement| judgement.passes);
                 score.passes &= passes;
                 score.findings.push(Finding {
@@ -216,7 +216,8 @@ impl<'a> Evaluator<'a> {
 
 /// The signed distance of a value from its limit; a positive margin is a violation. The scale is logarithmic because
 /// losses span many powers of ten, and their logs are smooth enough for the surrogate to fit.
-fn margin(requirement: &Requirement, Judgement { passes, observed }: Judgement) -> f64 {
+pub(super) fn margin(requirement: &Requirement, judgement: Option<Judgement>) -> f64 {
+    let Some(Judgement { passes, observed }) = judgement else { return 3.0 };
     let (Some(rule), Observed::Value { value, limit, .. }) = (requirement.limit(), observed) else {
         return if passes { -1.0 } else { 1.0 };
     };

@@ -48,8 +48,9 @@ impl<'a> Finder<'a> {
 
     /// `None` if no point is valid.
     pub fn find(&self, progress: Progress<'_>) -> Option<Found> {
-        let (Tuning { space, given, budget, .. }, constraints) = (self.tuning, &self.goal.constraints);
-        let mut search = Search::new(space.sizes(), constraints.len(), given[0].seeds.start);
+        let (Tuning { space, given, budget, gate, .. }, constraints) = (self.tuning, &self.goal.constraints);
+        let margins = constraints.len() + gate.iter().map(|check| check.requirements.len()).sum::<usize>();
+        let mut search = Search::new(space.sizes(), margins, given[0].seeds.start);
         self.search(&mut search, *budget, progress);
         let (winner, rejected) = self.confirm(&mut search);
 
@@ -137,6 +138,8 @@ impl<'a> Finder<'a> {
             };
             let mut score = self.train.score(&cases, give_up);
             score.cost *= factor.filter(|_| score.early_cost.is_none()).unwrap_or(1.0);
+            let runs = self.tuning.gate.iter().map(|check| check.add_to(&mut score, &point)).sum();
+            self.train.runs_made.fetch_add(runs, Ordering::Relaxed);
             search.tried.push((point, score));
             progress(1.0);
         }

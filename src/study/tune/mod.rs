@@ -3,6 +3,7 @@
 mod baselines;
 pub(crate) mod evaluator;
 mod finder;
+pub(crate) mod gate;
 mod goal;
 pub(crate) mod problem;
 pub(crate) mod result;
@@ -11,6 +12,7 @@ pub(crate) mod seeds;
 use super::case::{Case, Progress};
 use evaluator::Evaluator;
 use finder::{Finder, Found};
+use gate::GateCheck;
 use goal::Goal;
 use problem::Tuning;
 use result::{Margin, Tuned};
@@ -44,13 +46,14 @@ impl Tuning<'_> {
         let held_out = given.iter().map(Case::scenario).filter_map(|scenario| {
             Some((scenario.name.clone(), scenario.timing.end - holdout_start(scenario, self.holdout)?))
         });
-        let given_cost = finder.cost_if_it_passes(&given);
+        let given_cost = finder.cost_if_it_passes(&given).filter(|_| self.gate.iter().all(GateCheck::passes_as_given));
         let stated = plain_goal.constraints.iter().filter(|constraint| !constraint.is_work_floor);
         let tuned = Tuned {
             name,
             has_winner,
             keeps_given: given_cost.zip(found.winning_cost).is_some_and(|(given, winner)| given <= 1.001 * winner),
             requirements: stated.map(|constraint| constraint.requirement.clone()).collect(),
+            gate_checks: self.gate.len(),
             has_own_requirements: !self.requirements.is_empty(),
             assumes_slo: self.given.iter().any(|case| self.assumes_slo(case)),
             margin: Margin {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::gate::GateCheck;
 use super::goal;
 use crate::measure::requirement::Requirement;
 use crate::scenario::service::ServiceSpec;
@@ -22,6 +23,7 @@ pub(crate) struct Tuning<'a> {
     pub options: RunOptions,
     /// The user's requirements, which come on top of each scenario's SLO.
     pub requirements: &'a [Requirement],
+    pub gate: &'a [GateCheck<'a>],
     /// The sudden rise in load that the winner must survive. `None` for the default.
     pub margin: Option<f64>,
     /// The share of a trace that the search does not see.

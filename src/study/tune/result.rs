@@ -24,6 +24,8 @@ pub(crate) struct Tuned {
     pub keeps_given: bool,
     /// What a setting had to meet in some scenario, apart from the margin.
     pub requirements: Vec<Requirement>,
+    /// How many checks of a suite a setting had to pass.
+    pub gate_checks: usize,
     /// Whether the user gave requirements of their own.
     pub has_own_requirements: bool,
     /// Whether an availability was assumed for some scenario.
