@@ -34,7 +34,10 @@ impl Adjustable for AdjustablePair {
             of_scenario_file.written(LeverRole::FixedCount, &["workload", "replicas"]);
         }
         let of_policy = if has_policy { of_policy(of_policy_file) } else { Vec::new() };
-        of_policy.into_iter().chain(of_scenario(of_scenario_file)).collect()
+        // The nodes belong to no service, so their keys are at the top level.
+        let mut of_cluster = Levers { tree: &scenario, prefix: "scenario".into(), found: Vec::new() };
+        of_cluster.written(LeverRole::NodeLimit, &["nodes", "max"]);
+        of_policy.into_iter().chain(of_scenario(of_scenario_file)).chain(of_cluster.found).collect()
     }
 
     fn setup(&self, settings: &[Setting]) -> Result<Setup> {
@@ -149,7 +152,6 @@ fn of_scenario(mut levers: Levers<'_>) -> Vec<Lever> {
     levers.number(MetricWindow, &["metrics", "window"], Notation::Duration);
     levers.switch(LeastBusy, &[("workload.balancer", "least-busy")]);
     levers.written(Partitions, &["workload", "partitions"]);
-    levers.written(NodeLimit, &["nodes", "max"]);
     levers.written(Connections, &["workload", "max_connections"]);
     if tree.at(&["workload", "max_connection_age"]).is_some() {
         ["5m", "1m", "20s"]

@@ -80,18 +80,12 @@ impl CaseResult {
                 |caveat| if self.is_total() { Caveat::OfService(name.clone(), Box::new(caveat)) } else { caveat };
             Vec::from_iter(service.caveats_of_service().into_iter().flatten().map(named))
         };
-        let of_services = self.by_service().flat_map(of_service).chain(self.no_recovery());
+        let of_services = self.by_service().flat_map(of_service).chain(self.pool_at_limit()).chain(self.no_recovery());
         of_services.chain(self.flow_limitations().into_iter().map(Caveat::Approximate)).collect()
     }
 
-    fn caveats_of_service(&self) -> [Option<Caveat>; 5] {
-        [
-            self.pinned_at_maximum(),
-            self.pool_at_limit(),
-            self.backlog_at_end(),
-            self.saves_by_being_late(),
-            self.held_by_state(),
-        ]
+    fn caveats_of_service(&self) -> [Option<Caveat>; 4] {
+        [self.pinned_at_maximum(), self.backlog_at_end(), self.saves_by_being_late(), self.held_by_state()]
     }
 
     pub(super) fn flow_limitations(&self) -> BTreeSet<FlowLimitation> {

@@ -44,6 +44,23 @@ fn the_guard_keeps_nodes_that_could_not_be_replaced() {
 }
 
 #[test]
+fn a_full_pool_is_named_and_raised_for_a_named_service_too() {
+    let (lab, policy) = (Lab::new(), "service.web = { max = 10, rule = [{ kind = 'fixed', replicas = 10 }] }");
+    let web = "duration = '10m'
+        [service.web]
+        load = [{ shape = 'constant', rate = 500 }]
+        cold_start.stages = [{ time = '60s' }]
+        workload = { capacity = 100, arrivals = 'even', service_cv = 0, replicas = 10 }\n";
+    lab.write("s.toml", format!("{web}{SMALL_NODES}max = 1")).write("p.toml", policy);
+    let undiagnosed = lab.run(&["run", "s.toml", "-p", "p.toml", "--no-report"]).stdout;
+    assert_has(&undiagnosed, &["limit of 1", "wait 60 min in all for a node"]);
+    assert_has(
+        &lab.run(&["run", "s.toml", "-p", "p.toml"]).stdout,
+        &["`--set scenario.nodes.max=2` cuts errors to 0%"],
+    );
+}
+
+#[test]
 fn a_pool_that_cannot_grow_is_named_as_the_cause() {
     // A node holds four of the ten pods, which serve 400 of 500 a second.
     let scenario = clockwork("10m", "['0s', 500]", "replicas = 10") + SMALL_NODES;
