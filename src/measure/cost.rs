@@ -3,13 +3,17 @@
 use super::{Measure, Measures};
 use crate::scenario::Scenario;
 use crate::scenario::service::ServiceSpec;
-use crate::units::significant;
+use crate::units::{Span, significant};
 
-pub(crate) const HOURS_PER_MONTH: f64 = 730.0;
+const HOURS_PER_MONTH: f64 = 730.0;
+
+/// A length of time in months.
+pub(crate) fn months(length: Span) -> f64 {
+    length.seconds() / 3600.0 / HOURS_PER_MONTH
+}
 
 pub(super) fn add_monthly(scenario: &Scenario, measures: &mut Measures) {
-    let measured_hours = scenario.timing.measured().seconds() / 3600.0;
-    measures[Measure::MonthlyCost] = measures[Measure::Cost].map(|cost| cost * HOURS_PER_MONTH / measured_hours);
+    measures[Measure::MonthlyCost] = measures[Measure::Cost].map(|cost| cost / months(scenario.timing.measured()));
 }
 
 /// `None` if the scenario has no prices.

@@ -5,7 +5,7 @@ use super::cost::CostWords;
 use super::document::{Block, Document, Grid};
 use super::stress::words;
 use super::text::{amount, and_list, counted, percent};
-use crate::measure::cost::HOURS_PER_MONTH;
+use crate::measure::cost::months;
 use crate::measure::{Measure, Unit};
 use crate::study::check::CheckResult;
 use crate::study::policy_change::{Against, PolicyChange};
@@ -40,10 +40,7 @@ pub(crate) fn document(against: &Against, checks: &[CheckResult]) -> Document {
 
 /// Each measure of cost with its unit, and its value for a month before and after.
 fn monthly_costs(change: &PolicyChange) -> Vec<(String, [f64; 2])> {
-    let (words, months) = (
-        CostWords::new(change.basis, change.currency.as_deref()),
-        change.measured.seconds() / 3600.0 / HOURS_PER_MONTH,
-    );
+    let (words, months) = (CostWords::new(change.basis, change.currency.as_deref()), months(change.measured));
     let cost = |(unit, measure): (String, Measure)| match change.runs.each_ref().map(|runs| runs.or_zero(measure)) {
         money if change.basis.is_money => (unit, money),
         hours => (format!("{unit} a month"), hours.map(|hours| hours / months)),

@@ -87,7 +87,10 @@ impl StressReport<'_> {
                 blocks.extend([Block::Heading(format!("Smallest bad days of {}", stress.policy)), Block::List(days)]);
             }
         }
-        blocks.extend([Block::Heading("How this was found".into()), Block::List(self.method(results))]);
+        blocks.extend(match results.iter().find(|stress| stress.unstressed.is_none()) {
+            Some(first) => vec![Block::Heading("How this was found".into()), Block::List(self.method(first, results))],
+            None => vec![Block::Text(self.standard())],
+        });
         blocks.extend(self.next_steps(results));
         Document(blocks)
     }
@@ -191,9 +194,9 @@ impl StressReport<'_> {
     }
 
     /// How the results were judged, what was searched, and how the cases were confirmed.
-    fn method(&self, results: &[Stress]) -> Vec<String> {
+    /// `first` is the first of the results that was stressed.
+    fn method(&self, first: &Stress, results: &[Stress]) -> Vec<String> {
         let mut lines = vec![self.standard()];
-        let Some(first) = results.iter().find(|stress| stress.unstressed.is_none()) else { return lines };
         let judged = match self.timing.measured() > WINDOW {
             true => format!(
                 "A sudden rise and slower requests last {WINDOW}. Stress is judged over the {WINDOW} from its start or, if it \

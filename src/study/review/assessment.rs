@@ -2,7 +2,7 @@
 
 use super::margins::Margins;
 use crate::error::Result;
-use crate::measure::cost::HOURS_PER_MONTH;
+use crate::measure::cost::months;
 use crate::measure::timeline::Timeline;
 use crate::measure::{Measure, Measures};
 use crate::scenario::service_id::ServiceId;
@@ -66,7 +66,7 @@ impl Assessment {
         let stress =
             Stressing { files, given, requirements: &[], axes: &axes, budget: Some(0) }.run(&|_| {}, &|_| {})?;
 
-        let months = scenario.timing.measured().seconds() / 3600.0 / HOURS_PER_MONTH;
+        let months = months(scenario.timing.measured());
         let monthly_machine_hours = runs.or_zero(Measure::MachineHours) / months;
         let money = runs.mean(Measure::MonthlyCost).filter(|_| CostBasis::of([&case.setup]).is_money);
         let mut assessment = Self {
