@@ -1,4 +1,4 @@
-//! Rewrites the figures in `docs/validation.md`.
+//! Rewrites the figures in `docs/model/validation.md`.
 //!
 //! Name some of [`PARTS`] after `--` to measure only those. `--reuse` keeps the `request` runs of `engines` from the last
 //! time, which saves nearly all of the wait while working on `flow`.
@@ -44,7 +44,7 @@ const PARTS: [(&str, Part); 12] = [
 
 fn recorded_hpa() -> String {
     let compared = plant::compare_all();
-    hpa::draw(&compared, &lab::project("docs/hpa.svg"));
+    hpa::draw(&compared, &lab::project("docs/model/hpa.svg"));
     hpa::table(&compared)
 }
 
@@ -54,7 +54,7 @@ fn bundled_scenarios() -> String {
 
 /// Replaces the page's text between `<!-- mark -->` and `<!-- end of mark -->`.
 fn rewrite(mark: &str, text: &str) {
-    let path = lab::project("docs/validation.md");
+    let path = lab::project("docs/model/validation.md");
     let mut page = std::fs::read_to_string(&path).unwrap();
     let (opens, closes) = (format!("<!-- {mark} -->\n"), format!("<!-- end of {mark} -->"));
     page.replace_range(page.find(&opens).unwrap() + opens.len()..page.find(&closes).unwrap(), text);

@@ -1,4 +1,4 @@
-//! KEDA against recordings of the code of version 2.20.2. `docs/validation.md` says how they were made.
+//! KEDA against recordings of the code of version 2.20.2. `docs/model/validation.md` says how they were made.
 
 use rayon::prelude::*;
 use serde_json::Value;

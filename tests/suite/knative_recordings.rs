@@ -1,4 +1,4 @@
-//! Knative's autoscaler against recordings of the code of Serving 1.23.0. `docs/validation.md` says how they were made.
+//! Knative's autoscaler against recordings of the code of Serving 1.23.0. `docs/model/validation.md` says how they were made.
 
 use rayon::prelude::*;
 use serde_json::Value;

@@ -27,6 +27,7 @@ mod imports;
 mod init;
 mod keda;
 mod keda_recordings;
+mod key_reference;
 mod knative;
 mod knative_recordings;
 mod lab;

@@ -5,7 +5,7 @@ use crate::lab::{Lab, assert_has, clockwork, project};
 
 #[test]
 fn the_error_says_what_the_file_is_and_where_its_recipe_is() {
-    let page = std::fs::read_to_string(project("docs/other-platforms.md")).unwrap();
+    let page = std::fs::read_to_string(project("docs/how-to/other-platforms.md")).unwrap();
     let lab = Lab::new();
     lab.write("s.toml", clockwork("1m", "['0s', 1]", ""));
     for (file, text, platform) in [
@@ -23,7 +23,8 @@ fn the_error_says_what_the_file_is_and_where_its_recipe_is() {
         ("a.yaml", "apiVersion: serving.kserve.io/v1beta1\nkind: InferenceService", "KServe"),
         ("a.yaml", "apiVersion: http.keda.sh/v1alpha1\nkind: HTTPScaledObject", "KEDA's HTTP add-on"),
     ] {
-        let link = format!("docs/other-platforms.md#{}", platform.to_lowercase().replace('\'', "").replace(' ', "-"));
+        let link =
+            format!("docs/how-to/other-platforms.md#{}", platform.to_lowercase().replace('\'', "").replace(' ', "-"));
         lab.write(file, text).refuses(&["inspect", file], &[platform, &link]);
         lab.refuses(&["run", "s.toml", "-p", file], &[platform, &link]);
         assert_has(&page, &[&format!("## {platform}\n")]);
@@ -39,7 +40,7 @@ fn a_service_for_cloud_run_gets_a_warning() {
 
 #[test]
 fn every_recipe_adds_replicas_when_the_load_rises() {
-    let page = std::fs::read_to_string(project("docs/other-platforms.md")).unwrap();
+    let page = std::fs::read_to_string(project("docs/how-to/other-platforms.md")).unwrap();
     let scenario =
         "metrics.names.requests = 'rate'\n".to_owned() + &clockwork("40m", "['0s', 100], ['5m', 600]", "replicas = 3");
     let runs = blocks(&page, "toml").map(|policy| Lab::new().simulate(&scenario, policy, &[]));

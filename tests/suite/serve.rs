@@ -30,7 +30,7 @@ spec:
 
 const SERVICE: &str = "policies = ['hpa.yaml']\nworkload.capacity = 100\ncold_start.stages = '1m'\n";
 
-struct Server {
+pub struct Server {
     process: Child,
     /// The host and the port.
     address: String,
@@ -43,7 +43,7 @@ impl Drop for Server {
 }
 
 impl Server {
-    fn start(lab: &Lab, arguments: &[&str]) -> Self {
+    pub fn start(lab: &Lab, arguments: &[&str]) -> Self {
         let mut command = lab.command(&[&["serve", "--port", "0"], arguments].concat());
         let mut process =
             command.env("TMPDIR", lab.path("")).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
@@ -52,7 +52,7 @@ impl Server {
     }
 
     /// The status and the body.
-    fn send(&self, request: &str, headers: &str, body: &str) -> (u16, String) {
+    pub fn send(&self, request: &str, headers: &str, body: &str) -> (u16, String) {
         let (mut stream, mut response) = (TcpStream::connect(&self.address).unwrap(), String::new());
         write!(stream, "{request} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len()).unwrap();
         stream.read_to_string(&mut response).unwrap();

@@ -57,6 +57,6 @@ pub(crate) fn error(file: &SourceSpan) -> Option<Error> {
         }
         None => return None,
     };
-    let remedy = format!("write the nearest policy by the recipe in docs/other-platforms.md{recipe}");
+    let remedy = format!("write the nearest policy by the recipe in docs/how-to/other-platforms.md{recipe}");
     Some(file.at(0..0).error(cause).remedy(remedy))
 }

@@ -1,4 +1,4 @@
-//! The `flow` engine, which models traffic as rates and backlogs instead of individual requests. `docs/model.md` gives
+//! The `flow` engine, which models traffic as rates and backlogs instead of individual requests. `docs/model/model.md` gives
 //! the formulas.
 
 mod draining;

@@ -5,7 +5,7 @@ mod server;
 use server::{Prometheus, RECORDED, recorded, run_in, series};
 
 use crate::calibration::assert_is_true_and_predicts;
-use crate::docs::{blocks, pages};
+use crate::docs::{Needs, blocks, pages, run_script, scripts};
 use crate::histories::{by, recording};
 use crate::lab::{Finished, Lab, assert_has, assert_near, rows};
 
@@ -40,13 +40,29 @@ fn pulled_histories_give_the_true_figures_and_predict_another_run() {
     }
 }
 
+/// The series of the HPA `plain-a` that the recording lacks.
+fn target_series() -> String {
+    of_hpa("spec_target_metric", "plain-a", r#",metric_name="cpu",metric_target_type="utilization""#, 60.0)
+        + &of_hpa("info", "plain-a", r#",scaletargetref_kind="Deployment",scaletargetref_name="plain-a""#, 1.0)
+}
+
+#[test]
+#[ignore = "needs Prometheus"]
+fn the_commands_of_the_manual_run() {
+    let as_web = |text: String| text.replace("plain-a", "web");
+    let of_one = String::from_iter(recorded().split_inclusive('\n').filter(|line| line.contains("plain-a")));
+    let (server, [from, to]) = (Prometheus::start(&[of_one, target_series()].map(as_web), &[]), RECORDED);
+    for script in scripts(Needs::Prometheus) {
+        let (lab, range) = (Lab::new(), format!("--from {from} --to {to}"));
+        lab.write("deploy/hpa.yaml", as_web(std::fs::read_to_string(recording("plain-a", "hpa.yaml")).unwrap()));
+        run_script(&lab, &script.replace("http://localhost:9090", &server.url).replace("--last 7d", &range));
+    }
+}
+
 #[test]
 #[ignore = "needs Prometheus"]
 fn with_its_target_series_an_hpa_is_written_and_the_next_command_runs() {
-    let target =
-        of_hpa("spec_target_metric", "plain-a", r#",metric_name="cpu",metric_target_type="utilization""#, 60.0);
-    let info = of_hpa("info", "plain-a", r#",scaletargetref_kind="Deployment",scaletargetref_name="plain-a""#, 1.0);
-    let (server, lab) = (Prometheus::start(&[recorded(), target + &info], &[]), Lab::new());
+    let (server, lab) = (Prometheus::start(&[recorded(), target_series()], &[]), Lab::new());
     let printed = pull(&lab, &server.url, &["--hpa", "plain-a"]).stdout;
     assert_has(&printed, &["`behavior` is not among them"]);
     let next = shlex::split(printed.lines().last().unwrap()).unwrap();

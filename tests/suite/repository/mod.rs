@@ -13,6 +13,7 @@ mod write_back;
 
 use std::process::Command;
 
+use crate::docs::{Needs, run_script, scripts};
 use crate::lab::{Finished, Lab, rows};
 
 /// The load rises fivefold and falls again, so that both bounds, the target and the windows all matter.
@@ -103,7 +104,7 @@ fn git(lab: &Lab, arguments: &[&str]) -> String {
 }
 
 /// Commits everything to `main`, in a new repository if there is none.
-fn commit(lab: &Lab) {
+pub fn commit(lab: &Lab) {
     git(lab, &["init", "--quiet", "--initial-branch=main"]);
     git(lab, &["add", "--all"]);
     git(lab, &["commit", "--quiet", "--message", "A change"]);
@@ -126,4 +127,10 @@ fn written(lab: &Lab, policy: &str, settings: &[&str]) -> Vec<String> {
     let diff = git(lab, &["diff", "--unified=0", "--", ":!out"]);
     let is_shown = |line: &&str| line.starts_with(['+', '-']) && !line.starts_with("--- ");
     diff.split('\n').filter(is_shown).map(|line| line.replace("+++ b/", "")).collect()
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn the_commands_of_the_manual_run() {
+    scripts(Needs::Helm).iter().for_each(|script| run_script(&Lab::new(), script));
 }

@@ -12,7 +12,7 @@ use super::{commit, git, plain};
 use crate::lab::{Finished, Lab, assert_has, project};
 
 fn recipe(name: &str) -> Value {
-    serde_saphyr::from_str(&std::fs::read_to_string(project(&format!("docs/{name}.yml"))).unwrap()).unwrap()
+    serde_saphyr::from_str(&std::fs::read_to_string(project(&format!("docs/how-to/{name}.yml"))).unwrap()).unwrap()
 }
 
 /// A runner, with a shallow clone of a change that lowers the maximum.
@@ -128,6 +128,6 @@ fn the_gitlab_recipe_fails_a_bad_change_and_writes_its_report() {
 #[test]
 #[ignore = "needs actionlint"]
 fn actionlint_passes_the_workflow() {
-    let linted = Finished::of(Command::new("actionlint").arg(project("docs/github-actions.yml")));
+    let linted = Finished::of(Command::new("actionlint").arg(project("docs/how-to/github-actions.yml")));
     assert_eq!(linted.code, 0, "{}", linted.stdout);
 }

@@ -1,4 +1,4 @@
-//! Services that call each other, and clients who wait, in the `flow` engine. `docs/services.md` gives the method.
+//! Services that call each other, and clients who wait, in the `flow` engine. `docs/model/services.md` gives the method.
 
 mod convergence;
 mod dispersion;

@@ -102,7 +102,7 @@ fn check_service_annotations(root: &Table<'_>) -> Result<()> {
     if let Some(entry) = on_service.iter().chain(others.into_iter().flatten().flatten()).find(is_of_cloud_run) {
         root.notes.warn(format!(
             "{}: this Service is for Cloud Run, and runs here as Knative would run it. Cloud Run's autoscaler is a \
-             different one; docs/other-platforms.md has a policy that is nearer to it",
+             different one; docs/how-to/other-platforms.md has a policy that is nearer to it",
             entry.place.source.name
         ));
     }
