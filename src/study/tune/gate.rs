@@ -6,6 +6,9 @@ use crate::study::case::Case;
 use crate::study::runs::Runs;
 use crate::study::space::Point;
 
+/// Gives a check's case at a point, or `None` if the point is invalid there.
+type CaseAt<'a> = dyn Fn(&Point) -> Option<Case> + Sync + 'a;
+
 /// One check. It is run just as `check` runs it, with no holdout, no margin and no further seeds.
 pub(crate) struct GateCheck<'a> {
     pub name: String,
@@ -13,8 +16,7 @@ pub(crate) struct GateCheck<'a> {
     pub over: Aggregation,
     /// The runs of the policy as given.
     pub baseline: Runs,
-    /// The check's case at a point, or `None` if the point is invalid there.
-    pub case_at: Box<dyn Fn(&Point) -> Option<Case> + Sync + 'a>,
+    pub case_at: Box<CaseAt<'a>>,
 }
 
 impl GateCheck<'_> {
