@@ -107,6 +107,11 @@ impl Requirement {
         self.limit().map(|limit| limit.measure)
     }
 
+    /// The measure to look up in a baseline. A baseline has no figures for single services.
+    pub fn baseline_measure(&self) -> Option<Measure> {
+        self.measure().filter(|_| self.service.is_none())
+    }
+
     pub fn needs_diagnosis(&self) -> bool {
         self.measure().is_none_or(|measure| measure.source() == MeasureSource::Diagnosis)
     }

@@ -76,7 +76,7 @@ pub(crate) fn judge(
     }
     let judge = |requirement: &Requirement| {
         let runs = like_baseline.as_ref().filter(|_| requirement.needs_baseline()).unwrap_or(&result.runs);
-        let before = requirement.measure().filter(|_| requirement.service.is_none()).and_then(baseline);
+        let before = requirement.baseline_measure().and_then(baseline);
         let judgement = runs.judge(requirement, over, before)?;
         let has_moved = requirement.measure().is_some_and(|measure| runs.value_range(measure, over) != before);
         let is_stale = requirement.needs_baseline() && has_moved && origin.as_ref().is_some_and(|it| it.is_same_policy);

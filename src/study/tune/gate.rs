@@ -37,8 +37,8 @@ impl GateCheck<'_> {
 
     fn judge(&self, runs: Option<&Runs>) -> impl Iterator<Item = (Finding, f64)> {
         self.requirements.iter().map(move |requirement| {
-            let measure = requirement.measure().filter(|_| requirement.service.is_none());
-            let before = measure.and_then(|measure| self.baseline.value_range(measure, self.over));
+            let before =
+                requirement.baseline_measure().and_then(|measure| self.baseline.value_range(measure, self.over));
             let judgement = runs.and_then(|runs| runs.judge(requirement, self.over, before).ok());
             let finding = Finding {
                 scenario: format!("the check `{}`", self.name),
