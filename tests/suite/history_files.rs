@@ -90,3 +90,16 @@ fn a_file_in_another_time_zone_is_noticed() {
         assert_eq!(notes.contains("if it is 2h earlier"), is_noticed, "{notes}");
     }
 }
+
+#[test]
+fn a_total_is_not_added_to_its_parts() {
+    let lab = lab();
+    let stacked = |minute| ["a,100,1", "b,50,2", "Total,150,3"].map(|it| format!("{},{it}", 60 * minute)).join("\n");
+    lab.write("h.csv", table("seconds,pod,load,replicas", stacked));
+    lab.refuses(&arguments(&["h.csv"]), &["`Total`", "twice", "--series"]);
+    assert_has(&lab.run(&arguments(&["h.csv", "--series", "Total"])).stdout, &["peak_replicas,3,"]);
+
+    lab.write("load.csv", table("seconds,web-1,web-2,Total", |minute| format!("{},100,50,150", 60 * minute)));
+    lab.write("replicas.csv", table("seconds,replicas", |minute| format!("{},3", 60 * minute)));
+    lab.refuses(&arguments(&["load.csv", "replicas.csv"]), &["`Total`", "twice", "--map load="]);
+}

@@ -7,6 +7,7 @@ use super::names::stated_unit;
 use crate::error::{Error, Result};
 use crate::history::role::Role;
 use crate::input::trace::export::Series;
+use crate::input::trace::heading::total_among_parts;
 use crate::scenario::MAX_REPLICAS;
 use crate::statistics::{mean, median, quantile};
 
@@ -32,6 +33,7 @@ pub(super) fn read(role: Role, roles: &BTreeMap<Role, Candidate<'_>>, grid: Grid
     if let Some(error) = candidate.series.iter().find_map(|series| series.error.clone()) {
         return Err(error);
     }
+    refuse_total_among_parts(role, candidate)?;
     let (first, export) = (candidate.series[0], candidate.export);
     if role == Role::Cpu && first.is_in_cores() {
         let name = &candidate.name;
@@ -75,6 +77,19 @@ pub(super) fn read(role: Role, roles: &BTreeMap<Role, Candidate<'_>>, grid: Grid
             .remedy(format!("correct it, or choose another column with `--map {}=COLUMN`", role.name())));
     }
     Ok(Column { values, unit: unit.map(|(name, _)| name) })
+}
+
+fn refuse_total_among_parts(role: Role, candidate: &Candidate<'_>) -> Result<()> {
+    let total = |name: fn(&Series) -> &String| total_among_parts(candidate.series.iter().map(|&series| name(series)));
+    let (total, flag) = match (total(|series| &series.label), total(|series| &series.heading)) {
+        _ if !role.is_total() => return Ok(()),
+        (Some(label), _) => (label, "--series NAME".into()),
+        (None, Some(heading)) => (heading, format!("--map {}=COLUMN", role.name())),
+        (None, None) => return Ok(()),
+    };
+    let file = candidate.export.name();
+    Err(Error::new(format!("`{total}` in {file} looks like the sum of the others, and would count them twice"))
+        .remedy(format!("name it alone with `{flag}`")))
 }
 
 /// The unit of values that are too large to be in the role's own, where only one is likely.

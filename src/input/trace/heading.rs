@@ -96,6 +96,12 @@ pub(super) fn names_a_total(heading: &str) -> bool {
     heading == "sum" || heading.split([' ', ':', '(', ')']).any(is_total)
 }
 
+/// The name of a total that stands among the names of its parts. Adding them all up would count the parts twice.
+pub(in crate::input) fn total_among_parts<'a>(names: impl IntoIterator<Item = &'a String>) -> Option<&'a String> {
+    let (totals, parts): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| names_a_total(name));
+    totals.first().copied().filter(|_| !parts.is_empty())
+}
+
 /// Whether a heading names a column whose numbers identify series, such as status codes.
 pub(super) fn names_a_label(heading: &str) -> bool {
     ["status", "code", "statuscode", "httpstatus", "responsecode", "partition", "shard"]

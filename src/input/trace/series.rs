@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::clock::TimeFormat;
-use super::heading::{increase_range, is_not_traffic, names_a_total};
+use super::heading::{increase_range, is_not_traffic, names_a_total, total_among_parts};
 use super::micros::{Micros, span};
 use super::options::{Gaps, Options};
 use super::parsed::ParsedTrace;
@@ -89,8 +89,7 @@ impl Samples {
         options: &Options,
     ) -> Result<()> {
         for (names, key, chosen) in [(columns, "column", &options.columns), (stacked, "series", &options.series)] {
-            let (totals, parts): (Vec<_>, Vec<_>) = names.iter().partition(|name| names_a_total(name));
-            if let ([total, ..], [_, ..], ..2) = (&totals[..], &parts[..], chosen.len()) {
+            if let Some(total) = total_among_parts(names).filter(|_| chosen.len() < 2) {
                 let cause = format!(
                     "`{total}` in {} looks like the sum of the others, and would count them twice",
                     options.name()
