@@ -59,6 +59,8 @@ fn an_unclear_history_is_refused_with_the_cause() {
         ("load,restarts", "500,0", "no count of replicas"),
         ("users,replicas", "500,4", "which a number of `users` cannot replace"),
         ("load,replicas,latency", "500,4,120", "in seconds or in milliseconds"),
+        ("load,replicas,latency_p99", "500,4,350", "in seconds or in milliseconds"),
+        ("load,replicas,cold_start", "500,4,2m", "times that end in `m`"),
         ("load,replicas,error_rate", "500,4,3", "not a share"),
         ("load,replicas,cpu", "500,4,505m", "those of one replica or of all"),
         ("load,replicas,errors", "500,4,6000", "more `errors` than `load`"),

@@ -28,8 +28,7 @@ pub(super) struct Column {
 
 /// Reads the column of one of the `roles`, which include the load.
 pub(super) fn read(role: Role, roles: &BTreeMap<Role, Candidate<'_>>, grid: Grid) -> Result<Column> {
-    // Behind a backlog, a latency of minutes is no surprise.
-    let (candidate, load, has_backlog) = (&roles[&role], &roles[&Role::Load], roles.contains_key(&Role::Backlog));
+    let (candidate, load) = (&roles[&role], &roles[&Role::Load]);
     if let Some(error) = candidate.series.iter().find_map(|series| series.error.clone()) {
         return Err(error);
     }
@@ -39,6 +38,15 @@ pub(super) fn read(role: Role, roles: &BTreeMap<Role, Candidate<'_>>, grid: Grid
         let name = &candidate.name;
         return Err(Error::new(format!("`{name}` is in cores, and may be those of one replica or of all"))
             .remedy(format!("add `--map cpu_per_replica={name}` or `--map cpu_cores={name}`")));
+    }
+    let is_time =
+        matches!(role, Role::LatencyMean | Role::LatencyP50 | Role::LatencyP99 | Role::ColdStart | Role::Window);
+    if is_time && first.is_in_cores() {
+        return Err(Error::new(format!(
+            "`{}` has times that end in `m`, which is read as thousandths",
+            candidate.name
+        ))
+        .remedy("write them like `2min`, `120s` or `500ms`"));
     }
     let of_requests = |series: &Series| match std::ptr::eq(export, load.export) {
         true => export.follow_load(series, load.series[0]),
@@ -61,7 +69,7 @@ pub(super) fn read(role: Role, roles: &BTreeMap<Role, Candidate<'_>>, grid: Grid
         Role::Load | Role::Errors => Some((export.value_kind_name(&of_requests(first)), 1.0)),
         _ if first.is_in_base_units() => None,
         _ => match stated_unit(&candidate.name, role).or_else(|| stated_unit(&first.heading, role)) {
-            None => unstated_unit(role, &values, &candidate.name, has_backlog)?,
+            None => unstated_unit(role, &values, roles)?,
             stated => stated,
         },
     };
@@ -93,14 +101,22 @@ fn refuse_total_among_parts(role: Role, candidate: &Candidate<'_>) -> Result<()>
 }
 
 /// The unit of values that are too large to be in the role's own, where only one is likely.
-fn unstated_unit(role: Role, values: &[f64], name: &str, has_backlog: bool) -> Result<Option<(&'static str, f64)>> {
+fn unstated_unit(
+    role: Role,
+    values: &[f64],
+    roles: &BTreeMap<Role, Candidate<'_>>,
+) -> Result<Option<(&'static str, f64)>> {
+    let (name, has) = (&roles[&role].name, |other| roles.contains_key(&other));
+    // A latency of minutes is plausible behind a backlog, and as the tail of a plausible mean or median.
+    let may_be_long =
+        has(Role::Backlog) || (role == Role::LatencyP99 && (has(Role::LatencyMean) || has(Role::LatencyP50)));
     let (usual, most) =
         (median(values.iter().copied()).unwrap_or(0.0), quantile(values.iter().copied(), 1.0).unwrap_or(0.0));
     match role {
         Role::Cpu if usual > 5.0 => Ok(Some(("percent", 0.01))),
         Role::ErrorRate if most > 1.01 => Err(Error::new(format!("`{name}` reaches {most}, so it is not a share"))
             .remedy(format!("put `%` in its heading or, if it is per second, add `--map errors={name}`"))),
-        Role::LatencyMean | Role::LatencyP50 if usual >= 30.0 && !has_backlog => {
+        Role::LatencyMean | Role::LatencyP50 | Role::LatencyP99 if usual >= 30.0 && !may_be_long => {
             Err(Error::new(format!("`{name}` is usually {usual}, and may be in seconds or in milliseconds"))
                 .remedy("put `(s)` or `(ms)` in its heading"))
         }

@@ -106,17 +106,31 @@ pub(super) fn stated_unit(name: &str, role: Role) -> Option<(&'static str, f64)>
         (&["milliseconds", "ms", "millis"], 1e-3),
         (&["microseconds", "us", "µs"], 1e-6),
         (&["seconds", "s", "sec"], 1.0),
+        (&["nanoseconds"], 1e-9),
     ];
-    const SIZES: &[Unit] =
-        &[(&["mib", "mi"], 1_048_576.0), (&["gib", "gi"], 1_073_741_824.0), (&["mb"], 1e6), (&["gb"], 1e9)];
+    const SIZES: &[Unit] = &[
+        (&["kib", "ki"], 1024.0),
+        (&["mib", "mi"], 1_048_576.0),
+        (&["gib", "gi"], 1_073_741_824.0),
+        (&["kb"], 1e3),
+        (&["mb"], 1e6),
+        (&["gb"], 1e9),
+    ];
     let units: &[Unit] = match role {
         Role::LatencyMean | Role::LatencyP50 | Role::LatencyP99 | Role::ColdStart | Role::Window => TIMES,
         Role::Cpu | Role::ErrorRate => &[(&["percent", "pct"], 0.01)],
-        Role::CpuCores | Role::CpuPerReplica => &[(&["millicores", "m"], 1e-3)],
-        Role::Memory => SIZES,
+        Role::CpuCores | Role::CpuPerReplica | Role::CpuRequest | Role::CpuLimit => &[(&["millicores", "m"], 1e-3)],
+        Role::Memory | Role::MemoryRequest => SIZES,
         _ => &[],
     };
-    let words = words(name);
+    let mut words = words(name);
+    // The `us` of a region such as `us-east-1` is not a unit.
+    let is_region = |pair: &[String]| {
+        pair[0] == "us" && ["east", "west", "central", "south", "gov"].iter().any(|it| pair[1].starts_with(it))
+    };
+    if let Some(index) = words.windows(2).position(is_region) {
+        words.remove(index);
+    }
     let is_named = |(names, _): &&Unit| words.iter().any(|word| names.contains(&word.as_str()));
     units.iter().find(is_named).map(|&(names, factor)| (names[0], factor))
 }
@@ -124,6 +138,19 @@ pub(super) fn stated_unit(name: &str, role: Role) -> Option<(&'static str, f64)>
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_heading_may_state_the_unit_of_any_role_that_has_one() {
+        for (name, role, factor) in [
+            ("CPU request (millicores)", Role::CpuRequest, Some(1e-3)),
+            ("Memory request (MiB)", Role::MemoryRequest, Some(1_048_576.0)),
+            ("memory (KiB)", Role::Memory, Some(1024.0)),
+            ("latency (us)", Role::LatencyMean, Some(1e-6)),
+            ("latency us-east-1", Role::LatencyMean, None),
+        ] {
+            assert_eq!(stated_unit(name, role).map(|it| it.1), factor, "{name}");
+        }
+    }
 
     #[test]
     fn usual_names_have_their_roles() {

@@ -87,7 +87,9 @@ impl Export {
             let (text, facts) = (cell(row.cells, column), columns.entry(column).or_default());
             match ParsedNumber::parse_measurement(text).filter(|(number, _)| number.likeliest() >= 0.0) {
                 Some((number, unit)) => {
-                    facts.unit = if unit == CellUnit::None { facts.unit } else { unit };
+                    if unit != CellUnit::None && facts.unit != CellUnit::Cores {
+                        facts.unit = unit;
+                    }
                     return Ok(number);
                 }
                 None if is_blank(text) || facts.error.is_some() => {}
@@ -214,6 +216,7 @@ impl Series {
         matches!(self.unit, CellUnit::Base | CellUnit::Cores)
     }
 
+    /// Whether any cell ends in `cores` or in `m`.
     pub fn is_in_cores(&self) -> bool {
         self.unit == CellUnit::Cores
     }
