@@ -105,3 +105,11 @@ fn a_total_is_not_added_to_its_parts() {
     lab.write("replicas.csv", table("seconds,replicas", |minute| format!("{},3", 60 * minute)));
     lab.refuses(&arguments(&["load.csv", "replicas.csv"]), &["`Total`", "twice", "--map load="]);
 }
+
+#[test]
+fn dates_that_fit_both_orders_get_a_warning() {
+    let lab = lab();
+    lab.write("h.csv", table("time,load,replicas", |minute| format!("03/04/2026 10:{minute:02},100,4")));
+    assert_has(&lab.run(&arguments(&["h.csv"])).stderr, &["day first or month first"]);
+    assert!(!lab.run(&arguments(&["h.csv", "--date-order", "day-first"])).stderr.contains("month first"));
+}

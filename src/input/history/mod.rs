@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use super::trace::export::Export;
+use super::trace::export::{Export, extent};
 use super::trace::flags::read_with_flags;
 use crate::error::{Diagnostic, Error, Result, WithNotes, listed};
 use crate::history::role::Role;
@@ -101,10 +101,7 @@ fn grid<'a>(roles: &'a BTreeMap<Role, Candidate<'a>>, unused: &[String]) -> Resu
         return Err(Error::new("the history has no count of replicas")
             .remedy(format!("name one with `--map replicas=COLUMN`, or `desired` or `ready`{others}")));
     };
-    let times = |candidate: &Candidate<'_>| {
-        let all = candidate.series.iter().map(|series| series.times());
-        all.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0)
-    };
+    let times = |candidate: &Candidate<'_>| extent(candidate.series.iter().copied());
     let (step, loads, counts) = (load.series[0].step, times(load), times(count));
     let on_grid = |at: i64| loads.start + (at - loads.start + step / 2).div_euclid(step) * step;
     let shared = on_grid(loads.start.max(counts.start))..loads.end.min(counts.end);

@@ -73,8 +73,9 @@ impl Export {
         }
         let layout = Layout::find(&head, &options)?;
         let read = |order| Self::of_table(&layout, order, &options);
-        let length = |export: &Self| export.series.iter().map(|it| it.times().end - it.times().start).max();
-        Ok(read_in_likelier_order(&layout, &options, read, length)?.0)
+        let (mut export, warning) = read_in_likelier_order(&layout, &options, read, |it| extent(&it.series))?;
+        export.warnings.extend(warning.map(|warning| format!("{}: {warning}", options.name())));
+        Ok(export)
     }
 
     fn of_table(layout: &Layout, order: DateOrder, options: &Options) -> Result<Self> {
@@ -205,9 +206,14 @@ impl Export {
     }
 }
 
+/// The times from the start of the earliest series to the end of the latest.
+pub(in crate::input) fn extent<'a>(series: impl IntoIterator<Item = &'a Series>) -> std::ops::Range<Micros> {
+    series.into_iter().map(Series::times).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0)
+}
+
 impl Series {
     /// From the first point to a step after the last.
-    pub fn times(&self) -> std::ops::Range<Micros> {
+    fn times(&self) -> std::ops::Range<Micros> {
         self.points.first().map_or(0, |point| point.0)..self.points.last().map_or(0, |point| point.0 + self.step)
     }
 

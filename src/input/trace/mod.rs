@@ -172,23 +172,16 @@ fn read_file(options: &Options) -> Result<ParsedTrace> {
         return Err(Error::new(format!("{} is JSON of a form that is not known", options.name())).remedy(remedy));
     }
     let layout = Layout::find(&head, options)?;
-    Ok(with_unused(read_in_either_order(&layout, options)?, Some(&layout)))
+    Ok(with_unused(read_table(&layout, options)?, Some(&layout)))
 }
 
-/// Reads a table, and warns if dates such as 03/04/2024 fit both orders of day and month.
-fn read_in_either_order(layout: &Layout, options: &Options) -> Result<ParsedTrace> {
+fn read_table(layout: &Layout, options: &Options) -> Result<ParsedTrace> {
     let read = |order| match options.values {
         Some(ValueKind::OnePerRow) => log::read(layout, options, order),
         _ => rows::samples(layout, options, order)?.into_parsed(options),
     };
-    let length = |reading: &ParsedTrace| reading.step_function.end - reading.step_function.start();
-    let (mut reading, as_likely) = date_order::read_in_likelier_order(layout, options, read, length)?;
-    if as_likely.is_some_and(|other| other.step_function.start() != reading.step_function.start()) {
-        reading.warnings.push(
-            "its dates could be day first or month first. The load is the same, and month first was taken for the \
-             calendar; set `date_order` to choose"
-                .into(),
-        );
-    }
-    Ok(reading)
+    let extent = |trace: &ParsedTrace| trace.step_function.start()..trace.step_function.end;
+    let (mut trace, warning) = date_order::read_in_likelier_order(layout, options, read, extent)?;
+    trace.warnings.extend(warning.map(String::from));
+    Ok(trace)
 }
