@@ -148,6 +148,15 @@ fn series_are_told_from_remarks() {
 }
 
 #[test]
+fn a_series_that_matches_no_row_is_reported() {
+    let series = "series = ['api', 'web']";
+    lab("seconds,pod,rps\n0,api,1\n0,web-1,2\n60,api,1\n60,web-1,2\n", series).refuses(&RUN, &["no series `web`"]);
+    let log = String::from_iter((0..60).map(|second| format!("2024-03-01 10:00:{second:02},api\n")));
+    let notes = lab(log, &format!("values = 'one-per-row'\n{series}")).run(&RUN).stderr;
+    assert_has(&notes, &["no row has the series `web`"]);
+}
+
+#[test]
 fn what_would_inflate_the_load_is_refused() {
     let increase = "seconds,sum(increase(hits[5m]))\n0,3000\n60,6000\n";
     let rows = (0..30).step_by(5).chain(30..60).map(|minute| format!("{minute},100\n"));

@@ -45,7 +45,9 @@ pub(super) fn read(layout: &Layout, options: &Options, order: DateOrder) -> Resu
         let mut time_parser = TimeParser::new(time.time_format, order, options, true);
         let (mut bins, mut previous) = (Bins::new(options.step.unwrap_or(SECOND), origin), Micros::MIN / 2);
         let mut extent = Range { start: Micros::MAX, end: Micros::MIN };
-        let warnings = rows::scan(layout, options, &mut time_parser, |row| {
+        let mut unseen = options.series.clone();
+        let mut warnings = rows::scan(layout, options, &mut time_parser, |row| {
+            unseen.retain(|name| !row.cells.contains(&name.as_str()));
             extent = extent.start.min(row.at)..extent.end.max(row.at + SECOND);
             if keep.contains(&row.at) && bins.counts.len() <= MAX_VALUES {
                 bins.add(row.at);
@@ -62,6 +64,7 @@ pub(super) fn read(layout: &Layout, options: &Options, order: DateOrder) -> Resu
         {
             return Err(clock_change_error(options, offset));
         }
+        warnings.extend(unseen.iter().map(|name| format!("no row has the series `{name}`")));
         Ok((bins, extent, warnings))
     };
     let (mut bins, extent, mut warnings) = count(None, Micros::MIN..Micros::MAX)?;

@@ -144,8 +144,9 @@ pub(super) fn samples_with(
         thinned: None,
     };
     let (mut labels, mut label, mut last) = (HashMap::new(), String::new(), None::<(String, u32)>);
+    let mut unseen = options.series.clone();
     let warnings = scan(layout, options, &mut time_parser, |row| {
-        let mut parts = layout.labels.iter().map(|&column| cell(row.cells, column));
+        let parts = layout.labels.iter().map(|&column| cell(row.cells, column));
         label.clear();
         parts.clone().for_each(|part| label.extend([if label.is_empty() { "" } else { " " }, part]));
         if last.as_ref().is_none_or(|(known, _)| *known != label) {
@@ -155,9 +156,11 @@ pub(super) fn samples_with(
             }
             last = Some((label.clone(), labels.get(&label).copied().unwrap_or(0)));
         }
-        if !options.series.is_empty() && !parts.any(|part| options.series.iter().any(|name| name == part)) {
+        let is_in_row = |name: &String| parts.clone().any(|part| name == part);
+        if !options.series.is_empty() && !options.series.iter().any(is_in_row) {
             return Ok(());
         }
+        unseen.retain(|name| !is_in_row(name));
         let series = last.as_ref().map_or(0, |&(_, series)| series);
         for ((_, values), &column) in samples.columns.iter_mut().zip(&layout.values) {
             values.push(Sample { at: row.at, number: parse(&row, column)?, offset: row.offset, series, rows: 1 });
@@ -169,7 +172,7 @@ pub(super) fn samples_with(
         samples.thin(options, true)?;
     }
     let names = &samples.labels;
-    if let Some(wanted) = options.series.iter().find(|wanted| !names.iter().any(|name| name.contains(*wanted))) {
+    if let Some(wanted) = unseen.first() {
         let known: Vec<_> = names.iter().map(String::as_str).filter(|name| !name.is_empty()).collect();
         return Err(Error::new(format!("{} has no series `{wanted}`", options.name())).remedy(suggest(wanted, &known)));
     }
