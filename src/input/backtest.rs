@@ -63,17 +63,21 @@ pub(crate) fn own_history(pair: &InputPair, overrides: &[Override], mut given: H
         return Err(Error::new(cause).remedy("add the history file: `scalesim backtest SCENARIO HISTORY`"));
     };
     given.paths.push(path_within(pair.scenario.folder(), file));
-    let column = load
-        .text_at(&["column"])
-        .filter(|&column| column != "*" && given.mappings.iter().all(|it| it.role != Role::Load));
-    given.mappings.extend(column.map(|column| Mapping { role: Role::Load, source: column.into() }));
+    let values_of =
+        |key| Vec::from_iter(load.get(key).into_iter().flat_map(ConfigNode::one_or_many).map(ConfigNode::spelled));
+    match &values_of("column")[..] {
+        _ if given.mappings.iter().any(|it| it.role == Role::Load) => {}
+        [column] if column != "*" => given.mappings.push(Mapping { role: Role::Load, source: column.clone() }),
+        [] | [_] => {}
+        _ => {
+            let cause = format!("the load of {} is a sum of columns, and a history needs one", pair.scenario.name);
+            return Err(Error::new(cause).remedy("add a column with the sum, and name it with `--map load=COLUMN`"));
+        }
+    }
     for key in HISTORY_KEYS {
-        let value = match load.get(key).map(|node| &node.data) {
-            Some(Data::Text(text)) => text.clone(),
-            Some(Data::Number(number)) => number.to_string(),
-            _ => continue,
-        };
-        given.keys.extend(given.keys.iter().all(|(known, _)| *known != key).then_some((key, value)));
+        if given.keys.iter().all(|(known, _)| *known != key) {
+            given.keys.extend(values_of(key).into_iter().map(|value| (key, value)));
+        }
     }
     Ok(given)
 }

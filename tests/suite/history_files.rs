@@ -113,3 +113,16 @@ fn dates_that_fit_both_orders_get_a_warning() {
     assert_has(&lab.run(&arguments(&["h.csv"])).stderr, &["day first or month first"]);
     assert!(!lab.run(&arguments(&["h.csv", "--date-order", "day-first"])).stderr.contains("month first"));
 }
+
+#[test]
+fn a_scenarios_own_history_has_only_the_series_that_it_lists() {
+    let lab = lab();
+    let stacked = |minute| ["api,100,2", "web,50,1", "db,900,20"].map(|it| format!("{},{it}", 60 * minute)).join("\n");
+    lab.write("h.csv", table("seconds,name,rps,replicas", stacked)).write(
+        "s.toml",
+        "workload.capacity = 100
+         cold_start.stages = []
+         load = { shape = 'trace', file = 'h.csv', column = ['rps'], series = ['api', 'web'] }",
+    );
+    assert_has(&lab.run(&arguments(&[])).stdout, &["peak_replicas,3,"]);
+}

@@ -8,7 +8,8 @@ use crate::input::doc::overrides::Target;
 use crate::input::doc::read::read_with;
 use crate::input::doc::table::Table;
 
-/// Calls `read` with the table that a scenario would have for the file and the flags (`keys`).
+/// Calls `read` with the table that a scenario would have for the file and the flags (`keys`). A key that comes several
+/// times in a row is a list.
 pub(in crate::input) fn read_with_flags<T>(
     path: &Path,
     keys: &[(&str, String)],
@@ -20,7 +21,14 @@ pub(in crate::input) fn read_with_flags<T>(
         Entry { key: key.into(), place, value }
     };
     let file = path.to_string_lossy();
-    let flags = keys.iter().map(|(key, text)| entry(key, text, place(format!("--{} {text}", key.replace('_', "-")))));
+    let flag = |(key, text): &(&str, String)| entry(key, text, place(format!("--{} {text}", key.replace('_', "-"))));
+    let flags = keys.chunk_by(|a, b| a.0 == b.0).map(|repeated| {
+        let mut first = flag(&repeated[0]);
+        if repeated.len() > 1 {
+            first.value.data = Data::List(repeated.iter().map(|it| flag(it).value).collect());
+        }
+        first
+    });
     let entries = flags.chain([entry("file", &file, place(file.to_string()))]).collect();
     let root = ConfigNode { place: place(file.to_string()), data: Data::Table(entries) };
     read_with(&root, Target::Scenario, &[], |root| root.table(read)).map_err(|error| {
