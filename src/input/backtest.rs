@@ -2,7 +2,7 @@
 
 use super::doc::names::path_within;
 use super::doc::node::{ConfigNode, Data, Entry};
-use super::doc::overrides::Override;
+use super::doc::overrides::{Override, followed_by};
 use super::history::{HistoryFiles, Mapping};
 use super::sources::InputPair;
 use crate::error::{Error, Result, WithNotes};
@@ -36,19 +36,17 @@ pub(crate) fn setup(pair: &InputPair, overrides: &[Override], playback: &Playbac
         .map_or(String::new(), |it| format!("service.\"{}\".", it.key));
     let ours = [format!("{table}load={{ shape = 'constant', rate = 1 }}"), format!("duration='{}'", history.span())];
     let ours = ours.into_iter().chain(history.start.map(|start| format!("start='{start}'")));
-    let ours = ours.map(|setting| format!("scenario.{setting}").parse().map_err(Error::new));
-    let WithNotes { value, notes } =
-        pair.read(&overrides.iter().cloned().map(Ok).chain(ours).collect::<Result<Vec<_>>>()?)?;
+    let ours = ours.map(|setting| format!("scenario.{setting}"));
+    let WithNotes { value, notes } = pair.read(&followed_by(overrides, ours)?)?;
     Ok(WithNotes { value: value.changed(|scenario, _| playback.apply(scenario))?, notes })
 }
 
 /// The named service that a history is of: the first that has a load. `None` if it is the top-level service.
 fn service_with_clients(root: &ConfigNode) -> Option<&Entry> {
-    root.get("service")
-        .filter(|_| root.get("workload").is_none())?
-        .entries()
+    root.entries_of("service")
         .iter()
         .find(|it| it.value.get("load").is_some())
+        .filter(|_| root.get("workload").is_none())
 }
 
 /// The file of the scenario's one trace as a history. `given` has the user's mappings and keys, which come first.

@@ -173,8 +173,7 @@ impl Stressable for StressFiles {
     }
 
     fn with_policy(&self, settings: &[Setting]) -> Result<Box<dyn Stressable>> {
-        let overrides = self.files.overrides.iter().cloned().map(Ok).chain(settings.iter().map(Override::of));
-        let policy = self.files.pair.policy.read(&overrides.collect::<Result<Vec<_>>>()?)?.value;
+        let policy = self.files.pair.policy.read(&overrides::followed_by(&self.files.overrides, settings)?)?.value;
         Ok(Box::new(Self { policy, ..self.clone() }))
     }
 }

@@ -203,7 +203,7 @@ impl Template {
         let restarts = (is_stream && !self.is_set(&["workload", "state", "rescale"]))
             .then(|| ("workload.state.rescale", "restart".into()));
         let settings = kind.into_iter().chain(calls).chain(self.settings(figures)).chain(restarts);
-        let ours = settings.map(|(key, value)| format!("scenario.{key}={value}").parse().map_err(Error::new));
+        let ours = settings.map(|(key, value)| Override::of(format!("scenario.{key}={value}")));
         let all = ours
             .chain(self.overrides.iter().filter(|it| !is_left_out(it)).cloned().map(Ok))
             .collect::<Result<Vec<_>>>()?;
@@ -270,7 +270,7 @@ fn spelled_out(setting: &Override) -> Result<Override> {
         (Target::Scenario, "cold_start") if setting.path.len() == 1 && !setting.value.starts_with('{') => {
             let time = setting.value.trim_matches(['"', '\'']);
             let time = toml::Value::from(if time.parse::<f64>().is_ok() { format!("{time}s") } else { time.into() });
-            format!("scenario.cold_start.stages=[{{ time = {time} }}]").parse().map_err(Error::new)
+            Override::of(format!("scenario.cold_start.stages=[{{ time = {time} }}]"))
         }
         _ => Ok(setting.clone()),
     }

@@ -118,7 +118,7 @@ fn may_be_a_scenario(path: &Path) -> bool {
 }
 
 fn service_tables(root: &ConfigNode) -> impl Iterator<Item = &ConfigNode> {
-    root.get("service").into_iter().flat_map(ConfigNode::entries).map(|entry| &entry.value)
+    root.entries_of("service").iter().map(|entry| &entry.value)
 }
 
 /// How a scenario is linked to other files.

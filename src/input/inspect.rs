@@ -61,7 +61,7 @@ fn settings(file: &FileArg, is_toml: bool, overrides: &[Override]) -> Result<Wit
     let root = is_toml.then(|| ConfigNode::from_toml(&file::read(path)?)).transpose()?;
     let describes_a_service =
         |table: &ConfigNode| ["load", "base", "calls"].into_iter().any(|key| table.get(key).is_some());
-    let services = root.iter().filter_map(|root| root.get("service")).flat_map(ConfigNode::entries);
+    let services = root.iter().flat_map(|root| root.entries_of("service"));
     if root.iter().chain(services.map(|entry| &entry.value)).any(describes_a_service) {
         return Ok(ScenarioFile::open(path, stem(path))?.read(overrides)?.map(|it| Inspection::Scenario(it.into())));
     }

@@ -3,7 +3,7 @@
 //! A remedy reads and runs each change before it suggests it, so a lever that a file does not accept does no harm.
 
 use super::doc::node::{ConfigNode, Data};
-use super::doc::overrides::{Override, key_of};
+use super::doc::overrides::{self, Override, key_of};
 use super::doc::value::{parse_number, parse_span};
 use super::platforms::aws;
 use super::platforms::kubernetes::quantity::Quantity;
@@ -41,9 +41,7 @@ impl Adjustable for AdjustablePair {
     }
 
     fn setup(&self, settings: &[Setting]) -> Result<Setup> {
-        let more = settings.iter().map(Override::of);
-        let overrides = self.overrides.iter().cloned().map(Ok).chain(more).collect::<Result<Vec<_>>>()?;
-        Ok(self.pair.read(&overrides)?.value)
+        Ok(self.pair.read(&overrides::followed_by(&self.overrides, settings)?)?.value)
     }
 }
 
@@ -198,10 +196,8 @@ impl<'a> Levers<'a> {
 
     /// Adds the levers among the keys that are written at `path` and below it.
     fn written_keys(&mut self, node: &ConfigNode, path: &mut Vec<String>) {
-        let children: Vec<_> = match &node.data {
-            Data::List(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
-            Data::Table(entries) => entries.iter().map(|entry| (entry.key.clone(), &entry.value)).collect(),
-            _ => return self.written_value(node, &Vec::from_iter(path.iter().map(String::as_str))),
+        let Some(children) = node.children() else {
+            return self.written_value(node, &Vec::from_iter(path.iter().map(String::as_str)));
         };
         const NOT_ABOUT_SCALING: [&str; 8] =
             ["service", "deployment", "vpa", "vertical", "neighbour", "status", "containers", "Tags"];

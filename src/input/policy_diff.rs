@@ -51,8 +51,8 @@ pub(crate) fn between(before: &ConfigNode, after: &ConfigNode) -> Option<Vec<(St
 
 /// The policy of each service in a tree, with the service's name unless it is the top level.
 fn services(tree: &ConfigNode) -> impl Iterator<Item = (Option<&str>, &ConfigNode)> {
-    let named = tree.get("service").into_iter().flat_map(ConfigNode::entries);
-    [(None, tree)].into_iter().chain(named.map(|entry| (Some(entry.key.as_str()), &entry.value)))
+    let named = tree.entries_of("service").iter().map(|entry| (Some(entry.key.as_str()), &entry.value));
+    [(None, tree)].into_iter().chain(named)
 }
 
 /// The named services that had a policy, and have none now.

@@ -53,6 +53,22 @@ impl ConfigNode {
         if let Data::Table(entries) = &self.data { entries } else { &[] }
     }
 
+    /// The entries of the table at `key`. Empty if there is no such table.
+    pub fn entries_of(&self, key: &str) -> &[Entry] {
+        self.get(key).map_or(&[], Self::entries)
+    }
+
+    /// The items of a list with their indexes, or the values of a table with their keys. `None` for a scalar.
+    pub fn children(&self) -> Option<Vec<(String, &Self)>> {
+        match &self.data {
+            Data::List(items) => {
+                Some(items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect())
+            }
+            Data::Table(entries) => Some(entries.iter().map(|entry| (entry.key.clone(), &entry.value)).collect()),
+            _ => None,
+        }
+    }
+
     /// The items of a list. Any other value counts as a list of one.
     pub fn one_or_many(&self) -> &[Self] {
         if let Data::List(items) = &self.data { items } else { std::slice::from_ref(self) }
@@ -125,11 +141,7 @@ impl ConfigNode {
 
     /// Each value in the tree that is no list and no table, with its path.
     pub fn scalars(&self) -> Vec<(Vec<String>, &Self)> {
-        let children: Vec<_> = match &self.data {
-            Data::List(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
-            Data::Table(entries) => entries.iter().map(|entry| (entry.key.clone(), &entry.value)).collect(),
-            _ => return vec![(Vec::new(), self)],
-        };
+        let Some(children) = self.children() else { return vec![(Vec::new(), self)] };
         let below = children.into_iter().flat_map(|(key, child)| {
             child.scalars().into_iter().map(move |(path, node)| ([vec![key.clone()], path].concat(), node))
         });

@@ -128,6 +128,11 @@ impl Override {
     }
 }
 
+/// `overrides`, and then some `KEY=VALUE`s that scalesim itself has made.
+pub(crate) fn followed_by(overrides: &[Override], more: impl IntoIterator<Item: ToString>) -> Result<Vec<Override>> {
+    overrides.iter().cloned().map(Ok).chain(more.into_iter().map(Override::of)).collect()
+}
+
 /// A path as `--set` takes it, after a `prefix` such as `policy`.
 pub(crate) fn key_of(prefix: &str, path: &[impl AsRef<str>]) -> String {
     let segments = path.iter().map(AsRef::as_ref);
@@ -147,11 +152,7 @@ fn read_below(node: &ConfigNode, key: &str) -> Result<Vec<Override>> {
         Data::List(items) if key.is_empty() => return all(items.iter().map(|item| read_below(item, "")).collect()),
         Data::Text(text) if key.is_empty() => text.clone(),
         Data::Table(entries) => {
-            let path = |segment: &str| match key {
-                "" => segment.into(),
-                _ if segment.contains('.') => format!("{key}.\"{segment}\""),
-                _ => format!("{key}.{segment}"),
-            };
+            let path = |segment: &str| if key.is_empty() { segment.into() } else { key_of(key, &[segment]) };
             return all(entries.iter().map(|entry| read_below(&entry.value, &path(&entry.key))).collect());
         }
         _ => format!("{key}={}", toml::Value::try_from(node.to_json()).map_or(String::new(), |it| it.to_string())),

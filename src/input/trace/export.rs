@@ -15,7 +15,7 @@ use super::options::{Gaps, Options};
 use super::records::head;
 use super::rows;
 use super::samples::Samples;
-use super::value_kind::ValueKind;
+use super::value_kind::{ValueKind, counter_increase};
 use crate::error::{Error, Result};
 use crate::history::held;
 use crate::input::doc::dates::DateOrder;
@@ -236,11 +236,11 @@ impl Series {
         Self { points: self.points.iter().map(|&(at, value)| (at, value * factor)).collect(), ..self.clone() }
     }
 
-    /// The rate of a counter in the time before each point. After a reset, the new value is the increase.
+    /// The rate of a counter in the time before each point.
     pub fn growth_per_second(&self) -> Self {
         let rate = |pair: &[(Micros, f64)]| {
             let ((from, before), (at, after)) = (pair[0], pair[1]);
-            (at, if after < before { after } else { after - before } / seconds(at - from))
+            (at, counter_increase(before, after) / seconds(at - from))
         };
         Self { points: self.points.windows(2).map(rate).collect(), ..self.clone() }
     }

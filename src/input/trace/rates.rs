@@ -4,7 +4,7 @@ use super::micros::{Micros, seconds, span};
 use super::number::{Decimal, ParsedNumber};
 use super::options::{Gaps, MAX_VALUES, Options, too_many_values};
 use super::step_function::StepFunction;
-use super::value_kind::ValueKind;
+use super::value_kind::{ValueKind, counter_increase};
 use crate::error::Result;
 
 #[derive(Clone, Copy)]
@@ -124,9 +124,7 @@ impl<'a> RateBuilder<'a> {
             return Err(too_many_values(self.options));
         }
         if self.values == ValueKind::Counter {
-            // After a reset, the new value is the increase.
-            let (before, after) = (self.value(from), self.value(to));
-            steps.push((from.at, if after < before { after } else { after - before } / seconds(spacing)));
+            steps.push((from.at, counter_increase(self.value(from), self.value(to)) / seconds(spacing)));
             return Ok(());
         }
         if self.values == ValueKind::PerBucket && spacing < self.step / 2 {

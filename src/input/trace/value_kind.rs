@@ -58,3 +58,8 @@ pub(super) fn rate_abbreviation(word: &str) -> Option<ValueKind> {
         _ => None,
     }
 }
+
+/// How much a counter grew between two readings. After a reset, the new value is the increase.
+pub(super) fn counter_increase(before: f64, after: f64) -> f64 {
+    if after < before { after } else { after - before }
+}
