@@ -58,7 +58,7 @@ fn find(paths: &[PathBuf], wanted: Wanted) -> Result<WithNotes<Vec<Member>>> {
         let mut found = Vec::new();
         match path.is_dir() {
             true => search(path, wanted, 0, &mut found)?,
-            false => found.push(Source::Scenario(path.clone())),
+            false => found.push((Source::Scenario(path.clone()), Links::default())),
         }
         if found.is_empty() {
             let (what, remedy) = match wanted {
@@ -72,8 +72,10 @@ fn find(paths: &[PathBuf], wanted: Wanted) -> Result<WithNotes<Vec<Member>>> {
             };
             return Err(Error::new(format!("there is no {what} in {}", path.display())).remedy(remedy));
         }
-        let has_parts = wanted == Wanted::Services && found.len() > 1;
-        sources.extend(if has_parts { without_parts_of_others(found, &mut notes) } else { found });
+        if wanted == Wanted::Services && found.len() > 1 {
+            found = without_parts_of_others(found, &mut notes);
+        }
+        sources.extend(found.into_iter().map(|(source, _)| source));
     }
     let mut seen = BTreeSet::new();
     sources.retain(|source| seen.insert(real(source.path())));
@@ -85,22 +87,32 @@ fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
-fn tree(path: &Path) -> Result<ConfigNode> {
-    ConfigNode::from_toml(&file::read(path)?)
+fn tree(path: &Path) -> Option<ConfigNode> {
+    ConfigNode::from_toml(&file::read(path).ok()?).ok()
 }
 
-fn search(folder: &Path, wanted: Wanted, depth: usize, found: &mut Vec<Source>) -> Result<()> {
+fn search(folder: &Path, wanted: Wanted, depth: usize, found: &mut Vec<(Source, Links)>) -> Result<()> {
     let has = |name: &str| folder.join(name).is_file();
+    let scenario = |path: PathBuf, root: Option<ConfigNode>| {
+        let links = root.map(|root| Links::of(&root, folder)).unwrap_or_default();
+        (Source::Scenario(path), links)
+    };
     if wanted == Wanted::Services && has(OWN_SCENARIO) {
-        found.push(Source::Scenario(folder.join(OWN_SCENARIO)));
+        let path = folder.join(OWN_SCENARIO);
+        let root = tree(&path);
+        found.push(scenario(path, root));
     } else if wanted == Wanted::Services && has("history.csv") && (has("hpa.yaml") || has("queries.json")) {
-        found.push(Source::Pulled(folder.into()));
+        found.push((Source::Pulled(folder.into()), Links::default()));
     } else if depth == 0 || has(OWN_SCENARIO) || (depth <= MAX_DEPTH && !has(".scalesim-files")) {
         for path in file::list(folder)?.into_iter().filter(|path| !(path.ends_with(CALIBRATED) && has("review.csv"))) {
             if path.is_dir() {
                 search(&path, wanted, depth + 1, found)?;
-            } else if may_be_a_scenario(&path) {
-                found.push(Source::Scenario(path));
+            } else if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")) {
+                // A file that cannot be read counts, so that the review lists it and does not silently leave a service out.
+                let root = tree(&path);
+                if root.as_ref().is_none_or(is_scenario) {
+                    found.push(scenario(path, root));
+                }
             }
         }
     }
@@ -110,11 +122,9 @@ fn search(folder: &Path, wanted: Wanted, depth: usize, found: &mut Vec<Source>) 
     }
 }
 
-/// A TOML file that cannot be read counts, so that the review lists it and does not silently leave a service out.
-fn may_be_a_scenario(path: &Path) -> bool {
+fn is_scenario(root: &ConfigNode) -> bool {
     let describes_one = |table: &ConfigNode| ["load", "workload", "base"].iter().any(|key| table.get(key).is_some());
-    let is_scenario = |root: ConfigNode| describes_one(&root) || service_tables(&root).any(describes_one);
-    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")) && tree(path).map_or(true, is_scenario)
+    describes_one(root) || service_tables(root).any(describes_one)
 }
 
 fn service_tables(root: &ConfigNode) -> impl Iterator<Item = &ConfigNode> {
@@ -130,20 +140,19 @@ struct Links {
 }
 
 impl Links {
-    fn of(path: &Path) -> Self {
-        let Ok(root) = tree(path) else { return Self::default() };
-        let base = |table: &ConfigNode| Some(real(&path_within(path.parent()?, table.text_at(&["base"])?)));
+    fn of(root: &ConfigNode, folder: &Path) -> Self {
+        let base = |table: &ConfigNode| Some(real(&path_within(folder, table.text_at(&["base"])?)));
         Self {
             has_policies: root.get("policies").is_some(),
-            base: base(&root),
-            bases_of_services: service_tables(&root).filter_map(base).collect(),
+            base: base(root),
+            bases_of_services: service_tables(root).filter_map(base).collect(),
         }
     }
 }
 
 /// Leaves out the scenarios that would count a service's cost a second time.
-fn without_parts_of_others(found: Vec<Source>, notes: &mut Vec<Diagnostic>) -> Vec<Source> {
-    let all = Vec::from_iter(found.iter().map(|it| (it.path().to_owned(), real(it.path()), Links::of(it.path()))));
+fn without_parts_of_others(found: Vec<(Source, Links)>, notes: &mut Vec<Diagnostic>) -> Vec<(Source, Links)> {
+    let all = Vec::from_iter(found.iter().map(|(source, links)| (source.path(), real(source.path()), links)));
     let reason = |own: &PathBuf, links: &Links| {
         all.iter().find_map(|(given, other, others)| {
             let relation = match () {
@@ -159,14 +168,13 @@ fn without_parts_of_others(found: Vec<Source>, notes: &mut Vec<Diagnostic>) -> V
             Some(format!("{relation} {}", given.display()))
         })
     };
-    let kept = found.into_iter().zip(&all).filter_map(|(source, (given, own, links))| match reason(own, links) {
-        None => Some(source),
-        Some(reason) => {
-            notes.push(Diagnostic::Fact(format!("{} {reason}, and is not reviewed by itself", given.display())));
-            None
-        }
-    });
-    kept.collect()
+    let note = |(given, own, links): &(&Path, PathBuf, &Links)| {
+        Some(Diagnostic::Fact(format!("{} {}, and is not reviewed by itself", given.display(), reason(own, links)?)))
+    };
+    let left_out = Vec::from_iter(all.iter().map(note));
+    let kept = found.into_iter().zip(&left_out).filter(|(_, note)| note.is_none()).map(|(it, _)| it).collect();
+    notes.extend(left_out.into_iter().flatten());
+    kept
 }
 
 /// A service is named after its file or its folder, and after the folders above if that is not enough.
