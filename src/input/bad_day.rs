@@ -1,4 +1,4 @@
-//! A bad day as a scenario that has the user's own as its `base`.
+//! Writes a bad day of `stress` as a scenario that has the user's own as its `base`.
 //!
 //! The search reads the very text that is later saved, so a saved case cannot differ from the one that was found.
 
@@ -119,7 +119,7 @@ impl StressFiles {
         }
     }
 
-    /// A copy of a fault for each of some services that does work.
+    /// A copy of a fault for each of the services that is not a placeholder.
     fn for_each(&self, ids: Vec<ServiceId>, fault: &Keys) -> Vec<Keys> {
         let scenario = self.setup.scenario();
         let services = ids.into_iter().map(|id| scenario.service(id)).filter(|service| !service.is_placeholder);

@@ -12,10 +12,10 @@ use crate::statistics::mean;
 use crate::units::significant;
 
 /// The share of a caller's history that its callee's must cover.
-const LEAST_OVERLAP: f64 = 0.9;
+const MIN_OVERLAP: f64 = 0.9;
 
-/// The share of its mean by which a callee's load may stray from its caller's before that is worth a warning.
-const NOTABLE_STRAYING: f64 = 0.15;
+/// The share of its mean by which a callee's load may deviate from its caller's before that is worth a warning.
+const DEVIATION_WARNING_SHARE: f64 = 0.15;
 
 pub(crate) struct Callee {
     pub name: String,
@@ -51,19 +51,19 @@ fn calls_per_request(name: &str, caller: &History, callee: &History, notes: &mut
     let known_rows = served.iter().filter(|served| served.is_finite()).count();
     let [requests, calls] =
         [mean(pairs.iter().map(|it| it.0)), mean(pairs.iter().map(|it| it.1))].map(|it| it.unwrap_or(0.0));
-    if (pairs.len() as f64) < LEAST_OVERLAP * known_rows as f64 || requests <= 0.0 || calls <= 0.0 {
+    if (pairs.len() as f64) < MIN_OVERLAP * known_rows as f64 || requests <= 0.0 || calls <= 0.0 {
         let cause =
             format!("the history of `{name}` has a load for only {} of this one's {known_rows} rows", pairs.len());
         return Err(
             Error::new(cause).remedy("export both for the same time, or cut this one with `--from` and `--until`")
         );
     }
-    let straying = mean(pairs.iter().map(|pair| (pair.1 - pair.0 * calls / requests).abs())).unwrap_or(0.0) / calls;
-    if straying > NOTABLE_STRAYING {
+    let deviation = mean(pairs.iter().map(|pair| (pair.1 - pair.0 * calls / requests).abs())).unwrap_or(0.0) / calls;
+    if deviation > DEVIATION_WARNING_SHARE {
         notes.push(Diagnostic::Warning(format!(
             "the load of `{name}` differs by {:.0}% on average from what this service's calls explain, and the scenario \
              has only those calls; if it has other clients, add them as its `load`, and lower `per_request`",
-            100.0 * straying
+            100.0 * deviation
         )));
     }
     Ok(significant(calls / requests, 2))

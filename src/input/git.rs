@@ -80,8 +80,8 @@ impl Revision {
         Ok(self.root().join(relative))
     }
 
-    /// Copies into the checkout those of some files, or of the files in some folders, that git ignores. A chart's
-    /// dependencies and Terraform's variables are often among them. Returns their names.
+    /// Copies the git-ignored files at or below `paths` into the checkout, and returns their names. A chart's
+    /// dependencies and Terraform's variables are often ignored.
     pub fn add_ignored(&self, paths: &[PathBuf]) -> Result<Vec<String>> {
         let in_checkout = paths.iter().map(|path| self.path_of(path)).collect::<Result<Vec<_>>>()?;
         let relative = Vec::from_iter(
@@ -100,7 +100,7 @@ impl Revision {
         Ok(names)
     }
 
-    /// Refuses to lend a chart's dependency to a commit that locks other versions.
+    /// Refuses to copy a chart's dependency into a commit whose `Chart.lock` has other versions.
     fn check_dependency(&self, name: &Path) -> Result<()> {
         let Some(charts) = name.parent().filter(|folder| folder.ends_with("charts")) else { return Ok(()) };
         let lock = charts.with_file_name("Chart.lock");

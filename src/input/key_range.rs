@@ -7,7 +7,7 @@ use super::space::FileSpace;
 use crate::error::{Error, Result};
 use crate::study::stress::axis::KeyRange;
 
-/// The most values on one side of the scenario's own. Of more, some are left out evenly.
+/// The most values on one side of the scenario's own. A longer list is sampled evenly.
 const MAX_VALUES: usize = 200;
 
 /// For each key, a range of the values above the scenario's own and one of those below, if it has such values. Values

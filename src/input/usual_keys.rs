@@ -9,7 +9,7 @@ use crate::setup::Setup;
 use crate::study::remedy::lever::{Adjustable, Lever, LeverRole, Notation};
 use crate::units::{round_up, significant};
 
-/// The utilisations to search, in percent. Above 90% a service has no room for chance, whatever one scenario shows.
+/// The utilisations to search, in percent. Above 90% a service has no headroom for random bursts, whatever one scenario shows.
 const UTILISATION_PERCENT: [f64; 2] = [30.0, 90.0];
 
 /// The lowest minimum to search, unless the policy's own is lower. One replica would leave none during a restart.

@@ -51,9 +51,9 @@ pub(crate) struct Controls<'a> {
 }
 
 impl Controls<'_> {
-    /// The main keys of the service that `setup` has in focus. One that the files could not have is left out.
+    /// The main keys of the service that `setup` has in focus, without those that its files do not accept.
     pub fn main(&self, setup: &Setup) -> Vec<Control> {
-        let wanted = self.of_policy(setup).into_iter().chain(self.of_world(setup));
+        let wanted = self.of_policy(setup).into_iter().chain(self.of_scenario(setup));
         let controls = wanted.filter_map(|wanted| self.control(wanted).ok());
         let AdjustablePair { pair, overrides } = self.files;
         let is_accepted = |Control { key, given, .. }: &Control| {
@@ -103,7 +103,7 @@ impl Controls<'_> {
         self.files.levers(setup).into_iter().filter_map(wanted).collect()
     }
 
-    fn of_world(&self, setup: &Setup) -> Vec<Wanted> {
+    fn of_scenario(&self, setup: &Setup) -> Vec<Wanted> {
         let (scenario, service) = (setup.scenario(), setup.scenario().primary());
         let own = scenario.key_prefix(service);
         let Ok(root) = self.files.pair.scenario.tree(&self.files.overrides) else { return Vec::new() };
@@ -152,8 +152,8 @@ impl Controls<'_> {
         };
         let given = given.or_else(in_empty_table).or(implied).unwrap_or_default();
 
-        // A reader narrows a range only for a valid value, and tries all of its types only for an invalid one. That of a
-        // manifest refuses a text before it names a number's range.
+        // A reader narrows a range only for a valid value, and tries all of its types only for an invalid one. A manifest's
+        // reader refuses a text before it records a number's range, so `1` is tried last.
         let record = |value: &str| {
             let setting = Override { value: value.into(), ..probe.clone() };
             let record = pair.keys(setting.target, &[&others[..], std::slice::from_ref(&setting)].concat()).ok()?;

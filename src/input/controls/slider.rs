@@ -1,4 +1,4 @@
-//! The positions of a slider. A reader's range is far wider than anyone wants to try, so they lie around the given value.
+//! The positions of a slider. They lie around the given value, since a key's valid range is far too wide to slide over.
 
 use crate::input::doc::keys::ValueType;
 use crate::input::doc::value::{parse_number, parse_span};

@@ -33,7 +33,7 @@ pub(crate) fn read(path: &Path) -> Result<SourceSpan> {
     read_up_to(path, |_| MAX_BYTES)
 }
 
-/// Reads a file, or standard input for `-`. `limit` gives the most bytes for a file that begins with a text.
+/// Reads a file, or standard input for `-`. `limit` gives the size limit in bytes, from the start of the text.
 pub(crate) fn read_up_to(path: &Path, limit: fn(&str) -> u64) -> Result<SourceSpan> {
     static PIPED: OnceLock<Result<SourceSpan>> = OnceLock::new();
     match path == Path::new(STANDARD_INPUT) {
@@ -54,7 +54,7 @@ fn read_from(path: &Path, mut text: impl Read, limit: fn(&str) -> u64) -> Result
     Ok(SourceSpan::whole(path.display(), 1, text))
 }
 
-/// What is in a folder, in order of name and without what is hidden.
+/// The paths in a folder, sorted by name, without hidden ones.
 pub(crate) fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let names =
         std::fs::read_dir(Path::new(".").join(folder)).and_then(|all| all.map(|it| Ok(it?.file_name())).collect());

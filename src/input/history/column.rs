@@ -22,7 +22,7 @@ pub(super) struct Grid {
 pub(super) struct Column {
     /// The values, with NaN for those that are missing.
     pub values: Vec<f64>,
-    /// How the values were read, if not as the role says.
+    /// The name of the unit in which the file's values were read, if one was stated or inferred.
     pub unit: Option<&'static str>,
 }
 
@@ -49,7 +49,7 @@ pub(super) fn read(role: Role, roles: &BTreeMap<Role, Candidate<'_>>, grid: Grid
         .remedy("write them like `2min`, `120s` or `500ms`"));
     }
     let of_requests = |series: &Series| match std::ptr::eq(export, load.export) {
-        true => export.follow_load(series, load.series[0]),
+        true => export.with_default_kind_of(series, load.series[0]),
         false => series.clone(),
     };
     let in_role_units = |series: &Series| match role {

@@ -1,4 +1,4 @@
-//! Finds columns of a history that contradict its load, as one does that was read in the wrong unit or time zone.
+//! Finds columns of a history that contradict the others, which is a sign of a wrong unit or time zone.
 
 use crate::error::{Diagnostic, Error, Result};
 use crate::history::History;
@@ -48,7 +48,7 @@ fn correlation(a: &[f64], b: &[f64]) -> Option<f64> {
     Some((of(|a, b| a * b)? - mean_a * mean_b) / spread).filter(|_| spread > 1e-6 * (mean_a * mean_b).abs())
 }
 
-/// Takes out the requests and limits that are of all replicas together, and not of each. Those move with the count.
+/// Drops the resource requests and limits that correlate with the replica count, since they are totals and not per replica.
 pub(super) fn drop_totals(history: &mut History) -> Vec<Diagnostic> {
     let is_total = |role: &Role| history.get(*role).and_then(|it| correlation(it, history.existing().1)) > Some(0.9);
     let totals = Vec::from_iter([Role::CpuRequest, Role::CpuLimit, Role::MemoryRequest].into_iter().filter(is_total));

@@ -60,7 +60,7 @@ pub(super) fn match_roles<'a>(exports: &'a [(PathBuf, Export)], mappings: &[Mapp
         let fitting =
             Vec::from_iter(fitting.filter_map(|it| Some((role_of(&it.name).filter(|it| it.0 == role)?.1, it))));
         let Some(&(closest, best)) = fitting.iter().min_by_key(|(looseness, _)| *looseness) else { continue };
-        // A name with words that we do not know may be about anything, so it never beats another such name.
+        // Names with unknown words may be about anything, so they all tie.
         let ties = |looseness: usize| looseness == closest || closest > 1;
         if let Some((_, rival)) = fitting.iter().find(|(looseness, it)| ties(*looseness) && !it.overlaps(best)) {
             let cause = format!("both `{}` and `{}` could be the history's `{name}`", best.name, rival.name);

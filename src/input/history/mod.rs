@@ -88,7 +88,7 @@ impl HistoryFiles {
     }
 }
 
-/// The load, and its times for as long as there is a count too.
+/// The load, and a grid at the load's step over the time that also has a replica count.
 fn grid<'a>(roles: &'a BTreeMap<Role, Candidate<'a>>, unused: &[String]) -> Result<(&'a Candidate<'a>, Grid)> {
     let others =
         if unused.is_empty() { String::new() } else { format!("; the columns with no role are {}", listed(unused)) };
@@ -122,7 +122,7 @@ fn grid<'a>(roles: &'a BTreeMap<Role, Candidate<'a>>, unused: &[String]) -> Resu
     }
 }
 
-/// A query for errors returns nothing while there are none.
+/// Sets missing errors to zero in the rows that have a load, since a query for errors returns nothing while there are none.
 fn zero_missing_errors(history: &mut History) {
     let load = history.load().to_vec();
     for (_, errors) in history.columns.iter_mut().filter(|(role, _)| matches!(role, Role::Errors | Role::ErrorRate)) {

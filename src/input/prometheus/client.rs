@@ -20,9 +20,9 @@ use crate::units::Span;
 /// Prometheus refuses a query for over 11,000 points in a series.
 const MAX_POINTS: usize = 10_080;
 const MAX_ANSWER_BYTES: u64 = 64 << 20;
-const ATTEMPTS: u32 = 4;
+const MAX_ATTEMPTS: u32 = 4;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const MAX_RETRY_WAIT: Duration = Duration::from_secs(30);
 
 pub(super) type Labels = BTreeMap<String, String>;
 
@@ -38,12 +38,12 @@ pub(crate) struct Client {
 }
 
 /// Why one request failed.
-enum Fault {
-    /// A fault that a retry may not meet again, with the wait that the server asked for.
-    Passing(Error, Option<Duration>),
+enum Failure {
+    /// A retry may succeed. Holds the wait that the server asked for, if any.
+    Transient(Error, Option<Duration>),
     /// A shorter range may succeed.
     TooLarge(Error),
-    Lasting(Error),
+    Permanent(Error),
 }
 
 impl Client {
@@ -76,11 +76,13 @@ impl Client {
             let rows = first..(first + length).min(grid.rows);
             let result = match self.with_retries(query, grid.slice(rows.clone())) {
                 Ok(result) => result,
-                Err(Fault::TooLarge(_)) if rows.len() > 100 => {
+                Err(Failure::TooLarge(_)) if rows.len() > 100 => {
                     length = rows.len().div_ceil(2);
                     continue;
                 }
-                Err(Fault::Passing(error, _) | Fault::TooLarge(error) | Fault::Lasting(error)) => return Err(error),
+                Err(Failure::Transient(error, _) | Failure::TooLarge(error) | Failure::Permanent(error)) => {
+                    return Err(error);
+                }
             };
             for Matrix { metric, values } in result {
                 let values = values.into_iter().flatten().filter(|(_, Quoted(value))| value.is_finite());
@@ -93,10 +95,10 @@ impl Client {
         Ok(all)
     }
 
-    fn with_retries(&self, query: &str, grid: Grid) -> Result<Vec<Matrix>, Fault> {
-        for attempt in 0..ATTEMPTS - 1 {
+    fn with_retries(&self, query: &str, grid: Grid) -> Result<Vec<Matrix>, Failure> {
+        for attempt in 0..MAX_ATTEMPTS - 1 {
             match self.ask(query, grid) {
-                Err(Fault::Passing(_, wait)) if wait.is_none_or(|wait| wait <= LONGEST_WAIT) => {
+                Err(Failure::Transient(_, wait)) if wait.is_none_or(|wait| wait <= MAX_RETRY_WAIT) => {
                     std::thread::sleep(wait.unwrap_or(FIRST_BACKOFF * (1 << attempt)));
                 }
                 other => return other,
@@ -105,83 +107,84 @@ impl Client {
         self.ask(query, grid)
     }
 
-    fn ask(&self, query: &str, grid: Grid) -> Result<Vec<Matrix>, Fault> {
+    fn ask(&self, query: &str, grid: Grid) -> Result<Vec<Matrix>, Failure> {
         let numbers = [("start", grid.first), ("end", grid.last()), ("step", grid.step)];
         let mut request = self.agent.get(format!("{}/api/v1/query_range", self.address())).query("query", query);
         request = request.query_pairs(numbers.map(|(name, number)| (name, number.to_string())));
         for (name, value) in &self.credentials.headers {
             request = request.header(name, value);
         }
-        let mut response = request.call().map_err(|error| self.transport_fault(error))?;
+        let mut response = request.call().map_err(|error| self.transport_failure(error))?;
         let mut body = Vec::new();
         let read = response.body_mut().as_reader().take(MAX_ANSWER_BYTES).read_to_end(&mut body);
         if !response.status().is_success() {
-            return Err(self.status_fault(&response, &body, query));
+            return Err(self.status_failure(&response, &body, query));
         }
-        read.map_err(|error| self.transport_fault(error.into()))?;
+        read.map_err(|error| self.transport_failure(error.into()))?;
         self.result_in(&body)
     }
 
     /// The series in the body of a successful response.
-    fn result_in(&self, body: &[u8]) -> Result<Vec<Matrix>, Fault> {
+    fn result_in(&self, body: &[u8]) -> Result<Vec<Matrix>, Failure> {
         match serde_json::from_slice::<Answer>(body) {
             Ok(mut answer) if answer.status.as_deref() == Some("success") => {
-                let warnings = answer.warnings.drain(..).map(|text| format!("Prometheus says: {}", self.quoted(&text)));
+                let warnings =
+                    answer.warnings.drain(..).map(|text| format!("Prometheus says: {}", self.redacted(&text)));
                 self.warnings.borrow_mut().extend(warnings);
                 Ok(answer.into_result())
             }
-            Ok(Answer { error: Some(error), .. }) => {
-                Err(Fault::Lasting(self.error(format!("failed: {}", self.quoted(&error)), "see Prometheus's own log")))
-            }
+            Ok(Answer { error: Some(error), .. }) => Err(Failure::Permanent(
+                self.error(format!("failed: {}", self.redacted(&error)), "see Prometheus's own log"),
+            )),
             _ if body.len() as u64 == MAX_ANSWER_BYTES => {
                 let cause = format!("sent an answer that is over the limit of {} MiB", MAX_ANSWER_BYTES >> 20);
-                Err(Fault::TooLarge(self.error(cause, "wrap a query of your own in `sum(...)`")))
+                Err(Failure::TooLarge(self.error(cause, "wrap a query of your own in `sum(...)`")))
             }
             Err(error) if error.is_eof() => Err(self.cut_off()),
-            _ if body.trim_ascii_start().starts_with(b"<") => Err(Fault::Lasting(self.error(
+            _ if body.trim_ascii_start().starts_with(b"<") => Err(Failure::Permanent(self.error(
                 "sent an HTML page, such as a login page, and not the JSON of Prometheus's API",
                 format!("check the URL and its path prefix\n{HOW_TO_LOG_IN}"),
             ))),
-            _ => Err(Fault::Lasting(
+            _ => Err(Failure::Permanent(
                 self.error("does not answer as Prometheus does", "check the URL and its path prefix"),
             )),
         }
     }
 
-    fn status_fault(&self, response: &Response<Body>, body: &[u8], query: &str) -> Fault {
+    fn status_failure(&self, response: &Response<Body>, body: &[u8], query: &str) -> Failure {
         let (status, header) = (response.status(), |name| response.headers().get(name)?.to_str().ok());
         let own = serde_json::from_slice::<Answer>(body).ok().and_then(|answer| answer.error);
         let plain =
             || str::from_utf8(body).ok().map(str::trim).filter(|text| !text.is_empty() && !text.starts_with('<'));
-        let said = own.as_deref().or_else(plain).map_or(String::new(), |text| format!(": {}", self.quoted(text)));
+        let said = own.as_deref().or_else(plain).map_or(String::new(), |text| format!(": {}", self.redacted(text)));
         let error = |remedy: &str| self.error(format!("answered {status}{said}"), remedy);
         match status.as_u16() {
             300..=399 => {
                 // The query of a login page's address may hold a session.
-                let target = self.quoted(header(LOCATION).and_then(|it| it.split('?').next()).unwrap_or("nowhere"));
+                let target = self.redacted(header(LOCATION).and_then(|it| it.split('?').next()).unwrap_or("nowhere"));
                 let remedy =
                     format!("if that is Prometheus, give it as the URL. If it is a login page, {HOW_TO_LOG_IN}");
-                Fault::Lasting(self.error(format!("redirects to {target}, which is not followed"), remedy))
+                Failure::Permanent(self.error(format!("redirects to {target}, which is not followed"), remedy))
             }
-            401 | 403 => Fault::Lasting(error(HOW_TO_LOG_IN)),
-            404 => Fault::Lasting(error("check the URL's path prefix; Mimir's is `/prometheus`")),
+            401 | 403 => Failure::Permanent(error(HOW_TO_LOG_IN)),
+            404 => Failure::Permanent(error("check the URL's path prefix; Mimir's is `/prometheus`")),
             _ if ["too many samples", "exceeded", "exceeds", "timed out"].iter().any(|words| said.contains(words))
                 && status != 429 =>
             {
-                Fault::TooLarge(error(&format!("give a longer `--step`; the query was {query}")))
+                Failure::TooLarge(error(&format!("give a longer `--step`; the query was {query}")))
             }
             429 | 500.. => {
                 let wait = header(RETRY_AFTER).and_then(|seconds| seconds.trim().parse().ok()).map(Duration::from_secs);
-                Fault::Passing(error("the server is busy or down, and retries did not help; try again later"), wait)
+                Failure::Transient(error("the server is busy or down, and retries did not help; try again later"), wait)
             }
-            _ => Fault::Lasting(error(&format!("the query was {query}"))),
+            _ => Failure::Permanent(error(&format!("the query was {query}"))),
         }
     }
 
-    fn transport_fault(&self, error: ureq::Error) -> Fault {
+    fn transport_failure(&self, error: ureq::Error) -> Failure {
         use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
-        let said = self.quoted(&error.to_string());
-        Fault::Lasting(match error {
+        let said = self.redacted(&error.to_string());
+        Failure::Permanent(match error {
             ureq::Error::Timeout(_) => self.error(
                 format!("timed out: there was no complete answer within {}", self.timeout),
                 "raise `--timeout`, or ask for a shorter range or a longer `--step`",
@@ -201,10 +204,10 @@ impl Client {
         })
     }
 
-    fn cut_off(&self) -> Fault {
+    fn cut_off(&self) -> Failure {
         let remedy =
             "retries did not help; a proxy may limit the size or the time of an answer, so try a shorter range";
-        Fault::Passing(self.error("sent an answer that was cut off", remedy), None)
+        Failure::Transient(self.error("sent an answer that was cut off", remedy), None)
     }
 
     fn address(&self) -> String {
@@ -216,7 +219,7 @@ impl Client {
     }
 
     /// Text from the server, on one short line and without our secrets.
-    fn quoted(&self, text: &str) -> String {
+    fn redacted(&self, text: &str) -> String {
         let text = self.credentials.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"));
         text.chars().take(300).map(|character| if character.is_control() { ' ' } else { character }).collect()
     }

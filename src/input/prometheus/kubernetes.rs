@@ -1,6 +1,6 @@
 //! The queries for a workload's counts and resources, over the metrics of kube-state-metrics and cAdvisor.
 //!
-//! Each takes the `max` of the series that tell of one object, since a cluster may scrape the same figure twice.
+//! Each query takes the `max` of the series of one object, since a cluster may scrape the same figure twice.
 
 use super::inventory::Hpa;
 use super::promql::escaped;
@@ -44,8 +44,8 @@ pub(super) fn queries(hpa: &Hpa) -> Vec<(&'static str, String)> {
         let running = if resource == "cpu" { &cpu_rates } else { &working_sets };
         by_pod(&format!("({usual} or {init}) and on (pod, container) {running}"))
     };
-    let (cpu, memory, usual) =
-        (by_pod(&cpu_rates), by_pod(&working_sets), |what, name| format!("quantile(0.5, {})", resource(what, name)));
+    let (cpu, memory) = (by_pod(&cpu_rates), by_pod(&working_sets));
+    let median = |what, name| format!("quantile(0.5, {})", resource(what, name));
     vec![
         (Role::Desired.name(), format!("{} or {spec}", of_hpa("desired"))),
         (Role::Replicas.name(), format!("{} or {}", of_workload("status_replicas"), of_hpa("current"))),
@@ -55,11 +55,11 @@ pub(super) fn queries(hpa: &Hpa) -> Vec<(&'static str, String)> {
         ),
         (Role::Cpu.name(), format!("avg({cpu} / {})", resource("requests", "cpu"))),
         (Role::CpuCores.name(), format!("sum({cpu})")),
-        (Role::CpuRequest.name(), usual("requests", "cpu")),
-        (Role::CpuLimit.name(), usual("limits", "cpu")),
+        (Role::CpuRequest.name(), median("requests", "cpu")),
+        (Role::CpuLimit.name(), median("limits", "cpu")),
         (Role::Memory.name(), format!("avg({memory})")),
-        (Role::MemoryRequest.name(), usual("requests", "memory")),
-        (MEMORY_LIMIT, usual("limits", "memory")),
+        (Role::MemoryRequest.name(), median("requests", "memory")),
+        (MEMORY_LIMIT, median("limits", "memory")),
     ]
 }
 

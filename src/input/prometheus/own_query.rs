@@ -28,7 +28,7 @@ impl OwnQuery {
             || ["$hpa", "$pods"].iter().any(|it| self.text.contains(it))
     }
 
-    /// Whether the query takes the place of a column, which it does of any other that measures the same thing.
+    /// Whether the query replaces a built-in column: that of its own role, or of another role that measures the same thing.
     pub(super) fn replaces(&self, column: &str) -> bool {
         const ALIKE: [&[Role]; 3] = [
             &[Role::Cpu, Role::CpuPerReplica, Role::CpuCores],

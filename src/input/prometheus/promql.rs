@@ -1,4 +1,4 @@
-//! Writes names into PromQL so that they stay names.
+//! Escapes names for PromQL, and fills in the placeholders of a query.
 
 /// The inside of a string in double quotes.
 pub(super) fn escaped(text: &str) -> String {
@@ -30,7 +30,7 @@ pub(super) struct Placeholders<'a> {
 impl Placeholders<'_> {
     /// The query with its placeholders replaced. Those that end in `_regex` are for use after `=~`.
     pub fn fill(&self, query: &str) -> String {
-        // A name comes after those that begin with it.
+        // The first match wins, so `namespace` must come before its prefix `name`.
         let values = [
             ("namespace_regex", literal(self.namespace)),
             ("namespace", self.namespace.into()),

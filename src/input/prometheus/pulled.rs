@@ -14,7 +14,7 @@ use crate::statistics::median;
 pub(crate) struct Column {
     pub name: &'static str,
     pub query: String,
-    /// NaN where there is none.
+    /// A value for each row of the grid, with NaN for those that are missing.
     pub values: Vec<f64>,
 }
 
@@ -41,7 +41,9 @@ impl Pulled {
     }
 
     /// Cuts the history to the time in which it has a load and a count, fills in what an empty answer means, and adds the
-    /// cold starts. `range` is that of the rates, and `window` the seconds that they average over. Fails if too little is left.
+    /// cold starts. Fails if too little is left.
+    ///
+    /// `range` is the seconds in the queries' `[range]`, and `window` the seconds that a rate really averages over.
     pub(super) fn tidy(&mut self, hpa: &Hpa, own_queries: &[OwnQuery], range: i64, window: Option<i64>) -> Result<()> {
         if let Some(own) = own_queries.iter().find(|own| own.role != Role::Errors && self.get(own.role).is_none()) {
             let query = self.columns.iter().find(|column| column.name == own.role.name()).map_or("", |it| &it.query);
@@ -64,7 +66,7 @@ impl Pulled {
             self.warnings.push(format!("it has a load and a count for only {share}% of the range"));
         }
         for Column { name, values, .. } in &mut self.columns {
-            // A counter of errors does not exist before the first, and a replica's own counter goes with the last replica.
+            // An error counter does not exist before the first error, and a service with no replicas exports no counters.
             let is_zero = |row: usize| match Role::named(name) {
                 Ok(Role::Errors) => !load[row].is_nan() || counts[row] == 0.0,
                 Ok(Role::Load) => counts[row] == 0.0,
@@ -82,12 +84,12 @@ impl Pulled {
             query,
             values: vec![it as f64; self.grid.rows],
         }));
-        self.warnings.extend(self.absences());
+        self.warnings.extend(self.missing_column_warnings());
         Ok(())
     }
 
     /// Empties the rows within `reach` of a gap in a rate. Prometheus takes a counter to stand still where it has no
-    /// samples, so a rate falls towards a gap. While there are no replicas, that is the truth.
+    /// samples, so a rate falls towards a gap. A gap with no replicas is left alone, since the rate really is zero.
     fn blank_edges_of_gaps(&mut self, counts: &[f64], reach: usize) {
         for roles in [[Role::Load, Role::Errors], [Role::CpuCores, Role::Cpu]] {
             let Some(values) = self.get(roles[0]).map(|column| &column.values) else { continue };
@@ -126,8 +128,8 @@ impl Pulled {
         }
     }
 
-    /// A sentence for each thing that a calibration would miss.
-    fn absences(&self) -> Vec<String> {
+    /// A warning for each missing column that a calibration would use.
+    fn missing_column_warnings(&self) -> Vec<String> {
         let wanted: [(&[Role], &str, &str); 4] = [
             (&[Role::Ready], "ready replicas", "`kube_deployment_status_replicas_ready`"),
             (

@@ -29,7 +29,7 @@ impl Puller<'_> {
     /// Fails only if Prometheus does.
     pub fn pull(&self, hpa: &Hpa) -> Result<Outcome> {
         let (found, has_own_load) = (self.sources_of(hpa)?, self.own_queries.iter().any(|own| own.role == Role::Load));
-        let (chosen, doubt) = choose(&found);
+        let (chosen, warning) = choose(&found);
         let changed = hpa.changed_at.and_then(|at| Timestamp::from_second(at).ok());
         let changed =
             changed.map(|at| format!("its bounds or targets changed at or before {at}; calibrate with `--from {at}`"));
@@ -55,7 +55,7 @@ impl Puller<'_> {
             columns: columns.collect::<Result<_>>()?,
             starts: self.starts(hpa)?,
             source: source.unwrap_or("your query".into()),
-            warnings: doubt.filter(|_| !has_own_load).into_iter().chain(changed).collect(),
+            warnings: warning.filter(|_| !has_own_load).into_iter().chain(changed).collect(),
         };
         // A rate spans the time from the first sample in its range to the last.
         let is_ours = self.own_queries.iter().all(|own| own.role != Role::Load || own.text.contains("$window"));
@@ -140,8 +140,10 @@ impl Puller<'_> {
     }
 }
 
-/// The first of some sources that sees about all of the load all of the time, or else the one that sees most; and a warning
-/// unless it is simply the first. A balancer does not see what other services send directly, and traffic may move to another.
+/// The index of the first source that sees nearly all of the load throughout, or else of the one that sees most. Any
+/// result but a complete first source comes with a warning.
+///
+/// A load balancer does not see what other services send directly, and traffic may move to another balancer.
 fn choose(found: &[(Candidate, Vec<f64>)]) -> (usize, Option<String>) {
     let Some((first, its_load)) = found.first() else { return (0, None) };
     let most =

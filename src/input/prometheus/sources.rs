@@ -113,7 +113,7 @@ const SOURCES: [Source; 8] = [
 /// A status from 500 to 599, or the class `5` or `5xx`.
 const SERVER_ERROR: &str = "5(..)?";
 
-/// The rates of some counters, each once. Two jobs may scrape one target, and so may the two servers of a pair.
+/// The rates of some counters, without the duplicates that two scrape jobs or two Prometheus replicas make.
 fn rate(series: &str) -> String {
     format!("max without (job, service, endpoint, prometheus, prometheus_replica, replica) (rate({series}[$window]))")
 }

@@ -159,8 +159,8 @@ impl Export {
         Ok(from.max(times.start)..until)
     }
 
-    /// Makes a series that does not say what its values are follow the load of the same file, as errors do.
-    pub fn follow_load(&self, series: &Series, load: &Series) -> Series {
+    /// A copy of `series` that has the value kind of `load`, unless it states its own.
+    pub fn with_default_kind_of(&self, series: &Series, load: &Series) -> Series {
         Series { hint: series.hint.or(Some(self.value_kind(load))), ..series.clone() }
     }
 

@@ -8,7 +8,7 @@ use super::heading::{is_unit, names_a_label};
 use super::layout::Layout;
 use super::number::{ParsedNumber, is_blank};
 use super::options::Options;
-use super::records::{MAX_JSON_DEPTH, Syntax, cells, fields, reader, starts_with_an_object, words};
+use super::records::{MAX_JSON_DEPTH, Syntax, cells, fields, reader, split_at_spaces, starts_with_an_object};
 use super::row_filter::RowFilter;
 use super::time_column;
 use crate::error::{Error, Result, listed};
@@ -35,13 +35,13 @@ impl Preview {
         let records = reader(delimiter, text.as_bytes()).into_records().map_while(Result::ok);
         let lines = text.split(['\n', '\r']).filter(|line| !line.trim_ascii().is_empty());
         let rows = match delimiter {
-            b' ' => lines.map(|line| words(line).into_iter().map(str::to_owned).collect()).collect(),
+            b' ' => lines.map(|line| split_at_spaces(line).into_iter().map(str::to_owned).collect()).collect(),
             _ => records.map(|record| cells(&record).map(str::to_owned).collect()).collect(),
         };
         Self::new(Syntax::Delimited(delimiter), rows)
     }
 
-    /// The preview with its rows of other kinds left empty, unless they are all that it has.
+    /// Empties the rows that are not of the kind that `filter` wants, unless no row is of that kind.
     fn narrowed(self, filter: &RowFilter) -> Self {
         if !self.rows.iter().any(|row| filter.is_of_kind(row)) || self.rows.iter().all(|row| filter.is_of_kind(row)) {
             return self;

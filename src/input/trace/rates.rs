@@ -3,21 +3,10 @@
 use super::micros::{Micros, seconds, span};
 use super::number::{Decimal, ParsedNumber};
 use super::options::{Gaps, MAX_VALUES, Options, too_many_values};
+use super::samples::Sample;
 use super::step_function::StepFunction;
 use super::value_kind::{ValueKind, counter_increase};
 use crate::error::Result;
-
-#[derive(Clone, Copy)]
-pub(super) struct Sample {
-    pub at: Micros,
-    pub number: ParsedNumber,
-    /// The byte offset of the sample's row in the file, or [`NO_ROW`](super::options::NO_ROW).
-    pub offset: u64,
-    /// An index into the file's labels.
-    pub series: u32,
-    /// How many rows have been added up in `number`.
-    pub rows: u32,
-}
 
 /// Converts series to step functions, and counts the missing values and counter resets in all of them.
 pub(super) struct RateBuilder<'a> {

@@ -64,7 +64,7 @@ pub(super) fn starts_with_an_object(text: &str) -> bool {
 }
 
 /// The cells of a line that are separated by spaces, as in an access log. A quote never runs past the end of its line.
-pub(super) fn words(line: &str) -> Vec<&str> {
+pub(super) fn split_at_spaces(line: &str) -> Vec<&str> {
     let (mut rest, mut cells) = (line.trim(), Vec::new());
     while !rest.is_empty() {
         let end = match rest.strip_prefix('"') {
@@ -85,7 +85,7 @@ pub(super) fn for_each_row(
     mut visit: impl FnMut(u64, Option<&[&str]>) -> Result<()>,
 ) -> Result<()> {
     match syntax {
-        Syntax::Delimited(b' ') => for_each_line(options, |offset, line| visit(offset, Some(&words(line)))),
+        Syntax::Delimited(b' ') => for_each_line(options, |offset, line| visit(offset, Some(&split_at_spaces(line)))),
         Syntax::Delimited(delimiter) => for_each_record(delimiter, options, |offset, cells| visit(offset, Some(cells))),
         Syntax::JsonLines => {
             let depth = if headings.iter().any(|key| key.contains('.')) { MAX_JSON_DEPTH } else { 1 };

@@ -7,7 +7,7 @@ use super::options::Options;
 pub(super) struct RowFilter {
     /// Words that are all among the cells of a row of the wanted kind.
     kind: Vec<String>,
-    /// Words of which one is among the cells of a wanted row, unless there are none.
+    /// A wanted row has one of these words among its cells. Empty to want every row.
     series: Vec<String>,
     /// Whether the log is JMeter's, and has rows that sum up several of its others.
     has_transactions: bool,

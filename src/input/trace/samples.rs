@@ -4,11 +4,22 @@ use std::collections::HashMap;
 
 use super::clock::{TimeFormat, assumed_seconds_warning, clock_change_error, is_clock_change};
 use super::micros::{Micros, span};
-use super::number::Decimal;
+use super::number::{Decimal, ParsedNumber};
 use super::options::Options;
-use super::rates::Sample;
 use super::value_kind::ValueKind;
 use crate::error::{Error, Result};
+
+#[derive(Clone, Copy)]
+pub(super) struct Sample {
+    pub at: Micros,
+    pub number: ParsedNumber,
+    /// The byte offset of the sample's row in the file, or [`NO_ROW`](super::options::NO_ROW).
+    pub offset: u64,
+    /// An index into the file's labels.
+    pub series: u32,
+    /// How many rows have been added up in `number`.
+    pub rows: u32,
+}
 
 /// The values of a file in file order, with the clues to how they should be read.
 pub(super) struct Samples {

@@ -7,8 +7,8 @@ use super::heading::{increase_range, is_not_traffic, names_a_total, total_among_
 use super::micros::{Micros, span};
 use super::options::{Gaps, Options};
 use super::parsed::ParsedTrace;
-use super::rates::{RateBuilder, Sample};
-use super::samples::Samples;
+use super::rates::RateBuilder;
+use super::samples::{Sample, Samples};
 use super::step_function::StepFunction;
 use super::value_kind::ValueKind;
 use super::window;
@@ -32,18 +32,18 @@ impl Samples {
         let extent = extent.map(|rows| rows.start..rows.end + spacing);
         let sums = merged.filter(|_| values != ValueKind::Counter);
         let mut builder = RateBuilder::new(options, sums.map_or(values, |_| ValueKind::PerSecond), decimal, step);
-        let mut step_function = Vec::new();
+        let mut parts = Vec::new();
         for mut series in all {
             let (end, missing) = sums.and_then(|it| it.to_rates(&mut series, values, options)).unzip();
             builder.missing += missing.unwrap_or(0);
             let rates = builder.step_function(series)?;
-            step_function.extend(rates.map(|rates| StepFunction { end: end.unwrap_or(rates.end), ..rates }));
+            parts.extend(rates.map(|rates| StepFunction { end: end.unwrap_or(rates.end), ..rates }));
         }
         if options.gaps == Gaps::Refuse && builder.missing > 0 {
             let cause = format!("{} lacks {} of its rows", options.name(), builder.missing);
             return Err(Error::new(cause).remedy("fill the gaps, or change `gaps`"));
         }
-        let step_function = StepFunction::sum(step_function).ok_or_else(|| {
+        let step_function = StepFunction::sum(parts).ok_or_else(|| {
             Error::new(format!("{} has too few values to give a rate", options.name())).remedy("check `column`")
         })?;
         if self.assumed_utc && builder.longest_gap == 3_600_000_000 {

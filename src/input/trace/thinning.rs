@@ -1,4 +1,4 @@
-//! Makes the samples of a long trace fewer while it is being read: drops those outside `from` and `until`, and merges
+//! Downsamples a long trace while it is being read: drops those outside `from` and `until`, and merges
 //! those within one `step`.
 
 use std::ops::Range;
@@ -6,8 +6,7 @@ use std::ops::Range;
 use super::clock::TimeFormat;
 use super::micros::{Micros, seconds};
 use super::options::{Gaps, MAX_VALUES, Options, too_many_values};
-use super::rates::Sample;
-use super::samples::{Samples, Thinned, median_spacing};
+use super::samples::{Sample, Samples, Thinned, median_spacing};
 use super::value_kind::ValueKind;
 use crate::error::Result;
 

@@ -16,8 +16,7 @@ use super::clock::TimeFormat;
 use super::micros::Micros;
 use super::number::{Decimal, ParsedNumber};
 use super::options::{MAX_VALUES, NO_ROW, Options, too_many_values};
-use super::rates::Sample;
-use super::samples::Samples;
+use super::samples::{Sample, Samples};
 use crate::error::{Error, Result, listed, suggest};
 use contents::{Contents, Series};
 
