@@ -164,6 +164,12 @@ fn the_catch_up_rule_sizes_for_the_input_or_the_backlog() {
 }
 
 #[test]
+fn the_catch_up_rule_does_not_take_a_missing_backlog_for_an_empty_one() {
+    let gap = "[[fault]]\nkind = 'metrics-gap'\nsignals = ['backlog']";
+    assert_eq!(summary(&(stream(7200, 200, "") + gap), "max = 999\nrule = [{ kind = 'catch-up' }]")["changes"], 0.0);
+}
+
+#[test]
 fn a_job_that_never_catches_up_says_so() {
     let lab = Lab::new();
     let run = lab.simulate(&stream(300, 2, ""), &fixed(2), &[]);

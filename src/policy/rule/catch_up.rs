@@ -27,6 +27,11 @@ pub(crate) struct Inputs {
     capacity: f64,
 }
 
+/// `None` in a gap of the metrics, where the reading of zero would make a job that is behind scale in.
+fn reported_backlog(seen: &Observation<'_>) -> Option<f64> {
+    seen.reading(Signal::Backlog).filter(|reading| reading.reporting > 0.0).map(|reading| reading.value)
+}
+
 impl CatchUp {
     pub const SIGNALS: [Signal; 3] = [Signal::Rate, Signal::Backlog, Signal::Capacity];
     /// A backlog of more than this much input means that the workers are behind, and is not random variation.
@@ -39,16 +44,19 @@ impl CatchUp {
             // A paused job reports no capacity, so use the last known value.
             _ => self.last.map(|last| last.capacity),
         };
-        let (SignalValue::Value(rate), Some(backlog)) = (self.rate.read(seen), seen.reading(Signal::Backlog)) else {
+        let (SignalValue::Value(rate), Some(backlog)) = (self.rate.read(seen), reported_backlog(seen)) else {
             return Some(seen.desired);
         };
-        let Some(capacity) = capacity else { return (rate + backlog.value > 0.0).then_some(seen.desired.max(1)) };
-        let inputs = *self.last.insert(Inputs { rate, backlog: backlog.value, capacity });
+        let Some(capacity) = capacity else { return (rate + backlog > 0.0).then_some(seen.desired.max(1)) };
+        let inputs = *self.last.insert(Inputs { rate, backlog, capacity });
         Some(self.outside_tolerance(inputs, seen.desired).unwrap_or(seen.desired))
     }
 
     pub fn explain(&self, seen: &Observation<'_>) -> String {
         let Some(inputs) = self.last else { return "no worker has shown its capacity yet".into() };
+        if self.rate.value().and(reported_backlog(seen)).is_none() {
+            return "the rate or the backlog is missing, so the count holds".into();
+        }
         let verdict = self.outside_tolerance(inputs, seen.desired).map(|workers| format!("asks for {workers}"));
         format!(
             "rate {} and backlog {} at {} a worker {}",
