@@ -134,6 +134,14 @@ fn scaling_in_mid_rollout_is_shared_between_the_versions() {
 }
 
 #[test]
+fn a_release_during_a_rollout_still_replaces_every_replica() {
+    for second in ["1m", "90s", "30m"] {
+        let releases = format!("{{ kind = 'rollout', from = '1m' }}, {{ kind = 'rollout', from = '{second}' }}");
+        assert_eq!(summary(&world(1, "replicas = 20", &releases), &fixed(20))["started"], 40.0, "{second}");
+    }
+}
+
+#[test]
 fn a_rollout_can_be_paused_resumed_and_rolled_back() {
     let times = |keys: &str| {
         let (lab, rollout) = (Lab::new(), "[rollout]\nat = '1m'\nstrategy = 'retire-first'\nbatch = 1");

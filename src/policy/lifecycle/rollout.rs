@@ -53,6 +53,8 @@ pub(crate) struct Progress {
     /// The sizes of the two ReplicaSets. `None` unless a rollout is in progress.
     sets: Option<ReplicaSets>,
     next_batch: Time,
+    /// Whether a release has come during the rollout. There are only two versions, so it waits for that one to end.
+    has_queued_release: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,6 +73,9 @@ impl Controller for Rollout {
     fn wake(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> Time {
         let before = (self.progress.sets, self.progress.target);
         let mut desired = seen.desired;
+        if self.progress.sets.is_none() && std::mem::take(&mut self.progress.has_queued_release) {
+            self.progress.switch_target(desired);
+        }
         while let Some(&(_, command)) = self.script.get(self.progress.commands_done).filter(|(at, _)| *at <= seen.now) {
             if let (Command::Start, Some(replicas)) = (command, self.replicas) {
                 desired = actions.emit_unbounded(Decision::recommend(replicas).with_platform_reason("deploy"));
@@ -103,11 +108,18 @@ impl Progress {
     fn apply(&mut self, command: Command, desired: u32) {
         self.commands_done += 1;
         self.paused = command == Command::Pause;
-        if let Command::Start | Command::RollBack = command {
-            let sets = self.sets.unwrap_or(ReplicaSets { old: 0, new: desired.into(), desired });
-            (self.target, self.sets) = (1 - self.target, Some(ReplicaSets { old: sets.new, new: sets.old, ..sets }));
-            self.next_batch = Time::ZERO;
+        match command {
+            Command::Start if self.sets.is_some() => self.has_queued_release = true,
+            Command::Start | Command::RollBack => self.switch_target(desired),
+            Command::Pause | Command::Resume => {}
         }
+    }
+
+    /// Begins to roll out the other version.
+    fn switch_target(&mut self, desired: u32) {
+        let sets = self.sets.unwrap_or(ReplicaSets { old: 0, new: desired.into(), desired });
+        (self.target, self.sets) = (1 - self.target, Some(ReplicaSets { old: sets.new, new: sets.old, ..sets }));
+        self.next_batch = Time::ZERO;
     }
 }
 
