@@ -165,8 +165,11 @@ impl Rollout {
         let mut sizes = if new_first { [sets.new, sets.old] } else { [sets.old, sets.new] };
         for size in &mut sizes {
             let change = (2 * *size * after + before) / (2 * before) - *size;
-            let change =
-                if remaining > 0 { change.min(remaining) } else { change.max(remaining) } * remaining.signum().abs();
+            let change = match remaining {
+                0 => 0,
+                1.. => change.min(remaining),
+                _ => change.max(remaining),
+            };
             (*size, remaining) = (*size + change, remaining - change);
         }
         sizes[0] = (sizes[0] + remaining).max(0);

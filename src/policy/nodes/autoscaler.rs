@@ -113,7 +113,7 @@ impl NodeController for ClusterAutoscaler {
 }
 
 fn is_expendable(cluster: ClusterView<'_>, pod: &Pod) -> bool {
-    cluster.tenant(pod).placement.rules.priority < EXPENDABLE_BELOW
+    cluster.tenant(pod).priority() < EXPENDABLE_BELOW
 }
 
 /// Whether so many nodes are unready that the autoscaler stops: `--ok-total-unready-count` and

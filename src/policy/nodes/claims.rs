@@ -104,9 +104,7 @@ impl<'a> Claims<'a> {
         let spec = self.packing.cluster.spec;
         let is_within_limits = |&offering: &Offering| {
             let node_type = spec.type_of(offering);
-            let PoolUsage { nodes, size, .. } = self.pools[node_type.pool];
-            node_type.zones.contains(offering.zone)
-                && spec.pools[node_type.pool].limits.allow(nodes + 1, size + node_type.size)
+            node_type.zones.contains(offering.zone) && self.pools[node_type.pool].has_room_for(node_type, spec)
         };
         let possible = Vec::from_iter(spec.offerings().filter(is_within_limits).filter(|&it| offers(it)));
         let place_of = |offering: &Offering| (spec.type_of(*offering).pool, offering.zone);

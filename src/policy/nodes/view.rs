@@ -166,6 +166,10 @@ impl NodePhase {
 }
 
 impl Tenant {
+    pub fn priority(&self) -> i32 {
+        self.placement.rules.priority
+    }
+
     /// The zones in which its constraints allow one more pod, when it has `by_zone`.
     pub fn open_zones(&self, by_zone: &[u32], lost_zones: ZoneSet) -> ZoneSet {
         let rules = self.placement.rules;
@@ -188,6 +192,11 @@ impl Tenant {
 }
 
 impl PoolUsage {
+    /// Whether the pool's limits leave room for one more node of one of its types.
+    pub fn has_room_for(&self, node_type: &NodeType, cluster: &ClusterSpec) -> bool {
+        cluster.pools[node_type.pool].limits.allow(self.nodes + 1, self.size + node_type.size)
+    }
+
     pub fn all_staying(&self) -> u32 {
         self.staying.iter().sum()
     }

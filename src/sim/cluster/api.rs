@@ -72,10 +72,9 @@ impl ClusterApi<'_> {
     /// Changes a pod's requests. Returns false, and changes nothing, if its node has no room.
     pub fn resize(&mut self, now: Time, pod: &ReplicaInfo, requests: Resources) -> bool {
         let Self { cluster, service } = self;
-        let tenant = &mut cluster.tenants[service.0];
-        (tenant.smallest, cluster.accounts[service.0].has_mixed_sizes) = (tenant.smallest.each_min(requests), true);
+        cluster.note_pod_size(*service, requests);
         cluster.needs_scheduling = true;
-        if let Some(&pending) = tenant.pending.get(&pod.id) {
+        if let Some(&pending) = cluster.tenants[service.0].pending.get(&pod.id) {
             cluster.withdraw(*service, pod.id);
             cluster.submit(Pod { requests, state: PodState::Pending, ..pending });
         }
@@ -104,8 +103,7 @@ impl ClusterApi<'_> {
         let tenant = &mut self.cluster.tenants[self.service.0];
         self.cluster.needs_scheduling |= tenant.is_guarded && !is_guarded;
         (tenant.template, tenant.may_evict, tenant.is_guarded) = (template, may_evict, is_guarded);
-        self.cluster.accounts[self.service.0].has_mixed_sizes |= template != tenant.smallest;
-        tenant.smallest = tenant.smallest.each_min(template);
+        self.cluster.note_pod_size(self.service, template);
     }
 
     /// Brings the node autoscaler's next wake-up forward, as a newly pending pod does.

@@ -54,7 +54,7 @@ impl Cluster {
             }
         }
         self.follows_priority = true;
-        self.waiting.iter().all(|service| self.tenants[service.0].placement.rules.priority == self.lowest_priority)
+        self.waiting.iter().all(|service| self.tenants[service.0].priority() == self.lowest_priority)
     }
 
     /// The nodes of each pool's `count`, or else of its minimum. They are of the first type that can be launched, and take

@@ -88,8 +88,7 @@ impl NodeSet {
     /// Whether the limits of its pool leave room for one more node of an offering.
     pub fn has_room_for(&self, offering: Offering) -> bool {
         let node_type = self.spec.type_of(offering);
-        let PoolUsage { nodes, size, .. } = self.pools[node_type.pool];
-        self.spec.pools[node_type.pool].limits.allow(nodes + 1, size + node_type.size)
+        self.pools[node_type.pool].has_room_for(node_type, &self.spec)
     }
 
     /// Adds a node that becomes ready at `deadline` or, if its create has a `failure`, is given up then.

@@ -75,7 +75,7 @@ impl Cluster {
     }
 
     fn priority_of(&self, pod: &Pod) -> i32 {
-        self.tenants[pod.service.0].placement.rules.priority
+        self.tenants[pod.service.0].priority()
     }
 
     /// The pods that must go for `pod` to fit on a node, the most important first. All those of a lower priority are taken

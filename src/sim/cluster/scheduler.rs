@@ -9,17 +9,23 @@ use crate::policy::fleet_view::ReplicaId;
 use crate::policy::nodes::view::{Pod, PodState};
 use crate::scenario::cluster::Offering;
 use crate::scenario::placement::PerNode;
+use crate::scenario::resources::Resources;
 use crate::scenario::service_id::ServiceId;
 use crate::units::Time;
 
 impl Cluster {
     pub(super) fn submit(&mut self, pod: Pod) {
-        let tenant = &mut self.tenants[pod.service.0];
-        self.accounts[pod.service.0].has_mixed_sizes |= pod.requests != tenant.smallest;
-        tenant.smallest = tenant.smallest.each_min(pod.requests);
-        tenant.pending.insert(pod.replica, pod);
+        self.note_pod_size(pod.service, pod.requests);
+        self.tenants[pod.service.0].pending.insert(pod.replica, pod);
         self.waiting.insert(pod.service);
         self.needs_scheduling = true;
+    }
+
+    /// Records that a service has, or will have, a pod with these requests.
+    pub(super) fn note_pod_size(&mut self, service: ServiceId, requests: Resources) {
+        let smallest = &mut self.tenants[service.0].smallest;
+        self.accounts[service.0].has_mixed_sizes |= requests != *smallest;
+        *smallest = smallest.each_min(requests);
     }
 
     /// Takes a pod out of the queue.
@@ -104,7 +110,7 @@ impl Cluster {
 
     /// The greatest entry goes first. Of pods that are as old, that is the largest.
     fn queue_entry(&self, pod: &Pod) -> (impl Ord + use<>, Reverse<ServiceId>, ReplicaId) {
-        let priority = self.tenants[pod.service.0].placement.rules.priority;
+        let priority = self.tenants[pod.service.0].priority();
         (
             (self.follows_priority.then_some((priority, Reverse(pod.since))), pod.requests),
             Reverse(pod.service),

@@ -31,10 +31,7 @@ impl<'a> Consolidator<'a> {
             node.phase == NodePhase::Ready
                 && after.is_some_and(|after| node.last_pod_event + after <= cluster.now)
                 && totals[node_type.pool].is_none_or(|(cost, disruption)| {
-                    is_worth_removing(
-                        node_type.relative_price() / cost,
-                        (1 + node.living().count()) as f64 / disruption,
-                    )
+                    is_worth_removing(node_type.relative_price() / cost, disruption_cost(node) / disruption)
                 })
         };
         new.candidates = cluster.nodes.iter().filter(is_candidate).collect();
@@ -120,21 +117,28 @@ impl<'a> Consolidator<'a> {
             let (initialised, disrupted) = &mut counts[self.cluster.type_of(node).pool];
             (*initialised, *disrupted) = (*initialised + 1, *disrupted + u32::from(node.phase != NodePhase::Ready));
         }
-        let clock = (self.cluster.now, self.cluster.calendar);
+        let ClusterView { now, calendar, .. } = self.cluster;
         let budget = |(rules, (initialised, disrupted)): (&Option<Rules>, (u32, u32))| {
-            rules.as_ref().map_or(0, |rules| rules.budget(occupied, initialised, clock).saturating_sub(disrupted))
+            rules
+                .as_ref()
+                .map_or(0, |rules| rules.budget(occupied, initialised, now, calendar).saturating_sub(disrupted))
         };
         self.pools.iter().zip(counts).map(budget).collect()
     }
 
-    /// Under `Balanced`, a pool's cost and its disruption, in which each node and each pod counts as one.
+    /// Under `Balanced`, a pool's total price and its total disruption cost.
     fn totals_if_balanced(&self, pool: usize) -> Option<(f64, f64)> {
         self.pools[pool].as_ref().filter(|rules| rules.consolidation == Consolidation::Balanced)?;
         let nodes = self.cluster.nodes.iter().filter(|node| self.cluster.type_of(node).pool == pool);
         Some(nodes.fold((0.0, 0.0), |(cost, disruption), node| {
-            (cost + self.cluster.type_of(node).relative_price(), disruption + (1 + node.living().count()) as f64)
+            (cost + self.cluster.type_of(node).relative_price(), disruption + disruption_cost(node))
         }))
     }
+}
+
+/// The node and each of its pods count as one.
+fn disruption_cost(node: &NodeInfo) -> f64 {
+    (1 + node.living().count()) as f64
 }
 
 /// Whether a node's share of its pool's cost is at least half of its share of the pool's disruption.

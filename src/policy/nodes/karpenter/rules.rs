@@ -49,7 +49,7 @@ impl NodeBudget {
 
 impl Rules {
     /// How many of `nodes` the strictest budget allows to be disrupted at once, if they are `occupied` or else empty.
-    pub(super) fn budget(&self, occupied: bool, nodes: u32, (now, calendar): (Time, Calendar)) -> u32 {
+    pub(super) fn budget(&self, occupied: bool, nodes: u32, now: Time, calendar: Calendar) -> u32 {
         let active = self.budgets.iter().filter(|it| it.covers[usize::from(occupied)] && it.is_active(now, calendar));
         active.map(|budget| budget.nodes.of(nodes, round_up) as u32).min().unwrap_or(u32::MAX)
     }
@@ -69,6 +69,6 @@ mod tests {
             termination_grace: None,
         };
         let calendar = Calendar { start: jiff::Timestamp::UNIX_EPOCH, is_stopped: false };
-        assert_eq!([3, 19, 40].map(|nodes| rules.budget(true, nodes, (Time::ZERO, calendar))), [1, 4, 5]);
+        assert_eq!([3, 19, 40].map(|nodes| rules.budget(true, nodes, Time::ZERO, calendar)), [1, 4, 5]);
     }
 }
