@@ -39,15 +39,15 @@ pub(crate) struct Aws {
     ready: ReadyHistory,
     /// The cooldown started by a simple policy's last change.
     cooldown: Option<Span>,
-    /// When the instances of that change are `InService`, if `in_service` says so. The cooldown counts from then, or
-    /// else from when they are ready.
+    /// When the instances of a simple policy's last scale-out are `InService`, which starts its cooldown. `None` if the
+    /// cooldown starts when they are ready.
     in_service_at: Option<Time>,
     /// When the scale-out cooldown ends, and the capacity before that scale-out. Until then, scale-outs are computed
     /// from that capacity.
     scale_out_cooldown: (Time, u32),
     no_scale_in_before: Time,
-    /// The time up to which scheduled actions have been applied, and when the next is due.
-    scheduled: (Time, Time),
+    schedule_applied_until: Time,
+    next_scheduled_action: Time,
 }
 
 /// The capacity that one policy asks for in response to an alarm.
@@ -103,7 +103,9 @@ impl Controller for Aws {
             Vec::from_iter(scheduled.into_iter().chain(proposed)).join("; ")
         });
         let cycles = spec.policies.iter().flat_map(|policy| &policy.alarms).map(|alarm| alarm.evaluation_interval());
-        cycles.map(|cycle| now.round_down(Time::ZERO, cycle) + cycle).fold(next_sample.min(self.scheduled.1), Time::min)
+        cycles
+            .map(|cycle| now.round_down(Time::ZERO, cycle) + cycle)
+            .fold(next_sample.min(self.next_scheduled_action), Time::min)
     }
 }
 
@@ -119,7 +121,8 @@ impl Aws {
             in_service_at: None,
             scale_out_cooldown: (Time::BEFORE_START, 0),
             no_scale_in_before: Time::BEFORE_START,
-            scheduled: (Time::BEFORE_START, Time::ZERO),
+            schedule_applied_until: Time::BEFORE_START,
+            next_scheduled_action: Time::ZERO,
             spec: Arc::new(spec),
         }
     }
@@ -245,9 +248,9 @@ impl Aws {
                 self.in_service_at = self.spec.in_service.filter(|_| grew).map(|after| now + after);
             }
             CooldownRule::Warmup(_) => {}
-            CooldownRule::Cooldowns { scale_out: out, .. } if grew => {
+            CooldownRule::Cooldowns { scale_out, .. } if grew => {
                 self.scale_out_cooldown =
-                    if now < self.scale_out_cooldown.0 { self.scale_out_cooldown } else { (now + out, base) };
+                    if now < self.scale_out_cooldown.0 { self.scale_out_cooldown } else { (now + scale_out, base) };
                 self.no_scale_in_before = now;
             }
             CooldownRule::Cooldowns { scale_in, .. } => {
@@ -259,19 +262,19 @@ impl Aws {
     /// Applies the bounds of the scheduled actions that are due, and returns the latest such action. Actions from
     /// before the run set bounds, but are not returned.
     fn apply_schedule<'a>(&mut self, spec: &'a Spec, seen: &Observation<'_>) -> Option<&'a Scheduled> {
-        let ((taken, due), now) = (self.scheduled, seen.now);
-        if now < due {
+        let now = seen.now;
+        if now < self.next_scheduled_action {
             return None;
         }
         let past = spec.schedule.iter().filter_map(|action| Some((action.when.last(now, seen.calendar)?, action)));
-        let mut past: Vec<_> = past.filter(|&(at, _)| at > taken).collect();
+        let mut past: Vec<_> = past.filter(|&(at, _)| at > self.schedule_applied_until).collect();
         past.sort_by_key(|&(at, _)| at);
         for (_, action) in &past {
             let max = action.max.unwrap_or(self.bounds.max.max(action.min.unwrap_or(0)));
             self.bounds = Bounds { min: action.min.unwrap_or(self.bounds.min).min(max), max };
         }
         let next = spec.schedule.iter().map(|action| action.when.next(now, seen.calendar));
-        self.scheduled = (now, next.fold(Time::NEVER, Time::min));
+        (self.schedule_applied_until, self.next_scheduled_action) = (now, next.fold(Time::NEVER, Time::min));
         past.pop().filter(|&(at, _)| at >= Time::ZERO).map(|(_, action)| action)
     }
 }

@@ -244,8 +244,8 @@ impl Flink {
     }
 
     fn was_ineffective(&self, now: Time, rates: Rates) -> bool {
-        self.last_scale_up.zip(self.spec.min_effectiveness).is_some_and(|((at, before, expected), least)| {
-            now < at + self.spec.history_age && (rates.capacity - before) / (expected - before) < least
+        self.last_scale_up.zip(self.spec.min_effectiveness).is_some_and(|((at, before, expected), threshold)| {
+            now < at + self.spec.history_age && (rates.capacity - before) / (expected - before) < threshold
         })
     }
 }

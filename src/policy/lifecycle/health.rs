@@ -30,7 +30,7 @@ impl Controller for Health {
         let (mut victims, mut before) = (seen.fleet.failing(), std::mem::take(&mut self.consecutive_failures));
         self.consecutive_failures
             .extend(victims.iter().map(|replica| (replica.id, before.remove(&replica.id).unwrap_or(0) + 1)));
-        let recovered = before.into_iter().filter(|&(_, streak)| streak >= self.failures);
+        let recovered = before.into_iter().filter(|&(_, failures)| failures >= self.failures);
         actions.operations.extend(recovered.map(|(id, _)| FleetOperation::Restore(id)));
 
         victims.retain(|replica| self.consecutive_failures[&replica.id] >= self.failures);

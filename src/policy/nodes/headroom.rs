@@ -39,9 +39,9 @@ impl NodeHeadroom {
         let mut tenants = cluster.tenants.iter().enumerate().filter(|_| self.spare > 0);
         let first = tenants.find_map(|(id, tenant)| {
             let (service, requests) = (ServiceId(id), tenant.template);
-            let most = if tenant.placement.rules.per_node == PerNode::One { 1 } else { 1000 };
+            let max_per_node = if tenant.placement.rules.per_node == PerNode::One { 1 } else { 1000 };
             let per_node =
-                requests.count_fitting_in(tenant.placement.first_type(cluster.spec)?.allocatable()).min(most);
+                requests.count_fitting_in(tenant.placement.first_type(cluster.spec)?.allocatable()).min(max_per_node);
             let pod = Pod { service, replica: 0, requests, since: cluster.now, state: PodState::Pending };
             Some(std::iter::repeat_n(pod, self.spare as usize * per_node as usize))
         });

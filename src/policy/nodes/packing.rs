@@ -130,7 +130,7 @@ impl<'a> Packing<'a> {
             let node = &self.cluster.nodes[index];
             if let Change::Removed(_) = change {
                 self.staying[self.cluster.type_of(node).pool] += 1;
-                for pod in node.living().chain(self.added.get(&index).into_iter().flatten()) {
+                for pod in node.active_pods().chain(self.added.get(&index).into_iter().flatten()) {
                     self.spread.add(self.cluster, pod, node.offering.zone, 1);
                 }
             } else if let Some(pod) = self.added.get_mut(&index).and_then(Vec::pop) {
@@ -146,7 +146,7 @@ impl<'a> Packing<'a> {
     }
 
     fn pods_on(&self, index: usize) -> impl Iterator<Item = &Pod> {
-        self.cluster.nodes[index].living().chain(self.added.get(&index).into_iter().flatten())
+        self.cluster.nodes[index].active_pods().chain(self.added.get(&index).into_iter().flatten())
     }
 
     /// Places a pod on the first node that can take it, and returns whether there is one.

@@ -150,12 +150,12 @@ impl NodeInfo {
     }
 
     /// The pods that are not terminating.
-    pub fn living(&self) -> impl Iterator<Item = &Pod> {
+    pub fn active_pods(&self) -> impl Iterator<Item = &Pod> {
         self.pods.iter().filter(|pod| pod.state != PodState::Terminating)
     }
 
     pub fn runs(&self, service: ServiceId) -> bool {
-        self.living().any(|pod| pod.service == service)
+        self.active_pods().any(|pod| pod.service == service)
     }
 }
 
@@ -173,7 +173,7 @@ impl Tenant {
     /// The zones in which its constraints allow one more pod, when it has `by_zone`.
     pub fn open_zones(&self, by_zone: &[u32], lost_zones: ZoneSet) -> ZoneSet {
         let rules = self.placement.rules;
-        let most = match rules.zone_skew {
+        let max_per_zone = match rules.zone_skew {
             _ if rules.one_per_zone => 1,
             Some(skew) => {
                 let counted = if skew.ignores_lost_zones { self.zones & !lost_zones } else { self.zones };
@@ -181,7 +181,7 @@ impl Tenant {
             }
             None => return ZoneSet::ALL,
         };
-        (0..by_zone.len()).filter(|&zone| by_zone[zone] < most).collect()
+        (0..by_zone.len()).filter(|&zone| by_zone[zone] < max_per_zone).collect()
     }
 
     /// Whether Karpenter's `do-not-disrupt` still holds for a pod.

@@ -20,14 +20,12 @@ pub(crate) struct RecommenderConfig {
     pub percentile: f64,
     pub margin: f64,
     pub half_life: Span,
-    /// `minAllowed`.
     pub min_allowed: Amounts,
-    /// `maxAllowed`.
     pub max_allowed: Amounts,
 }
 
 impl RecommenderConfig {
-    /// The smallest recommendation, unless `most` is lower still.
+    /// The smallest recommendation, unless `max_allowed` is lower still.
     pub const FLOOR: Amounts = [25.0, 250.0 * MEBI];
 }
 
@@ -40,55 +38,66 @@ pub(super) struct Recommendation {
 
 #[derive(Clone)]
 pub(super) struct Recommender {
-    method: RecommenderConfig,
+    config: RecommenderConfig,
     histograms: [Histogram; 2],
-    /// For each pod: when its current day ends, its peak memory in that day, and its sample in the histogram.
-    peaks: BTreeMap<ReplicaId, (Time, f64, f64)>,
-    /// The times of the first and the last CPU sample, and how many there were.
-    samples: Option<(Time, Time, f64)>,
+    peaks: BTreeMap<ReplicaId, MemoryPeak>,
+    /// The times of the first and the last CPU sample.
+    sampled: Option<(Time, Time)>,
+    sample_count: f64,
+}
+
+/// A pod's highest memory in its current day.
+#[derive(Clone)]
+struct MemoryPeak {
+    day_ends: Time,
+    usage: f64,
+    /// The pod's sample in the histogram, which an OOM kill raises above `usage`.
+    sample: Option<f64>,
 }
 
 impl Recommender {
-    pub fn new(method: RecommenderConfig) -> Self {
-        let histograms = [10.0, 1e7].map(|first| Histogram::new(first, method.half_life));
-        Self { method, histograms, peaks: BTreeMap::new(), samples: None }
+    pub fn new(config: RecommenderConfig) -> Self {
+        let histograms = [10.0, 1e7].map(|first| Histogram::new(first, config.half_life));
+        Self { config, histograms, peaks: BTreeMap::new(), sampled: None, sample_count: 0.0 }
     }
 
     /// Adds the samples of one pod that used `usage`, sampled once a minute, for `history` before t = 0.
     pub fn backfill(&mut self, usage: Amounts, history: Span) {
-        let half_life = self.method.half_life.seconds();
+        let half_life = self.config.half_life.seconds();
         let seconds = half_life / LN_2 * (1.0 - libm::exp2(-history.seconds() / half_life));
         self.histograms[0].add(usage[0], seconds / 60.0, Time::ZERO);
         self.histograms[1].add(usage[1], seconds / DAY.seconds(), Time::ZERO);
-        self.samples = Some((Time::ZERO - history, Time::ZERO, self.sample_count() + history.seconds() / 60.0));
+        self.sampled = Some((Time::ZERO - history, Time::ZERO));
+        self.sample_count += history.seconds() / 60.0;
     }
 
     pub fn observe(&mut self, now: Time, pod: ReplicaId, [cpu, memory]: Amounts) {
         self.histograms[0].add(cpu, 1.0, now);
-        self.samples = Some((self.samples.map_or(now, |samples| samples.0), now, self.sample_count() + 1.0));
+        self.sampled = Some((self.sampled.map_or(now, |(first, _)| first), now));
+        self.sample_count += 1.0;
         self.update_peak(now, pod, memory, memory);
     }
 
     pub fn out_of_memory(&mut self, now: Time, pod: ReplicaId, request: f64) {
-        let used = self.peaks.get(&pod).map_or(request, |peak| peak.1.max(request));
+        let used = self.peaks.get(&pod).map_or(request, |peak| peak.usage.max(request));
         self.update_peak(now, pod, 0.0, (1.2 * used).max(used + 100.0 * MEBI).floor());
     }
 
     /// Drops the memory peaks of pods whose day has ended.
     pub fn drop_expired_peaks(&mut self, now: Time) {
-        self.peaks.retain(|_, peak| now < peak.0);
+        self.peaks.retain(|_, peak| now < peak.day_ends);
     }
 
     pub fn recommend(&self) -> Option<Recommendation> {
-        let (first, last, sample_count) = self.samples?;
-        let (confidence, RecommenderConfig { percentile, margin, min_allowed: least, max_allowed: most, .. }) =
-            (((last - first).seconds() / DAY.seconds()).min(sample_count / 1440.0), self.method);
+        let (first, last) = self.sampled?;
+        let RecommenderConfig { percentile, margin, min_allowed, max_allowed, .. } = self.config;
+        let confidence = ((last - first).seconds() / DAY.seconds()).min(self.sample_count / 1440.0);
         let at = |share: f64, factor: f64| {
             [0, 1].map(|resource| {
                 // Rounding error can put a bucket's edge just below a whole number.
                 let usage = (self.histograms[resource].percentile(share) + 1e-9).floor();
                 let amount = ((usage + (margin * usage).floor()) * factor).floor();
-                amount.max(RecommenderConfig::FLOOR[resource]).max(least[resource]).min(most[resource])
+                amount.max(RecommenderConfig::FLOOR[resource]).max(min_allowed[resource]).min(max_allowed[resource])
             })
         };
         Some(Recommendation {
@@ -98,20 +107,15 @@ impl Recommender {
         })
     }
 
-    fn sample_count(&self) -> f64 {
-        self.samples.map_or(0.0, |samples| samples.2)
-    }
-
     /// Updates a pod's memory peak. A pod contributes one sample a day, its highest, dated at that day's end.
     fn update_peak(&mut self, now: Time, pod: ReplicaId, usage: f64, sample: f64) {
-        let (ends, highest, recorded) = self.peaks.entry(pod).or_insert((now + DAY, 0.0, -1.0));
-        *highest = highest.max(usage);
-        if sample > *recorded {
-            if *recorded >= 0.0 {
-                self.histograms[1].add(*recorded, -1.0, *ends);
+        let peak = self.peaks.entry(pod).or_insert(MemoryPeak { day_ends: now + DAY, usage: 0.0, sample: None });
+        peak.usage = peak.usage.max(usage);
+        if peak.sample.is_none_or(|recorded| sample > recorded) {
+            if let Some(recorded) = peak.sample.replace(sample) {
+                self.histograms[1].add(recorded, -1.0, peak.day_ends);
             }
-            self.histograms[1].add(sample, 1.0, *ends);
-            *recorded = sample;
+            self.histograms[1].add(sample, 1.0, peak.day_ends);
         }
     }
 }

@@ -46,7 +46,7 @@ impl ClusterApi<'_> {
 
     pub fn take_notices(&mut self) -> Vec<Notice> {
         self.cluster.woken.remove(&self.service);
-        std::mem::take(&mut self.cluster.accounts[self.service.0].notices)
+        std::mem::take(&mut self.cluster.tenant_states[self.service.0].notices)
     }
 
     /// Withdraws a pod that is pending. One that has a node keeps its room there until it is released.
@@ -56,7 +56,7 @@ impl ClusterApi<'_> {
             return cluster.withdraw(*service, pod.id);
         };
         cluster.nodes.pod_mut(index, *service, pod.id).into_iter().for_each(|pod| pod.state = PodState::Terminating);
-        cluster.accounts[service.0].preempted.remove(&pod.id);
+        cluster.tenant_states[service.0].preempted.remove(&pod.id);
         cluster.tenants[service.0].by_zone[cluster.nodes.all[index].offering.zone] -= 1;
         cluster.needs_scheduling = true;
     }
@@ -84,14 +84,15 @@ impl ClusterApi<'_> {
 
     /// The service's pods that the cluster wants gone, oldest first.
     pub fn pods_to_evict(&self) -> Vec<(ReplicaId, Eviction)> {
-        let Cluster { nodes, pools, accounts, .. } = &*self.cluster;
-        let mut pods = Vec::from_iter(accounts[self.service.0].preempted.iter().map(|&id| (id, Eviction::Preemption)));
+        let Cluster { nodes, pools, tenant_states, .. } = &*self.cluster;
+        let mut pods =
+            Vec::from_iter(tenant_states[self.service.0].preempted.iter().map(|&id| (id, Eviction::Preemption)));
         for (node, &since) in
             nodes.leaving.iter().filter_map(|(&id, since)| Some((&nodes.all[nodes.index_of(id)?], since)))
         {
             let PoolControl { has_node_pool, termination_grace, .. } = pools[nodes.spec.type_of(node.offering).pool];
             let eviction = Eviction::Drain { since, honours_protection: has_node_pool, termination_grace };
-            let own = node.living().filter(|pod| pod.service == self.service && node.phase != NodePhase::GivenUp);
+            let own = node.active_pods().filter(|pod| pod.service == self.service && node.phase != NodePhase::GivenUp);
             pods.extend(own.map(|pod| (pod.replica, eviction)));
         }
         pods.sort_unstable();

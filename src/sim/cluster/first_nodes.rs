@@ -19,7 +19,7 @@ impl Cluster {
         if !self.try_first_pods(scenario, counts, false) {
             self.nodes = NodeSet::new(self.nodes.spec.clone(), ClusterTotals::new(scenario));
             self.tenants.iter_mut().for_each(|tenant| tenant.by_zone.fill(0));
-            self.accounts.iter_mut().for_each(|account| account.notices.clear());
+            self.tenant_states.iter_mut().for_each(|state| state.notices.clear());
             self.try_first_pods(scenario, counts, true);
         }
         self.fixed_counts = vec![0; self.nodes.spec.types.len()];
@@ -28,7 +28,7 @@ impl Cluster {
         self.tenants.iter_mut().for_each(|tenant| tenant.pending.clear());
         (self.waiting, self.woken) = Default::default();
         let node_of = |notice| if let Notice::Bound { node, .. } = notice { Some(node) } else { None };
-        self.accounts.iter_mut().map(|account| account.notices.drain(..).filter_map(node_of).collect()).collect()
+        self.tenant_states.iter_mut().map(|state| state.notices.drain(..).filter_map(node_of).collect()).collect()
     }
 
     /// Returns whether every pod that is left out has the lowest priority.

@@ -14,7 +14,7 @@ impl Cluster {
             let pods = |zone: usize| self.tenants.iter().map(|tenant| tenant.by_zone[zone]).sum();
             timer.choose_zones(&Vec::from_iter((0..self.nodes.spec.zones).map(pods)), self.lost_zones);
             let kind = timer.fault.kind.clone();
-            let is_struck = |node: &NodeInfo| match kind.victims() {
+            let is_exposed = |node: &NodeInfo| match kind.victims() {
                 Some(Victims::Zones(zones)) => {
                     zones.contains(node.offering.zone) && !matches!(node.phase, NodePhase::Lost | NodePhase::GivenUp)
                 }
@@ -22,7 +22,7 @@ impl Cluster {
             };
             let nodes = &self.nodes.all;
             let candidates =
-                (0..nodes.len()).filter(|&index| scope.contains(nodes[index].offering) && is_struck(&nodes[index]));
+                (0..nodes.len()).filter(|&index| scope.contains(nodes[index].offering) && is_exposed(&nodes[index]));
             timer.strike(now, candidates.collect()).into_iter().for_each(|index| self.take_node(now, index, &kind));
             self.lost_zones = fault::lost_zones(self.losses.iter().map(|timer| &timer.fault), now);
             self.nodes.has_changed = true;
@@ -30,7 +30,7 @@ impl Cluster {
     }
 
     fn take_node(&mut self, now: Time, index: usize, fault: &FaultKind) {
-        let pods = Vec::from_iter(self.nodes.all[index].living().copied());
+        let pods = Vec::from_iter(self.nodes.all[index].active_pods().copied());
         match *fault {
             FaultKind::MachineLoss { response, .. } => {
                 let [_, given_up_after] = response.delays(LossDelays::KUBERNETES);

@@ -37,7 +37,7 @@ pub(super) struct Cluster {
     nodes: NodeSet,
     /// Every service of the scenario, at its id.
     tenants: Vec<Tenant>,
-    accounts: Vec<Account>,
+    tenant_states: Vec<TenantState>,
     /// Whether the scenario names its services. Otherwise its one service answers for whole nodes.
     is_shared: bool,
     /// The services that have a notice, a pod to evict or a new status.
@@ -70,7 +70,7 @@ pub(super) struct Cluster {
 
 /// What the cluster keeps for a service, beyond what a node autoscaler sees.
 #[derive(Default)]
-struct Account {
+struct TenantState {
     notices: Vec<Notice>,
     /// The pods that it must evict for others.
     preempted: BTreeSet<ReplicaId>,
@@ -113,7 +113,7 @@ impl Cluster {
         Self {
             nodes: NodeSet::new(spec.clone(), ClusterTotals::new(scenario)),
             tenants: scenario.services.iter().map(|service| tenant(service, spec)).collect(),
-            accounts: scenario.services.iter().map(|_| Account::default()).collect(),
+            tenant_states: scenario.services.iter().map(|_| TenantState::default()).collect(),
             is_shared: scenario.names_services,
             woken: BTreeSet::new(),
             waiting: BTreeSet::new(),
@@ -173,7 +173,7 @@ impl Cluster {
     }
 
     fn notify(&mut self, service: ServiceId, notice: Notice) {
-        self.accounts[service.0].notices.push(notice);
+        self.tenant_states[service.0].notices.push(notice);
         self.woken.insert(service);
     }
 

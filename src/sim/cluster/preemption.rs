@@ -33,7 +33,7 @@ impl Cluster {
                 .pod_mut(index, service, replica)
                 .into_iter()
                 .for_each(|victim| victim.state = PodState::Preempted);
-            self.accounts[service.0].preempted.insert(replica);
+            self.tenant_states[service.0].preempted.insert(replica);
             self.woken.insert(service);
             self.log.iter_mut().for_each(|log| log.count_preemption(service, pod.service));
         }

@@ -105,7 +105,7 @@ impl Cluster {
             |&index: &usize| matches!(self.nodes.all[index].phase, NodePhase::Provisioning | NodePhase::Ready);
         if let Some(index) = self.nodes.index_of(id).filter(is_working) {
             self.nodes.set_phase(now, index, NodePhase::Draining, Time::NEVER);
-            self.woken.extend(self.nodes.all[index].living().map(|pod| pod.service));
+            self.woken.extend(self.nodes.all[index].active_pods().map(|pod| pod.service));
         }
     }
 }

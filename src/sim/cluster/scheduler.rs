@@ -24,7 +24,7 @@ impl Cluster {
     /// Records that a service has, or will have, a pod with these requests.
     pub(super) fn note_pod_size(&mut self, service: ServiceId, requests: Resources) {
         let smallest = &mut self.tenants[service.0].smallest;
-        self.accounts[service.0].has_mixed_sizes |= requests != *smallest;
+        self.tenant_states[service.0].has_mixed_sizes |= requests != *smallest;
         *smallest = smallest.each_min(requests);
     }
 
@@ -56,11 +56,10 @@ impl Cluster {
         let mut queue = BinaryHeap::from_iter(first_pods.map(|pod| self.queue_entry(&pod)));
         while let Some((.., Reverse(service), replica)) = queue.pop() {
             let pod = self.tenants[service.0].pending[&replica];
-            let has_prospect = self.try_place(now, pod) || (now > Time::BEFORE_START && self.preempt_for(pod));
+            let has_node = self.try_place(now, pod) || (now > Time::BEFORE_START && self.preempt_for(pod));
             // Where one pod has found no room, neither will the others of its size.
-            if has_prospect || self.accounts[service.0].has_mixed_sizes {
-                let next =
-                    self.next_pending(service, Some(replica), |next| has_prospect || next.requests != pod.requests);
+            if has_node || self.tenant_states[service.0].has_mixed_sizes {
+                let next = self.next_pending(service, Some(replica), |next| has_node || next.requests != pod.requests);
                 queue.extend(next.map(|pod| self.queue_entry(&pod)));
             }
         }

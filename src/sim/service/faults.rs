@@ -51,9 +51,9 @@ impl FaultInjector {
             broken: Vec::new(),
             to_break: 0,
         };
-        let may_pass =
+        let may_exceed =
             |limit| workload.peak_memory_bytes() > limit || workload.memory.growth > 0.0 || limits_may_change;
-        let may_run_out = workload.memory.limit.is_some_and(may_pass);
+        let may_run_out = workload.memory.limit.is_some_and(may_exceed);
         Self {
             faults: replicas.faults.iter().filter(|fault| fault.until > Time::ZERO).enumerate().map(state).collect(),
             next_readiness_check: if workload.readiness.is_some() { Time::ZERO } else { Time::NEVER },
@@ -150,20 +150,20 @@ impl FaultState {
         self.next_event = if ends { Time::NEVER } else { self.fault.until };
         let share_of_fleet = |share: f64| round_up(share * f64::from(size)) as usize;
         // A crash takes working replicas first, since replacing a broken one would repair the fleet.
-        let living = |broken: bool| {
+        let serving_ids = |broken: bool| {
             let is_chosen = move |replica: &&Replica| replica.serving().is_some_and(|class| class.broken == broken);
             fleet.replicas.iter().filter(is_chosen).map(|replica| replica.info.id)
         };
         match self.fault.kind {
             FaultKind::Crash { share } if starts => {
                 let already_dead = BTreeSet::from_iter(dead.iter().copied());
-                let victims = living(false).chain(living(true)).filter(|id| !already_dead.contains(id));
+                let victims = serving_ids(false).chain(serving_ids(true)).filter(|id| !already_dead.contains(id));
                 dead.extend(victims.take(share_of_fleet(share)));
             }
             FaultKind::Crashes { every } if !ends => {
                 // Draw over all of u32, so that the random stream advances equally at any replica count.
-                let victim = self.rng.below(u32::MAX) as usize % living(false).count().max(1);
-                dead.extend(living(false).nth(victim).filter(|_| !starts));
+                let victim = self.rng.below(u32::MAX) as usize % serving_ids(false).count().max(1);
+                dead.extend(serving_ids(false).nth(victim).filter(|_| !starts));
                 let gap = Span::nearest(every.seconds() * self.rng.exponential());
                 self.next_event = self.next_event.min(now + gap + Span::TICK);
             }

@@ -12,17 +12,17 @@ use crate::sim::loss_timer::LossTimer;
 use crate::units::{Time, round_up};
 
 pub(super) struct Losses {
-    /// The faults that strike the replicas themselves, since those are on no modelled nodes.
+    /// The faults that take replicas directly, for a service that is not on modelled nodes.
     timers: Vec<LossTimer>,
     zones: usize,
     lost_zones: ZoneSet,
-    steps: BTreeSet<(Time, Step, ReplicaId)>,
+    events: BTreeSet<(Time, LossEvent, ReplicaId)>,
     /// The ready replicas before the losses that the service has not yet recovered from, or zero.
     ready_before: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Step {
+enum LossEvent {
     Notice,
     Replace,
 }
@@ -33,19 +33,19 @@ impl Losses {
         replicas.faults.iter().find_map(|fault| fault.kind.victims())?;
         let own = replicas.faults.iter().filter(|fault| matches!(fault.target, FaultTarget::Service(_)));
         let timers = LossTimer::all(own, replicas.seed);
-        Some(Box::new(Self { timers, zones, lost_zones: ZoneSet::NONE, steps: BTreeSet::new(), ready_before: 0 }))
+        Some(Box::new(Self { timers, zones, lost_zones: ZoneSet::NONE, events: BTreeSet::new(), ready_before: 0 }))
     }
 
     pub fn next_event(&self) -> Time {
         self.timers
             .iter()
             .map(|timer| timer.next)
-            .fold(self.steps.first().map_or(Time::NEVER, |step| step.0), Time::min)
+            .fold(self.events.first().map_or(Time::NEVER, |event| event.0), Time::min)
     }
 
     pub fn lose(&mut self, fleet: &mut Fleet<'_>, id: ReplicaId, response: LossResponse) {
         let [noticed, replaced] = response.delays(fleet.replicas.spec.placement.rules.loss);
-        self.steps.insert((fleet.now + noticed, Step::Notice, id));
+        self.events.insert((fleet.now + noticed, LossEvent::Notice, id));
         self.reclaim(fleet, id, fleet.now + replaced);
         fleet.update(id, |replica| (replica.is_lost, replica.class.broken) = (true, true));
     }
@@ -53,27 +53,27 @@ impl Losses {
     /// Has a replica removed at `at`, unless it has gone by then.
     pub fn reclaim(&mut self, fleet: &Fleet<'_>, id: ReplicaId, at: Time) {
         self.ready_before = self.ready_before.max(fleet.replicas.count.ready);
-        self.steps.insert((at, Step::Replace, id));
+        self.events.insert((at, LossEvent::Replace, id));
     }
 
-    /// Applies the faults and the steps that are due. Returns the replicas that the platform gives up.
+    /// Applies the faults and the events that are due. Returns the replicas that the platform gives up.
     pub fn process_due(&mut self, fleet: &mut Fleet<'_>) -> Vec<ReplicaId> {
         for position in 0..self.timers.len() {
             if self.timers[position].next <= fleet.now {
-                self.strike(position, fleet);
+                self.inject(position, fleet);
             }
         }
         let mut given_up = Vec::new();
-        while let Some(&(at, step, id)) = self.steps.first()
+        while let Some(&(at, event, id)) = self.events.first()
             && at <= fleet.now
         {
-            self.steps.pop_first();
-            match step {
-                Step::Replace => given_up.push(id),
-                Step::Notice if fleet.replicas.get(id).is_some_and(|it| it.info.phase == ReplicaPhase::Ready) => {
+            self.events.pop_first();
+            match event {
+                LossEvent::Replace => given_up.push(id),
+                LossEvent::Notice if fleet.replicas.get(id).is_some_and(|it| it.info.phase == ReplicaPhase::Ready) => {
                     fleet.update(id, |Replica { info, .. }| (info.phase, info.since) = (ReplicaPhase::Unready, at));
                 }
-                Step::Notice => {}
+                LossEvent::Notice => {}
             }
         }
         given_up
@@ -82,13 +82,13 @@ impl Losses {
     /// Whether the service has fewer working replicas than it had before a loss, and than it wants.
     pub fn is_short(&mut self, replicas: &ReplicaSet, desired: u32) -> bool {
         let is_short = replicas.count.ready.saturating_sub(replicas.count.broken) < self.ready_before.min(desired);
-        if !is_short && self.steps.is_empty() {
+        if !is_short && self.events.is_empty() {
             self.ready_before = 0;
         }
         is_short || replicas.count.lost > 0
     }
 
-    fn strike(&mut self, position: usize, fleet: &mut Fleet<'_>) {
+    fn inject(&mut self, position: usize, fleet: &mut Fleet<'_>) {
         let now = fleet.now;
         let is_running = |replica: &&Replica| {
             replica.info.phase != ReplicaPhase::CreateHanging

@@ -138,7 +138,7 @@ impl<'a> Consolidator<'a> {
 
 /// The node and each of its pods count as one.
 fn disruption_cost(node: &NodeInfo) -> f64 {
-    (1 + node.living().count()) as f64
+    (1 + node.active_pods().count()) as f64
 }
 
 /// Whether a node's share of its pool's cost is at least half of its share of the pool's disruption.

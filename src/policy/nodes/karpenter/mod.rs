@@ -93,10 +93,10 @@ impl NodeController for Karpenter {
     }
 }
 
-/// The pods that need a node: those that are pending, and those on nodes that the cloud is about to take back.
-fn homeless(cluster: ClusterView<'_>) -> impl Iterator<Item = Pod> {
+/// The pending pods, and those on nodes that the cloud is about to take back.
+fn pods_needing_nodes(cluster: ClusterView<'_>) -> impl Iterator<Item = Pod> {
     let reclaimed = cluster.nodes.iter().filter(|node| node.phase == NodePhase::Reclaimed);
-    cluster.pending().chain(reclaimed.flat_map(|node| node.living().copied()))
+    cluster.pending().chain(reclaimed.flat_map(|node| node.active_pods().copied()))
 }
 
 impl Karpenter {
@@ -124,7 +124,7 @@ impl Karpenter {
 
     /// The nodes to launch for the pods that need one, and for the headroom.
     fn provision(&self, cluster: ClusterView<'_>) -> Vec<Offering> {
-        let mut pods = Vec::from_iter(homeless(cluster));
+        let mut pods = Vec::from_iter(pods_needing_nodes(cluster));
         if pods.is_empty() && !self.headroom.may_be_short(cluster) {
             return Vec::new();
         }
@@ -168,7 +168,7 @@ impl Karpenter {
                 Some(NodePhase::Ready) => operations.extend(nodes.into_iter().map(NodeOperation::Remove)),
                 _ => {}
             },
-            _ if homeless(cluster).any(|pod| cluster.could_run(&pod)) => {}
+            _ if pods_needing_nodes(cluster).any(|pod| cluster.could_run(&pod)) => {}
             Plan::Delete(nodes) => {
                 let still = consolidator().deletions();
                 operations.extend(nodes.into_iter().filter(|id| still.contains(id)).map(NodeOperation::Remove));
