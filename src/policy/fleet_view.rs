@@ -59,7 +59,7 @@ pub(crate) struct StreamJobStatus {
     pub effective_parallelism: f64,
     /// When the job last started running. `None` while it is stopped.
     pub running_since: Option<Time>,
-    /// For a vertex that is not a source, its part of what the sources get.
+    /// For a vertex that is not a source, the input that the sources' readings imply.
     pub input: Option<JobInput>,
 }
 
@@ -72,8 +72,8 @@ pub(crate) struct JobInput {
 }
 
 impl ReplicaInfo {
-    /// When the replica's process started, for whatever goes by its age. An initial replica whose age the scenario does
-    /// not give counts from t = 0.
+    /// The time from which the replica's age counts: when its process started, or t = 0 for an initial replica whose age
+    /// the scenario does not give.
     pub fn aged_from(&self) -> Time {
         if self.launched == Time::BEFORE_START { Time::ZERO } else { self.launched }
     }
@@ -115,7 +115,7 @@ pub(crate) trait FleetView {
     /// Whether any request is in service or waiting.
     fn has_requests(&self) -> bool;
 
-    /// The time to wake at, for a proxy that acts on the next request as it arrives. The present if one arrives now.
+    /// When a proxy must wake to act on the next request as it arrives. The current time if one arrives now.
     fn next_request(&self) -> Time;
 
     fn job(&self) -> Option<StreamJobStatus>;

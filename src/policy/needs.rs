@@ -40,9 +40,9 @@ pub(crate) struct PodPlacement {
     pub pools: Option<Vec<String>>,
     /// A node must meet all the requirements of one of these terms, if there are any.
     pub node_terms: Vec<Vec<LabelRequirement>>,
-    /// The first volume that [`PodRules::has_local_storage`] is about.
+    /// The first volume that sets [`PodRules::has_local_storage`], for messages.
     pub local_volume: Option<String>,
-    /// The keys that matter on nodes, and are not modelled.
+    /// The keys that affect placement and are not modelled.
     pub unread: Vec<String>,
     /// A PriorityClass that is named and not given.
     pub unknown_class: Option<String>,

@@ -18,11 +18,10 @@ pub(crate) struct ServicePolicy {
     pub bounds: Bounds,
     /// The controllers, which are woken in this order when several are due at once.
     pub controllers: Vec<Arc<dyn ControllerFactory>>,
-    /// The one of `controllers` that sets the count, if it can be asked before a run where it would hold a load. A user's
-    /// own `Controller` cannot, since waking it may have side effects. Under an external scaler, this is the one that
-    /// it has replaced.
+    /// The autoscaler among `controllers`, which trial runs use to find the initial count. `None` for a user's own
+    /// `Controller`, since waking that may have side effects. Under an external scaler, the autoscaler that was replaced.
     pub scaler: Option<Arc<dyn ControllerFactory>>,
-    /// How a new version is released. This is one of `controllers` if the policy itself has a time for that.
+    /// How a new version is released. Also one of `controllers` if the policy schedules a release of its own.
     pub rollout: Arc<Rollout>,
     pub removal: RemovalRules,
     pub needs: Needs,
@@ -32,7 +31,7 @@ pub(crate) struct ServicePolicy {
 /// Which service of a scenario a [`ServicePolicy`] is for.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) enum Selector {
-    /// The file does not say, so the scenario must leave no doubt.
+    /// The file names no service, so the scenario must have only one that it can mean.
     #[default]
     Implied,
     First,
@@ -125,12 +124,12 @@ impl ServicePolicy {
         Self { summary: PolicySummary { scales: false, ..PolicySummary::default() }, ..Self::within(Bounds::WIDEST) }
     }
 
-    /// A policy with one controller that sets the count.
+    /// A policy whose only controller is an autoscaler.
     pub fn scaling(bounds: Bounds, controller: impl ControllerFactory + 'static, summary: PolicySummary) -> Self {
         Self { summary, ..Self::within(bounds) }.scaled_by(controller)
     }
 
-    /// This policy with a controller that sets the count as its only controller.
+    /// Replaces all the controllers with one autoscaler.
     pub fn scaled_by(self, controller: impl ControllerFactory + 'static) -> Self {
         let scaler: Arc<dyn ControllerFactory> = Arc::new(controller);
         Self { controllers: vec![Arc::clone(&scaler)], scaler: Some(scaler), ..self }

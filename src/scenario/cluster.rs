@@ -47,7 +47,7 @@ pub(crate) struct NodeType {
     pub boot: ColdStart,
     /// A service's first pod on a node waits this long for the image, and so do any that join it meanwhile.
     pub image_pull: Span,
-    /// The price of an hour. Only the type of a cluster that has no other can be without one.
+    /// The price of an hour. May be `None` only in a cluster with a single type.
     pub price: Option<f64>,
     pub is_spot: bool,
     /// The zones in which the type can be launched.
@@ -63,7 +63,7 @@ pub(crate) struct Offering {
     pub zone: usize,
 }
 
-/// The offerings that a fault strikes.
+/// The offerings that a fault affects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct NodeScope {
     /// A bit for the index of each type.

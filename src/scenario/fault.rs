@@ -70,11 +70,11 @@ pub(crate) enum Victims {
     Every(Span),
     /// All that are in these zones, where nothing can be launched until the fault ends.
     Zones(ZoneSet),
-    /// Like `Zones`, for this many: those with the most replicas when the fault begins, of the zones that are up.
+    /// All that are in this many zones: of those that are up when the fault begins, the ones with the most replicas.
     FullestZones(usize),
 }
 
-/// The times from the loss of a machine, where the scenario gives them in place of the platform's.
+/// The scenario's overrides of the platform's [`LossDelays`]. Both count from the loss of the machine.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct LossResponse {
     pub noticed_after: Option<Span>,
@@ -110,7 +110,7 @@ pub(crate) enum CreateMode {
 }
 
 impl Fault {
-    /// When the fault acts. The range is empty for one that strikes at an instant.
+    /// When the fault acts. The range is empty for one that happens at an instant.
     pub fn active(&self) -> Range<Time> {
         let is_instant = matches!(self.kind, FaultKind::Crash { .. } | FaultKind::Rollout)
             || matches!(self.kind.victims(), Some(Victims::Share(_)));

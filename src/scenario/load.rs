@@ -43,7 +43,7 @@ impl LoadComponent {
         match &mut self.shape {
             Shape::Points(points) => Arc::make_mut(points).skip(length),
             Shape::Sine(Sine { peak: at, .. }) | Shape::Square(Square { origin: at, .. }) => *at = *at - length,
-            // The one follows the calendar, and the other is alike at all times.
+            // A daily shape follows the calendar, which is moved too. Bursts are equally likely at all times.
             Shape::Daily(_) | Shape::Bursts(_) => {}
         }
     }

@@ -65,7 +65,7 @@ pub struct Scenario {
     /// The first rate of each service as written, if `growth` or `skip` has changed it. The counts at t = 0 are still those
     /// for these rates, until a [`crate::Setup`] adjusts them.
     pub(crate) written_rates: Option<Vec<f64>>,
-    /// The scenario under each plausible set of its uncertain figures. A [`crate::Setup`] takes these over.
+    /// The scenario under each plausible set of its uncertain figures. They move into a [`crate::Setup`] when one is made.
     pub(crate) draws: Vec<Self>,
 }
 
@@ -166,7 +166,7 @@ impl Scenario {
         }
     }
 
-    /// Makes `price` that of a replica that requests `cores`, unless the scenario has already said what it is for.
+    /// Takes the scenario's `price` to be for a replica that requests `cores`, unless the scenario states a request.
     pub(crate) fn price_replicas_of(&mut self, id: ServiceId, cores: f64) {
         self.service_mut(id).priced_cores.get_or_insert(cores);
         self.draws.iter_mut().for_each(|draw| draw.price_replicas_of(id, cores));

@@ -48,7 +48,7 @@ pub(crate) enum PerNode {
     One,
 }
 
-/// Whether Cluster Autoscaler may evict a pod to remove its node, from the most to the least willing.
+/// Whether Cluster Autoscaler may evict a pod to remove its node, from the least to the most restrictive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum PodEviction {
     Allowed,

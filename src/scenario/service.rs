@@ -62,7 +62,7 @@ impl ServiceSpec {
         !self.load.is_empty()
     }
 
-    /// Whether its failures and delays are felt outside the scenario: by clients, or as a backlog.
+    /// Whether the service's failures and delays are felt outside the scenario: by clients, or as a backlog.
     pub fn is_user_facing(&self) -> bool {
         self.has_clients() || self.workload.as_queue().is_some()
     }

@@ -26,13 +26,13 @@ impl Timing {
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) struct Calendar {
     pub start: Timestamp,
-    /// Whether schedules and scripts see the time stand still at t = 0, as they do while the first count is sought.
+    /// Whether schedules and scripts see the time stand still at t = 0, as in the trial runs that find the initial count.
     #[serde(skip)]
     pub is_stopped: bool,
 }
 
 impl Calendar {
-    /// The time by which schedules and scripts go.
+    /// The time that schedules and scripts see.
     pub fn clock(self, now: Time) -> Time {
         if self.is_stopped { Time::ZERO } else { now }
     }

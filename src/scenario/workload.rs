@@ -13,7 +13,7 @@ pub(crate) const DEFAULT_CPU_REQUEST: f64 = 1.0;
 #[derive(Clone, Debug)]
 pub(crate) struct Workload {
     pub kind: Kind,
-    /// The number of warm replicas at t = 0. Defaults to the count at which the fleet is 70% busy.
+    /// The number of warm replicas at t = 0. Defaults to the count at which the policy would hold the first load.
     pub replicas: Option<u32>,
     /// How long before t = 0 the first replicas were created. `None` if that was too long ago to matter.
     pub age: Option<Span>,
@@ -182,7 +182,7 @@ pub(crate) enum Kind {
 /// Replicas behind a balancer. Each has its own queue, and sheds what that cannot hold.
 #[derive(Clone, Debug)]
 pub(crate) struct ServiceWorkload {
-    /// The most requests that can wait in each replica's queue.
+    /// The most requests that can wait in each replica, including on the `threads` beyond its `concurrency`.
     pub queue: u32,
     /// A request that is unanswered after this long has failed, though the replica still works on it.
     pub timeout: Span,

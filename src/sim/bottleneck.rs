@@ -1,15 +1,15 @@
 //! Traces the failures and delays that clients see to the service that caused them.
 //!
-//! Trouble starts where clients or a backlog feel it. A service passes its trouble on to a callee if that callee's
-//! calls failed, or took so long that they used up the service's slots, or if it cannot connect to the callee.
+//! The blame starts at each service that has clients or a backlog. A service passes its blame on to a callee if the calls
+//! to it failed, or took so long that they used up the service's slots, or if it cannot connect to the callee.
 
 use super::topology::{Edge, Topology};
 use super::traffic::{CallStep, Step};
 use crate::measure::record::{FleetStatus, StepBlame};
 use crate::scenario::call::CallKind;
 
-/// A step is troubled if more than this share of its requests fail or miss the SLO's latency.
-const TROUBLED_SHARE: f64 = 0.01;
+/// A step is degraded if more than this share of its requests fail or miss the SLO's latency.
+const DEGRADED_SHARE: f64 = 0.01;
 
 /// A callee is blamed for slowness if it makes its caller's requests take at least this share longer.
 const NOTABLE_SLOWDOWN: f64 = 0.25;
@@ -27,7 +27,7 @@ pub(super) struct GroupStep<'a> {
 impl GroupStep<'_> {
     /// Overwrites `blames`, which has an entry for every member.
     pub fn trace(&self, blames: &mut [StepBlame]) {
-        blames.iter_mut().enumerate().for_each(|(member, blame)| *blame = self.felt_at(member));
+        blames.iter_mut().enumerate().for_each(|(member, blame)| *blame = self.initial_blame(member));
         for member in 0..blames.len() {
             let StepBlame { caused, bottleneck_seconds, .. } = blames[member];
             if caused + bottleneck_seconds <= 1e-9 {
@@ -46,9 +46,9 @@ impl GroupStep<'_> {
         }
     }
 
-    /// The trouble that a member's own clients or its backlog have, all of it blamed on the member.
+    /// The failures and delays of a member's own clients or backlog, all blamed on the member.
     #[inline]
-    fn felt_at(&self, member: usize) -> StepBlame {
+    fn initial_blame(&self, member: usize) -> StepBlame {
         let (Step { traffic, seconds, .. }, spec) = (&self.steps[member], &self.topology.members[member].spec);
         let keeps_backlog = spec.workload.as_queue().is_some();
         if !spec.is_user_facing() {
@@ -57,26 +57,26 @@ impl GroupStep<'_> {
         let calls = || self.topology.members[member].incoming.iter().map(|&edge| self.calls[edge]);
         let client_offered = (traffic.offered - calls().map(|call| call.made).sum::<f64>()).max(0.0);
         let failed = (traffic.failed - calls().map(|call| call.failed).sum::<f64>()).max(0.0);
-        let is_troubled = failed + traffic.slow > TROUBLED_SHARE * traffic.offered.max(1e-9);
+        let is_degraded = failed + traffic.slow > DEGRADED_SHARE * traffic.offered.max(1e-9);
         // The items of a backlog fail alike, whoever sent them.
         let client_share = if keeps_backlog && traffic.offered > 0.0 { client_offered / traffic.offered } else { 1.0 };
         StepBlame {
             client_offered,
             client_failed: failed * client_share,
             caused: failed,
-            bottleneck_seconds: if is_troubled { *seconds } else { traffic.backlogged_seconds },
+            bottleneck_seconds: if is_degraded { *seconds } else { traffic.backlogged_seconds },
         }
     }
 
     /// The callee whose calls failed most, and the callee that held the member up most, each with its share of the blame
-    /// for the member's trouble.
+    /// for the member's failures and delays.
     fn culprits(&self, member: usize) -> [Option<(usize, f64)>; 2] {
         let traffic = &self.steps[member].traffic;
         let failed_calls =
             |edge: &Edge, step: CallStep| if edge.call.kind == CallKind::Blocking { step.failed } else { 0.0 };
-        let trouble = traffic.failed.max(traffic.slow).max(TROUBLED_SHARE * traffic.backlog).max(1e-9);
+        let affected = traffic.failed.max(traffic.slow).max(DEGRADED_SHARE * traffic.backlog).max(1e-9);
         let failing =
-            self.worst_callee(member, failed_calls).map(|(callee, failed)| (callee, (failed / trouble).min(1.0)));
+            self.worst_callee(member, failed_calls).map(|(callee, failed)| (callee, (failed / affected).min(1.0)));
         let rest = 1.0 - failing.map_or(0.0, |(_, share)| share);
         [failing, self.slow_callee(member).map(|(callee, share)| (callee, share.min(rest)))]
     }

@@ -45,7 +45,7 @@ impl CloudApi {
         self.attempt(now, |_, _| Some(existing))
     }
 
-    /// The nodes that each fault strikes.
+    /// The nodes that each fault affects.
     pub fn scopes(&self) -> impl Iterator<Item = NodeScope> {
         self.faults.iter().filter_map(scope_of)
     }
@@ -104,6 +104,7 @@ fn scope_of(fault: &Fault) -> Option<NodeScope> {
 fn can_fail(fault: &FaultKind, existing: u32) -> bool {
     match *fault {
         FaultKind::CreateFailure { share, .. } => share > 0.0,
+        // At exactly the quota, a removal frees the room for its own replacement.
         FaultKind::Quota { replicas } => existing > replicas,
         FaultKind::CreateThrottle { .. } => true,
         _ => false,

@@ -68,7 +68,7 @@ pub(crate) fn default_count(scenario: &Scenario, policy: &Policy, id: ServiceId,
     policy.services[id.0].bounds.clamp(for_load.max(at_least))
 }
 
-/// Some services as they are at t = 0, with nothing random in them, for long enough that a policy makes up its mind.
+/// A deterministic scenario that holds some services as they are at t = 0, for long enough that a policy settles.
 fn frozen(scenario: &Scenario, services: &[Arc<ServiceSpec>], rates: &[f64], summary: &PolicySummary) -> Scenario {
     let mut frozen = Scenario {
         services: services.into(),
@@ -94,7 +94,7 @@ fn frozen(scenario: &Scenario, services: &[Arc<ServiceSpec>], rates: &[f64], sum
     frozen
 }
 
-/// Asks one service's scaler what it would do at one count after another.
+/// Dry runs of one service's scaler, each at a fixed count.
 struct Trial<'a> {
     scenario: Arc<Scenario>,
     policy: Policy,

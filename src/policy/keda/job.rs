@@ -80,7 +80,7 @@ impl Controller for ScaledJob {
 }
 
 impl ScaledJob {
-    /// `None` if no trigger is active.
+    /// The combined demand of the active triggers. `None` if there are none.
     fn demand(&self, reads: &[TriggerValue]) -> Option<Demand> {
         let active = self.triggers.iter().zip(reads).filter(|(_, read)| read.is_active());
         let demands = Vec::from_iter(active.filter_map(|(trigger, read)| {

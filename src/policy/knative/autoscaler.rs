@@ -41,7 +41,7 @@ impl Autoscaler {
         }
     }
 
-    /// Gives the windows a past of constant load.
+    /// Fills both windows with a constant load before t = 0.
     pub fn fill(&mut self, load: f64) {
         self.windows.iter_mut().for_each(|window| window.fill(load));
     }

@@ -84,7 +84,7 @@ impl Knative {
         Self { spec, autoscaler, reconciler, activator: Activator::Silent, had_requests: false }
     }
 
-    /// Takes the state of a revision that has long had this load and these pods.
+    /// Starts in the steady state of a revision with this load and these pods.
     fn start(&mut self, load: f64, seen: &Observation<'_>) {
         if load > 0.0 || (seen.ready > 0 && !self.spec.is_always_proxied()) {
             self.autoscaler.fill(load);
@@ -116,7 +116,7 @@ impl Knative {
         self.autoscaler.status.wanted == 0 && self.decide(now)
     }
 
-    /// Returns whether there was data to decide on.
+    /// Runs the autoscaler and then the reconciler. Returns whether there was data to decide on.
     fn decide(&mut self, now: Time) -> bool {
         let has_decided = self.autoscaler.decide(&self.spec, now, self.reconciler.ready);
         self.reconciler.reconcile(&self.spec, now, self.autoscaler.status);

@@ -35,7 +35,7 @@ impl Reconciler {
         (self.replicas, self.ready, self.min) = (seen.desired, seen.ready, min);
     }
 
-    /// Takes the state of a revision that has long had the pods that were observed.
+    /// Starts in the steady state of a revision with the pods that were observed.
     pub fn start(&mut self, status: Status) {
         self.activity = if self.ready > 0 { Activity::Active } else { Activity::Inactive };
         self.activity_since = Time::BEFORE_START;

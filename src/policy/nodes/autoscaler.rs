@@ -182,7 +182,7 @@ impl ClusterAutoscaler {
         }
     }
 
-    /// The least willing of the pods on a node.
+    /// The most restrictive eviction setting among the pods on a node.
     fn eviction(&self, cluster: ClusterView<'_>, node: &NodeInfo) -> PodEviction {
         let of_pod = |pod: &Pod| {
             let tenant = cluster.tenant(pod);

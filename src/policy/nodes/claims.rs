@@ -1,4 +1,4 @@
-//! Plans new nodes for the pods that fit on none: first-fit bin packing onto nodes whose type is still open.
+//! Plans new nodes for the pods that fit on none: first-fit bin packing onto nodes whose type is not yet chosen.
 
 use std::cmp::Reverse;
 
@@ -123,7 +123,7 @@ impl<'a> Claims<'a> {
     }
 }
 
-/// Whether an offering is of a pool whose first nodes are chosen for the first pods.
+/// Whether an offering's pool has no `count`, so that it starts with as many nodes as the initial pods need.
 pub(super) fn is_sized_for_pods(cluster: ClusterView<'_>, offering: Offering) -> bool {
     cluster.spec.pools[cluster.spec.type_of(offering).pool].count.is_none()
 }

@@ -41,13 +41,13 @@ pub(crate) enum NodeAutoscaler {
 pub(crate) struct NodePoolPolicy {
     /// The name of the scenario's pool that this is for. `None` means every pool.
     pub name: Option<String>,
-    /// The file that it came from, for messages.
+    /// The file that the NodePool came from, for messages.
     pub source: String,
     pub rules: Rules,
     pub limits: PoolLimits,
     pub weight: Option<u32>,
     pub requirements: Vec<LabelRequirement>,
-    /// The labels that its template gives to each node.
+    /// The labels that the NodePool's template gives to each node.
     pub labels: Vec<(String, String)>,
     pub has_taints: bool,
 }
@@ -78,7 +78,7 @@ impl NodePolicy {
         if let NodeAutoscaler::Karpenter(_, pools) = &self.autoscaler { pools } else { &[] }
     }
 
-    /// The NodePool of the scenario's pool at an index. An only NodePool is for an only pool, whatever their names.
+    /// The NodePool of the scenario's pool at an index. With one of each, they match whatever their names.
     pub fn node_pool(&self, cluster: &ClusterSpec, pool: usize) -> Option<&NodePoolPolicy> {
         match self.node_pools() {
             [only] if cluster.pools.len() == 1 => Some(only),

@@ -38,7 +38,7 @@ impl Operator {
 }
 
 impl LabelRequirement {
-    /// Whether the scenario says anything of this label. A requirement on any other is taken to hold.
+    /// Whether the scenario says anything of this label. A requirement on an unknown label is taken to hold.
     pub fn is_known(&self, cluster: &ClusterSpec, zones: &Zones) -> bool {
         match self.key == ZONE_LABEL {
             true => zones.are_named || self.values.iter().any(|value| zones.count() > 1 && zones.names.contains(value)),

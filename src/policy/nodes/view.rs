@@ -20,7 +20,7 @@ pub(crate) struct ClusterView<'a> {
     /// The nodes, oldest first.
     pub nodes: &'a [NodeInfo],
     pub next_node_id: NodeId,
-    /// The nodes of each pool, added up.
+    /// The totals of each pool.
     pub pools: &'a [PoolUsage],
     /// The state of each offering, at [`ClusterSpec::index`].
     pub offerings: &'a [OfferingState],
@@ -82,18 +82,18 @@ pub(crate) enum PodState {
 /// A service that may have pods on the nodes.
 pub(crate) struct Tenant {
     pub placement: Placement,
-    /// The zones in which it could ever have a pod.
+    /// The zones in which the service could ever have a pod.
     pub zones: ZoneSet,
     /// The requests of a new pod.
     pub template: Resources,
-    /// None of its pods has requested less of either resource than this.
+    /// The least of each resource that any of the service's pods has requested.
     pub smallest: Resources,
     pub pending: BTreeMap<ReplicaId, Pod>,
     /// The pods in each zone that are not terminating.
     pub by_zone: Vec<u32>,
-    /// Whether its disruption budget would let a ready pod be evicted.
+    /// Whether the service's disruption budget would let a ready pod be evicted.
     pub may_evict: bool,
-    /// Whether its guard blocks the removal of pods from nodes.
+    /// Whether the service's guard blocks the removal of pods from nodes.
     pub is_guarded: bool,
 }
 
@@ -129,7 +129,7 @@ impl<'a> ClusterView<'a> {
         self.nodes.binary_search_by_key(&id, |node| node.id).ok()
     }
 
-    /// The pods that have no node and no prospect of one. Each service's are oldest first.
+    /// The pods that have no node and are not nominated to one. Each service's are oldest first.
     pub fn pending(self) -> impl Iterator<Item = Pod> + 'a {
         self.tenants
             .iter()
@@ -170,7 +170,7 @@ impl Tenant {
         self.placement.rules.priority
     }
 
-    /// The zones in which its constraints allow one more pod, when it has `by_zone`.
+    /// The zones in which the service's constraints allow one more pod, given its pods in each zone.
     pub fn open_zones(&self, by_zone: &[u32], lost_zones: ZoneSet) -> ZoneSet {
         let rules = self.placement.rules;
         let max_per_zone = match rules.zone_skew {

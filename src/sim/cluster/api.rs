@@ -16,7 +16,7 @@ pub(crate) struct ClusterApi<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Eviction {
     Preemption,
-    /// Its node began to drain at `since`, and its NodePool may bound how long that takes.
+    /// The pod's node began to drain at `since`, and its NodePool may bound how long that takes.
     Drain {
         since: Time,
         honours_protection: bool,
@@ -118,7 +118,7 @@ impl ClusterApi<'_> {
         self.cluster.is_at_limit(self.service)
     }
 
-    /// Whether the create of any node that the service can use could fail now.
+    /// Whether a create could fail now for every offering that the service can use.
     pub fn creates_fail(&self, now: Time) -> bool {
         let cluster = &*self.cluster;
         let mut offerings = cluster.tenants[self.service.0].placement.offerings(&cluster.nodes.spec);
@@ -128,7 +128,7 @@ impl ClusterApi<'_> {
         })
     }
 
-    /// The whole nodes that the service answers for, and the part of them that its pods have not requested.
+    /// The whole nodes that are attributed to the service, and the part of them that its pods have not requested.
     pub fn machines(&self) -> (u32, f64) {
         let nodes = &self.cluster.nodes;
         if self.cluster.is_shared {

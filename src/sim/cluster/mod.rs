@@ -38,7 +38,7 @@ pub(super) struct Cluster {
     /// Every service of the scenario, at its id.
     tenants: Vec<Tenant>,
     tenant_states: Vec<TenantState>,
-    /// Whether the scenario names its services. Otherwise its one service answers for whole nodes.
+    /// Whether the scenario names its services. Otherwise all the nodes are attributed to its one service.
     is_shared: bool,
     /// The services that have a notice, a pod to evict or a new status.
     woken: BTreeSet<ServiceId>,
@@ -57,7 +57,7 @@ pub(super) struct Cluster {
     pools: Vec<PoolControl>,
     /// For each type, how many nodes it keeps if the autoscaler does not scale its pool.
     fixed_counts: Vec<u32>,
-    /// When such a pool next tries to replace a node that it could not.
+    /// When a pool of a fixed size next retries a replacement node that was refused.
     replace_at: Time,
     cloud: CloudApi,
     boot_rng: RandomStream,
@@ -72,16 +72,16 @@ pub(super) struct Cluster {
 #[derive(Default)]
 struct TenantState {
     notices: Vec<Notice>,
-    /// The pods that it must evict for others.
+    /// The service's pods that have been preempted, and are yet to be evicted.
     preempted: BTreeSet<ReplicaId>,
-    /// Whether its pods have not all had the same requests.
+    /// Whether the service's pods have not all had the same requests.
     has_mixed_sizes: bool,
 }
 
 /// What the policy does about one pool.
 struct PoolControl {
     is_scaled: bool,
-    /// Whether Karpenter drains its nodes, and so honours `do-not-disrupt`.
+    /// Whether Karpenter drains the pool's nodes, and so honours `do-not-disrupt`.
     has_node_pool: bool,
     termination_grace: Option<Span>,
 }

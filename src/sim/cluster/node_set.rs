@@ -13,7 +13,7 @@ use crate::scenario::resources::Resources;
 use crate::scenario::service_id::ServiceId;
 use crate::units::Time;
 
-/// The scheduler's opinion of a node. Lower is better.
+/// The scheduler's score of a node. Lower is better.
 pub(super) type Score = u64;
 
 pub(super) struct NodeSet {
@@ -26,7 +26,7 @@ pub(super) struct NodeSet {
     ready: Vec<BTreeMap<(Score, Resources), BTreeSet<NodeId>>>,
     /// When each node that is on its way out began to leave.
     pub leaving: BTreeMap<NodeId, Time>,
-    /// When each node that is provisioning or lost moves on.
+    /// When each node that is provisioning, lost or reclaimed changes phase.
     deadlines: BTreeSet<(Time, NodeId)>,
     pub pools: Vec<PoolUsage>,
     pub offerings: Vec<OfferingState>,
@@ -103,7 +103,7 @@ impl NodeSet {
         self.index_node(self.all.len() - 1, 1);
     }
 
-    /// Moves on the nodes whose deadline has come.
+    /// Changes the phase of the nodes whose deadline has come.
     pub fn process_due(&mut self, now: Time) {
         while self.next_event() <= now
             && let Some(index) = self.deadlines.first().and_then(|&(_, id)| self.index_of(id))

@@ -107,7 +107,7 @@ impl Cluster {
         later.map(|(_, pod)| *pod).find(|pod| pod.state == PodState::Pending && is_wanted(pod))
     }
 
-    /// The greatest entry goes first. Of pods that are as old, that is the largest.
+    /// A pod's key in the scheduling queue. The greatest goes first: by priority, then age, then size.
     fn queue_entry(&self, pod: &Pod) -> (impl Ord + use<>, Reverse<ServiceId>, ReplicaId) {
         let priority = self.tenants[pod.service.0].priority();
         (

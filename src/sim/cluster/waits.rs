@@ -8,7 +8,7 @@ use crate::scenario::service_id::ServiceId;
 use crate::units::Time;
 
 impl Cluster {
-    /// Whether no node can come on which a service's constraints allow its next pod.
+    /// Whether the autoscaler can add no node that a service's next pod could run on.
     pub(super) fn is_at_limit(&self, service: ServiceId) -> bool {
         let spec = &self.nodes.spec;
         let is_up = |it: &Offering| (spec.type_of(*it).zones & !self.lost_zones).contains(it.zone);

@@ -75,9 +75,7 @@ impl InitialState {
 
     fn of(scenario: &Scenario, id: ServiceId, count: u32, seed: u64) -> Self {
         let (service, rate) = (scenario.service(id), LoadCursor::new(scenario, id, seed).first_rate());
-        let workload = &service.workload;
-
-        let for_state = workload.state().map_or(0, |state| state.min_workers(Time::ZERO).min(MAX_REPLICAS));
+        let for_state = service.workload.state().map_or(0, |state| state.min_workers(Time::ZERO).min(MAX_REPLICAS));
         let desired = count.max(for_state);
         Self { rate, desired, ready: desired, nodes: Vec::new() }
     }

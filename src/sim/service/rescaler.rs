@@ -48,7 +48,7 @@ pub(crate) struct Rescaler {
     items_since_checkpoint: f64,
 }
 
-/// Whether a vertex can be rescaled now. A job goes by the greatest value among its vertices.
+/// Whether a vertex can be rescaled now. A job's value is the greatest among its vertices.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Readiness {
     NotNeeded,
@@ -127,7 +127,8 @@ impl Rescaler {
         self.wanted = desired.max(min_workers);
         self.process_due(now, pending);
         if self.is_paused() {
-            return self.readiness = Readiness::Waiting;
+            self.readiness = Readiness::Waiting;
+            return;
         }
         let lost_a_worker = ready < self.width;
         self.reachable = match self.wanted.min(ready) {

@@ -9,7 +9,7 @@ use crate::policy::nodes::packing::Packing;
 use crate::policy::nodes::view::{ClusterView, NodeInfo, NodePhase, Pod};
 use crate::scenario::cluster::Offering;
 
-/// The most nodes that one node replaces, and the most that are tried one by one in a poll.
+/// The most nodes that one new node replaces, and the most that are tried one by one in a poll.
 const MAX_CANDIDATES: usize = 100;
 
 pub(super) struct Consolidator<'a> {
