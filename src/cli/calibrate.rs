@@ -1,8 +1,8 @@
 //! `scalesim calibrate`: learns a scenario from a service's history, and shows how well it matches.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::{fs, io};
 
 use clap::Args;
 
@@ -87,7 +87,10 @@ impl Calibrate {
         };
         let bases = callees.iter().map(|path| relative_path(folder.path(), path)).collect::<Result<Vec<_>, _>>()?;
         let text = |fit| scenario::text(&template, &calibration, fit, &policy, &bases);
-        folder.write(&[OBSERVED], "csv", scenario::observed_csv(&playback.history)?)?;
+        let has_slo = settings.iter().any(|setting| setting.target == Target::Scenario && setting.has_prefix(&["slo"]));
+        let slo_hint = if has_slo { "" } else { scaffold::SLO_HINT };
+        let saved = save_scenario(&folder, text(&calibration.fit)? + slo_hint, &playback.history)?;
+
         let mut setup = template.setup_of(text(&calibration.blind_fit)?, folder.path())?;
         let held_back_from = playback.history.time(calibration.held_back_from % playback.history.rows());
         setup.value = setup.value.changed(|scenario, _| {
@@ -99,12 +102,10 @@ impl Calibrate {
         let backtest = Backtest::run(&case, playback)?;
         let scores = backtest.scores();
 
-        let has_slo = settings.iter().any(|setting| setting.target == Target::Scenario && setting.has_prefix(&["slo"]));
-        folder.write(&["scenario"], "toml", text(&calibration.fit)? + if has_slo { "" } else { scaffold::SLO_HINT })?;
         report::calibration::write(&calibration.fit, &folder, display.wants_json())?;
         report::backtest::write(&scores, &folder, display.wants_json())?;
         let of_policy = self.settings.iter().filter(|setting| setting.target == Target::Policy);
-        let next = ["run".into(), folder.path().join("scenario.toml").to_string_lossy().into_owned()];
+        let next = ["run".into(), saved.to_string_lossy().into_owned()];
         let next = command(next.into_iter().chain(flags("--set", of_policy)));
         let document = |backtest| report::calibration::document(&calibration, &scores, backtest, next.clone());
         console::warn(report::calibration::findings(&calibration).into_iter().filter(|_| display.prints_rows()));
@@ -134,11 +135,17 @@ pub(super) fn save_pulled(
     let (calibration, folder) = (Calibrator::new(&template, seed)?.run(&history, 0.0, &|_| {})?, Folder::create(into)?);
     let text =
         scenario::text(&template, &calibration, &calibration.fit, &policy_reference(folder.path(), &policy)?, &[])?;
-    folder.write(&[OBSERVED], "csv", scenario::observed_csv(&calibration.playback.history)?)?;
-    folder.write(&["scenario"], "toml", text)?;
     notes.extend(report::calibration::findings(&calibration).into_iter().map(Diagnostic::Fact));
     notes.extend(report::calibration::unknowns(&calibration.fit).into_iter().map(Diagnostic::Fact));
-    Ok(WithNotes { value: folder.path().join("scenario.toml"), notes })
+    Ok(WithNotes { value: save_scenario(&folder, text, &calibration.playback.history)?, notes })
+}
+
+/// Writes a scenario and the history that it reads, and returns the scenario's path. The scenario goes first, since
+/// [`refuse_to_overwrite`] takes a history without one for the user's own file.
+fn save_scenario(folder: &Folder, text: String, history: &History) -> io::Result<PathBuf> {
+    folder.write(&["scenario"], "toml", text)?;
+    folder.write(&[OBSERVED], "csv", scenario::observed_csv(history)?)?;
+    Ok(folder.path().join("scenario.toml"))
 }
 
 /// Writes the policies of the service and its callees as one, and returns the name of the file to run.

@@ -291,3 +291,14 @@ fn the_waits_behind_a_random_balancer_do_not_pass_for_a_lower_capacity() {
         "{printed}"
     );
 }
+
+#[test]
+fn a_calibration_that_has_failed_can_be_repeated_in_its_folder() {
+    let lab = Lab::new();
+    let row = |minute| format!("2026-03-02T00:{minute:02}:00Z,{},{}\n", 60_000_000 + 1000 * minute, 60 + minute / 30);
+    lab.write("h.csv", format!("time,load,ready\n{}", String::from_iter((0..60).map(row))));
+    lab.write("p.toml", monitoring::hpa(60, 2));
+    let calibrate = ["calibrate", "h.csv", "-p", "p.toml", "--no-report", "--out", "fit"];
+    lab.refuses(&[&calibrate[..], &["--engine", "request"]].concat(), &["use `--engine flow`"]);
+    lab.run(&calibrate);
+}
