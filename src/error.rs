@@ -11,7 +11,7 @@ use crate::random::fingerprint;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// How the cause begins when manifests are valid and scale nothing.
+/// The first words of the error for manifests that are valid but have no autoscaler.
 pub(crate) const NO_AUTOSCALER: &str = "there is no autoscaler";
 
 /// An error for input that cannot be used. It displays as a message with the file, the line, the cause and a remedy.
@@ -164,7 +164,7 @@ pub(crate) fn suggest(given: &str, known: &[&str]) -> String {
     }
 }
 
-/// The one of some `choices` that has a name.
+/// Looks up `name` in `choices`. The error for an unknown name calls it a `kind`, and suggests a known one.
 pub(crate) fn choose<T: Copy>(kind: &str, name: &str, choices: &[(&str, T)]) -> Result<T> {
     choices.iter().find(|(known, _)| *known == name).map(|&(_, choice)| choice).ok_or_else(|| {
         let known = Vec::from_iter(choices.iter().map(|&(known, _)| known));
@@ -214,6 +214,14 @@ impl Diagnostic {
     /// The text of each fact among some notes.
     pub fn facts<'a>(notes: impl IntoIterator<Item = &'a Self>) -> impl Iterator<Item = String> {
         notes.into_iter().filter(|note| matches!(note, Self::Fact(_))).filter_map(Self::text)
+    }
+
+    pub fn as_warning(&self) -> Option<&str> {
+        if let Self::Warning(warning) = self { Some(warning) } else { None }
+    }
+
+    pub fn as_input(&self) -> Option<u64> {
+        if let Self::Input(fingerprint) = self { Some(*fingerprint) } else { None }
     }
 
     pub fn as_default(&self) -> Option<(&str, &str)> {

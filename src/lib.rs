@@ -48,7 +48,7 @@
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
-// Only the command line uses the studies and some readers so far. The default build still finds all dead code.
+// Only the command line uses the studies and some readers. The default build still finds all dead code.
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
 mod bisect;
@@ -93,10 +93,10 @@ pub use units::{Span, Time};
 ///
 /// # Errors
 /// If the two do not fit together, as when the policy reads a custom metric that the scenario does not explain,
-/// if the run is too large for the engine, or if a script breaks down.
+/// if the run is too large for the engine, or if a script fails.
 ///
 /// # Panics
-/// If a [`Controller`] names a wake-up that does not lie ahead.
+/// If a [`Controller`] returns a wake-up time that is not in the future.
 pub fn run(scenario: &Scenario, policy: &Policy, engine: Engine, seed: u64) -> Result<Measures, Error> {
     let setup = Setup::new(scenario, policy)?;
     Ok(Simulation::new(&setup, engine, seed)?.finish()?.into_measures().with_fixed_width(&setup, seed))

@@ -2,19 +2,18 @@
 
 use std::path::Path;
 
-use super::console;
+use super::{console, inputs};
 use crate::error::{Diagnostic, Error, NO_AUTOSCALER, Result, listed};
-use crate::input::bad_day::{self, StressFiles};
+use crate::input::bad_day::StressFiles;
 use crate::input::doc::names::FileArg;
 use crate::input::doc::overrides::{Override, Target};
 use crate::input::git::Revision;
 use crate::input::policy_diff;
 use crate::input::sources::InputPair;
-use crate::input::suite::{self, Check};
+use crate::input::suite::Check;
 use crate::sim::engine::Engine;
 use crate::study::case::{CaseResult, RunOptions};
 use crate::study::cost::CostBasis;
-use crate::study::objective::Standard;
 use crate::study::policy_change::PolicyChange;
 use crate::study::runs::Runs;
 use crate::study::stress::Stressing;
@@ -37,12 +36,12 @@ pub(super) struct Reference {
 impl Reference {
     pub fn open(reference: &str, suite: &Path) -> Result<Self> {
         let revision = Revision::check_out(reference, suite)?;
-        // The suite may be new, or a change may mend it. Each policy is then looked for where it is now.
-        let checks = suite::read(&revision.path_of(suite)?, &Engine::ALL.map(|it| (it.name(), it))).unwrap_or_default();
+        // The suite may be missing or invalid at the ref. Each policy is then looked for at its present path.
+        let checks = inputs::read_suite(&revision.path_of(suite)?).unwrap_or_default();
         Ok(Self { revision, checks })
     }
 
-    /// Lends the ref the files of a policy that git ignores. Returns a sentence that says so, if there are any.
+    /// Adds the policy's files that git ignores to the checkout of the ref. Returns a note that names them, if any.
     pub fn add_ignored(&self, now: &Version) -> Result<Option<String>> {
         let names = self.revision.add_ignored(&now.pair.policy.paths(&now.settings)?)?;
         let sentence = || format!("git ignores {}, so a change there does not show here.", listed(&names));
@@ -117,22 +116,20 @@ pub(super) fn compare(
 
 /// The warnings that a change brings. A warning begins with its file and line, which differ at the ref.
 fn new_warnings(before: &[Diagnostic], after: &[Diagnostic]) -> Vec<String> {
-    let warning = |note: &Diagnostic| if let Diagnostic::Warning(text) = note { Some(text.clone()) } else { None };
     let without_place = |text: &str| text.split_once(": ").map_or(text, |it| it.1).to_owned();
-    let known = Vec::from_iter(before.iter().filter_map(warning).map(|text| without_place(&text)));
-    after.iter().filter_map(warning).filter(|text| !known.contains(&without_place(text))).collect()
+    let known = Vec::from_iter(before.iter().filter_map(Diagnostic::as_warning).map(without_place));
+    let warnings = after.iter().filter_map(Diagnostic::as_warning);
+    warnings.filter(|text| !known.contains(&without_place(text))).map(str::to_owned).collect()
 }
 
 /// The limits of both policies against the SLO, as `stress --budget 0` finds them.
 pub(super) fn limits(versions: [&Version; 2], first_seed: u64) -> Result<[Vec<Limit>; 2]> {
     let options = RunOptions { engine: Engine::Flow, first_seed, seeds: None, diagnose: false };
     let case = |version: &Version, more: &[Override]| {
-        let mut case = options.case(version.pair.read(&[&version.settings, more].concat())?);
-        case.is_cross_checked = false;
-        Ok::<_, Error>(case)
+        version.pair.read(&[&version.settings, more].concat()).map(|setup| options.case(setup))
     };
     let cases = [case(versions[0], &[])?, case(versions[1], &[])?];
-    let assumed = bad_day::assumed_slo(cases[0].scenario(), &Standard::for_stress(&cases)?)?;
+    let (_, assumed) = inputs::stress_standard(&cases)?;
     let axes = Axis::NAMED.into_iter().map(|it| it.1).filter(|axis| axis.lacks(cases[0].scenario()).is_none());
     let axes = Vec::from_iter(axes);
     let progress = console::Progress::new(2 * axes.len() as u64);

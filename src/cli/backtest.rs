@@ -1,4 +1,4 @@
-//! `scalesim backtest`: runs a scenario on a history's load, and sets the real service beside the simulated one.
+//! `scalesim backtest`: runs a scenario on a history's load, and compares the simulated service with the real one.
 
 use std::path::PathBuf;
 use std::process::ExitCode;

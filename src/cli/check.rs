@@ -19,7 +19,7 @@ use crate::input::suite::{self, Baseline, CheckBaseline, MAX_SEEDS, Origin, Reco
 use crate::measure::requirement::Requirement;
 use crate::random::fingerprint;
 use crate::report::folder::AtomicFile;
-use crate::report::{self, printable};
+use crate::report::{self, flags, printable};
 use crate::sim::engine::Engine;
 use crate::study::case::{Case, CaseResult, RunOptions, run_cases};
 use crate::study::check::{self, BaselineRuns, CheckResult, baseline_measures};
@@ -74,6 +74,11 @@ pub(super) struct Check {
 }
 
 impl Check {
+    /// The command for a suite, with no flags.
+    fn of(suite: PathBuf) -> Self {
+        Self { suite, seed: 1, ..Self::default() }
+    }
+
     pub fn execute(self) -> Result<ExitCode, Failure> {
         self.threads.start()?;
         let junit = self.junit.clone().map(AtomicFile::new).transpose()?;
@@ -106,7 +111,7 @@ impl Check {
 
     /// The suite's checks, with the changes that the command line makes.
     fn entries(&self) -> Result<Vec<Entry>> {
-        let mut entries = suite::read(&self.suite, &Engine::ALL.map(|engine| (engine.name(), engine)))?;
+        let mut entries = inputs::read_suite(&self.suite)?;
         for entry in &mut entries {
             entry.settings.extend_from_slice(&self.settings);
             if !self.policies.is_empty() {
@@ -184,7 +189,7 @@ impl Check {
         }
     }
 
-    /// Also adds the requirements of the scenario's SLO to the check's own.
+    /// Reads a check's case, and adds the requirements of the scenario's SLO to the check's own.
     fn case(&self, pair: &InputPair, entry: &mut Entry) -> Result<Case> {
         let case = self.options(entry).case(pair.read(&entry.settings).map_err(|error| error.or_at(&entry.place))?);
         require_slo(entry, &case).map(|()| case)
@@ -213,13 +218,13 @@ fn require_slo(entry: &mut Entry, case: &Case) -> Result<()> {
 
 /// Runs a suite and writes its baseline, as `check --update` does.
 pub(super) fn record_baseline(suite: PathBuf) -> Result<Vec<CaseResult>, Failure> {
-    let check = Check { suite, update: true, seed: 1, ..Check::default() };
+    let check = Check { update: true, ..Check::of(suite) };
     Ok(check.run(&mut check.entries()?)?.0)
 }
 
 /// The checks of a suite that have the policy of a space, with the runs of that policy as their baseline.
 pub(super) fn as_gate(suite: PathBuf, space: &FileSpace) -> Result<Vec<GateCheck<'_>>> {
-    let (check, tuned, mut gate) = (Check { suite, seed: 1, ..Check::default() }, &space.pairs[0].policy, Vec::new());
+    let (check, tuned, mut gate) = (Check::of(suite), &space.pairs[0].policy, Vec::new());
     for mut entry in check.entries()? {
         let (pair, options) = (open(&entry)?, check.options(&entry));
         if !pair.policy.has_same_files(tuned) {
@@ -266,11 +271,10 @@ fn open(entry: &Entry) -> Result<InputPair> {
     Ok(pairs.remove(0))
 }
 
-/// Identifies what a check puts to the test: the policy's files, and every override.
+/// A fingerprint of a check's policy files and overrides.
 fn policy_fingerprint(entry: &Entry) -> Result<String> {
     let notes = open(entry)?.policy.read(&entry.settings)?.notes;
-    let files =
-        notes.iter().filter_map(|note| if let Diagnostic::Input(file) = note { Some(file.to_string()) } else { None });
+    let files = notes.iter().filter_map(Diagnostic::as_input).map(|file| file.to_string());
     let objects = entry.policies.iter().filter_map(|file| file.object.clone());
     let parts = Vec::from_iter(files.chain(entry.settings.iter().map(ToString::to_string)).chain(objects));
     Ok(format!("{:016x}", fingerprint(parts.join("\n").as_bytes())))
@@ -291,7 +295,7 @@ fn baseline_of(entry: &Entry, case: &Case, runs: &Runs, policy_fingerprint: Stri
 
 fn judge(entry: &Entry, result: &CaseResult, baseline: Option<&CheckBaseline>) -> Result<CheckResult> {
     let origin = baseline.and_then(|baseline| baseline.origin.as_ref()).map(|origin| {
-        let engine = Engine::ALL.into_iter().find(|engine| engine.name() == origin.engine).unwrap_or_default();
+        let engine = origin.engine.parse::<Engine>().unwrap_or_default();
         let first_seed = u64::from(origin.first_seed);
         // A baseline from a git ref has no fingerprint, and cannot be out of date.
         let is_same_policy =
@@ -300,16 +304,15 @@ fn judge(entry: &Entry, result: &CaseResult, baseline: Option<&CheckBaseline>) -
     });
     let figures = |measure| baseline?.get(measure, entry.over);
     let (judgements, caveats) = check::judge(result, &entry.requirements, entry.over, &figures, origin.transpose()?)?;
-    let case = &result.case;
-    let mut words = vec!["run".into(), entry.scenario.display().to_string()];
-    words.extend(entry.policies.iter().flat_map(|file| ["-p".into(), file.to_string()]));
-    let flags = [
-        ("--seed", case.seeds.start.to_string()),
-        ("--seeds", case.seed_count().to_string()),
-        ("--engine", case.engine.name().into()),
-    ];
-    let flags = entry.settings.iter().map(|setting| ("--set", setting.to_string())).chain(flags);
-    words.extend(flags.flat_map(|(flag, value)| [flag.into(), value]));
+    let command = run_command(entry, &result.case);
+    Ok(CheckResult { name: entry.name.clone(), over: entry.over, judgements, command, caveats })
+}
 
-    Ok(CheckResult { name: entry.name.clone(), over: entry.over, judgements, command: report::command(words), caveats })
+/// The `scalesim run` command that repeats a check's runs.
+fn run_command(entry: &Entry, case: &Case) -> String {
+    let mut words = vec!["run".into(), entry.scenario.display().to_string()];
+    words.extend(flags("-p", &entry.policies).chain(flags("--set", &entry.settings)));
+    words.extend(flags("--seed", [case.seeds.start]).chain(flags("--seeds", [case.seed_count()])));
+    words.extend(flags("--engine", [case.engine.name()]));
+    report::command(words)
 }

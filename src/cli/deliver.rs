@@ -1,4 +1,4 @@
-//! Takes a better setting of a policy to the user's own files, as an edit or as a patch.
+//! Saves new values of a policy's keys as a patch of the user's own files, and can apply it.
 
 use std::fs;
 use std::io;
@@ -12,7 +12,7 @@ use crate::report::folder::{AtomicFile, Folder, file_name};
 use crate::report::patch;
 use crate::report::tune::Delivery;
 
-/// Saves the patch for some `settings` under `names` and, if it `writes`, makes its edits.
+/// Saves the patch for `settings` in `folder`, at the path that `names` gives. With `writes`, also edits the files.
 pub(super) fn deliver(
     (pair, overrides): (&InputPair, &[Override]),
     settings: &[Override],
@@ -23,8 +23,8 @@ pub(super) fn deliver(
         WriteBack::Edits(edits) if !edits.is_empty() => edits,
         WriteBack::Edits(_) => return Ok(Delivery::NoChange),
         WriteBack::Impossible(left) => {
-            let is_changed = |it: &&Override| pair.policy.value_before(overrides, it).as_ref() != Some(&it.value);
-            let changes = settings.iter().filter(is_changed).map(ToString::to_string).collect();
+            let changes =
+                settings.iter().filter(|it| is_change(pair, overrides, it)).map(ToString::to_string).collect();
             return Ok(Delivery::ByHand { changes, obstacles: left.into_iter().map(|it| it.key).collect() });
         }
     };
@@ -52,10 +52,14 @@ fn draft(edit: &FileEdit) -> io::Result<AtomicFile> {
     Ok(draft)
 }
 
-/// Whether the files have a place for a key's values.
+/// Whether an edit of the files can set a key. One valid value that differs from the present one is tried.
 pub(super) fn can_write(pair: &InputPair, overrides: &[Override], key: &Vary) -> bool {
     let mut values = [key.len() / 2, 0, key.len() - 1].into_iter().map(|index| key.at(index));
-    let is_other = |it: &Override| pair.policy.value_before(overrides, it).as_ref() != Some(&it.value);
-    let tried = values.find(|it| is_other(it) && pair.read(&[overrides, std::slice::from_ref(it)].concat()).is_ok());
+    let is_valid = |it: &Override| pair.read(&[overrides, std::slice::from_ref(it)].concat()).is_ok();
+    let tried = values.find(|it| is_change(pair, overrides, it) && is_valid(it));
     tried.is_none_or(|setting| matches!(write_back::plan(pair, overrides, &[setting]), Ok(WriteBack::Edits(_))))
+}
+
+fn is_change(pair: &InputPair, overrides: &[Override], setting: &Override) -> bool {
+    pair.policy.value_before(overrides, setting).as_ref() != Some(&setting.value)
 }

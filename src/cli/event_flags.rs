@@ -1,10 +1,9 @@
 //! The flags that describe an expected event to `stress`.
 
 use clap::Args;
-use jiff::tz::TimeZone;
 
+use super::options::parse_timestamp;
 use crate::error::{Error, Result};
-use crate::input::doc::dates::{DateOrder, parse_date_time};
 use crate::input::doc::value::{parse_number, parse_span};
 use crate::scenario::timing::Timing;
 use crate::study::stress::event::{Event, EventLoad};
@@ -41,8 +40,7 @@ impl EventFlags {
     /// The event, cut off at the end of the run.
     pub fn read(&self, timing: &Timing) -> Result<Option<Event>> {
         let Some(text) = &self.event else { return Ok(None) };
-        let date = parse_date_time(text, DateOrder::DayFirst).filter(|date| !date.order_matters);
-        let on_calendar = date.and_then(|date| date.instant(&TimeZone::UTC)).map(|at| timing.calendar.time(at));
+        let on_calendar = parse_timestamp(text).map(|at| timing.calendar.time(at));
         // `09:00` would be read as a length of time, and is more likely meant as a time of day.
         let since_start = parse_span(text).filter(|_| !text.contains(':')).map(|span| Time::ZERO + span);
         let [first, last] = [Time::ZERO, timing.end].map(|at| timing.calendar.timestamp(at));

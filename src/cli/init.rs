@@ -26,6 +26,7 @@ use crate::report::{self, command, printable};
 use crate::study::calibrate::Calibration;
 use crate::units::Span;
 
+/// The bundled scenario that is suggested for a first run.
 const EXAMPLE: &[&str] = &["scenarios/flapping.toml"];
 
 /// Write the bundled examples, or a first scenario and checks from your own files
@@ -109,7 +110,7 @@ impl Init {
                 .into_iter()
                 .for_each(console::eprint_line);
         }
-        // The last is there for the suite, and would only distract from a first run.
+        // The last scenario is only for the suite, and would distract from a first run.
         Ok(&SCENARIOS[..3])
     }
 

@@ -1,4 +1,4 @@
-//! The scenarios and policies that a command line names.
+//! The scenarios, policies, suites and requirements that a command line names.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,12 @@ use crate::input::doc::overrides::Override;
 use crate::input::grid::Vary;
 use crate::input::sources::{self, InputPair};
 use crate::input::space::FileSpace;
+use crate::input::suite::{self, Check};
+use crate::input::{bad_day, requirement};
+use crate::measure::requirement::Requirement;
+use crate::sim::engine::Engine;
 use crate::study::case::Case;
+use crate::study::objective::Standard;
 use crate::units::grouped;
 
 #[derive(Args)]
@@ -61,6 +66,24 @@ impl Inputs {
         let policies: Vec<_> = self.policies.iter().map(|text| FileArg::parse(text)).collect();
         sources::open(scenarios, &policies, &self.settings)
     }
+}
+
+pub(super) fn read_suite(path: &Path) -> Result<Vec<Check<Engine>>> {
+    suite::read(path, &Engine::ALL.map(|engine| (engine.name(), engine)))
+}
+
+/// Parses the values of `--require`, and prints their warnings.
+pub(super) fn requirements(texts: &[String]) -> Result<Vec<Requirement>> {
+    let requirements = texts.iter().map(|text| requirement::parse(text)).collect::<Result<Vec<_>>>()?;
+    console::warn(requirements.iter().filter_map(|requirement| requirement.warning.clone()));
+    Ok(requirements)
+}
+
+/// The standard that the cases of one scenario are stressed against, and the overrides that set its assumed objectives.
+pub(super) fn stress_standard(cases: &[Case]) -> Result<(Standard, Vec<Override>)> {
+    let standard = Standard::for_stress(cases)?;
+    let assumed_slo = bad_day::assumed_slo(cases[0].scenario(), &standard)?;
+    Ok((standard, assumed_slo))
 }
 
 /// A file's path relative to a folder, or its absolute path if the two share only the root.

@@ -81,8 +81,8 @@ pub fn main() -> ExitCode {
     main_with(std::env::args_os().skip(1).collect())
 }
 
-/// Runs the command that some arguments give, without the program's name. A process can do this once, since the command takes
-/// over its handler of interrupts and its thread pool, and may end it.
+/// Runs a command line, given without the program's name. Call it only once: it sets the process's interrupt handler and
+/// global thread pool, and may exit the process.
 pub fn main_with(arguments: Vec<OsString>) -> ExitCode {
     let arguments = options::ARGUMENTS.get_or_init(|| arguments).iter().cloned();
     // If the handler cannot be set, an interrupt leaves temporary drafts behind, but no half-written result file.

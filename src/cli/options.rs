@@ -7,9 +7,12 @@ use std::sync::OnceLock;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::console;
 use crate::error::listed;
+use crate::input::doc::dates::{DateOrder, parse_date_time};
 use crate::input::doc::value::parse_number;
 use crate::input::sources::InputPair;
 use crate::input::suite::MAX_SEEDS;
@@ -53,6 +56,11 @@ pub(super) fn engines() -> impl TypedValueParser<Value = Engine> {
 
 pub(super) fn parse_holdout(text: &str) -> Result<f64, &'static str> {
     parse_number(text).filter(|share| (0.0..=0.9).contains(share)).ok_or("give a share from 0 to 90%")
+}
+
+/// A calendar time, in UTC unless it has an offset. `None` if its day and month could be swapped.
+pub(super) fn parse_timestamp(text: &str) -> Option<Timestamp> {
+    parse_date_time(text, DateOrder::DayFirst).filter(|date| !date.order_matters)?.instant(&TimeZone::UTC)
 }
 
 impl Threads {
@@ -116,7 +124,7 @@ impl Output {
         Folder::create(self.path(&format!("{prefix}{}", names.join("+"))))
     }
 
-    /// The output folder's path. `name` is that of the default one.
+    /// The path of `--out`, or else `outputs/<name>`.
     pub fn path(&self, name: &str) -> PathBuf {
         self.out.clone().unwrap_or_else(|| PathBuf::from("outputs").join(file_name(name)))
     }

@@ -4,13 +4,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
-use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 use super::console;
 use super::failure::Failure;
+use super::options::parse_timestamp;
 use crate::error::Error;
-use crate::input::doc::dates::{DateOrder, parse_date_time};
 use crate::input::doc::value::parse_span;
 use crate::input::prometheus::access::Access;
 use crate::input::prometheus::client::Client;
@@ -97,7 +96,7 @@ fn duration(text: &str) -> Result<Span, &'static str> {
 
 fn time(text: &str) -> Result<Timestamp, &'static str> {
     let unix = || Timestamp::from_second(text.parse::<f64>().ok().filter(|it| (1e8..1e10).contains(it))? as i64).ok();
-    let date = || parse_date_time(text, DateOrder::DayFirst).filter(|it| !it.order_matters)?.instant(&TimeZone::UTC);
+    let date = || parse_timestamp(text);
     (text == "now").then(Timestamp::now).or_else(unix).or_else(date).ok_or("give a time such as 2026-03-02T08:00:00Z")
 }
 
@@ -112,13 +111,13 @@ impl Pull {
         let found = inventory::find(&client, &self.namespace, self.cluster.as_deref(), &self.hpas, grid);
         console::warn(client.take_warnings());
         let hpas = found?;
-        refuse_unclear(&self.queries, hpas.len())?;
+        check_queries(&self.queries, hpas.len())?;
 
         let (folder, mut written) = (Folder::create(self.out)?, Vec::new());
         let puller = Puller { client: &client, grid, own_queries: &self.queries };
         let outcome = pull_each(&puller, &hpas, &folder, &mut written);
         if !written.is_empty() {
-            console::print(pull::summary(&written, hpas.len()).terminal())?;
+            console::print_document(&pull::summary(&written, hpas.len()))?;
         }
         // A namespace may well have a worker that serves no requests, so only an HPA that was named must succeed.
         let is_done = written.len() == hpas.len() || (self.hpas.is_empty() && !written.is_empty());
@@ -126,7 +125,8 @@ impl Pull {
     }
 }
 
-fn refuse_unclear(queries: &[OwnQuery], services: usize) -> Result<(), Error> {
+/// Refuses two queries for one role, and a query that is the same for several services.
+fn check_queries(queries: &[OwnQuery], services: usize) -> Result<(), Error> {
     for (index, query) in queries.iter().enumerate() {
         let role = query.role.name();
         if queries[..index].iter().any(|other| other.role == query.role) {

@@ -14,7 +14,7 @@ use super::slo_flags::SloFlags;
 use super::{calibrate, console, deliver};
 use crate::error::{Error, Result};
 use crate::input;
-use crate::input::bad_day::{self, StressFiles};
+use crate::input::bad_day::StressFiles;
 use crate::input::doc::overrides::{Override, Target};
 use crate::input::doc::value::parse_number;
 use crate::input::fleet::{self, Member, Source};
@@ -29,7 +29,6 @@ use crate::study::backtest::Backtest;
 use crate::study::backtest::playback::Playback;
 use crate::study::backtest::score::Scored;
 use crate::study::case::RunOptions;
-use crate::study::objective::Standard;
 use crate::study::review::margins::Margins;
 use crate::study::review::subject::Subject;
 
@@ -50,13 +49,13 @@ pub(super) struct Review {
     #[command(flatten)]
     inputs: Inputs,
     /// How much traffic grows each month
-    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = |text: &str| share(text, 0.99))]
+    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = |text: &str| parse_share(text, 0.99))]
     growth: f64,
     /// How many months to look ahead
     #[arg(long, value_name = "N", default_value_t = 6, value_parser = value_parser!(u32).range(1..=60))]
     months: u32,
     /// The sudden rise that every service must survive [default: 10%, and a saving leaves room for 50%]
-    #[arg(long, value_name = "SHARE", value_parser = surge)]
+    #[arg(long, value_name = "SHARE", value_parser = parse_surge)]
     surge: Option<f64>,
     #[command(flatten)]
     runs: RunFlags,
@@ -66,14 +65,14 @@ pub(super) struct Review {
     slo: SloFlags,
 }
 
-fn share(text: &str, most: f64) -> Result<f64, String> {
-    let range = format!("give a share from 0 to {}%, with its % sign", 100.0 * most);
-    parse_number(text).filter(|share| (0.0..=most).contains(share)).ok_or(range)
+fn parse_share(text: &str, max: f64) -> Result<f64, String> {
+    let remedy = format!("give a share from 0 to {}%, with its % sign", 100.0 * max);
+    parse_number(text).filter(|share| (0.0..=max).contains(share)).ok_or(remedy)
 }
 
-/// A bare 2 could be meant as 2%, as twice the load or as 200% more.
-fn surge(text: &str) -> Result<f64, String> {
-    share(text, if text.contains('%') { 20.0 } else { 0.99 })
+/// A surge of 100% or more needs its % sign: a bare 2 could mean 2%, twice the load or 200% more.
+fn parse_surge(text: &str) -> Result<f64, String> {
+    parse_share(text, if text.contains('%') { 20.0 } else { 0.99 })
 }
 
 impl Review {
@@ -130,8 +129,8 @@ impl Review {
         let pair = self.inputs.open_files(std::slice::from_ref(&path))?.swap_remove(0);
         let overrides = self.overrides(&pair)?;
         let as_given = inputs::check_size(options.case(pair.read(&overrides)?))?;
-        let standard = Standard::for_stress(std::slice::from_ref(&as_given))?;
-        let with_slo = [overrides.clone(), bad_day::assumed_slo(as_given.scenario(), &standard)?].concat();
+        let (standard, assumed_slo) = inputs::stress_standard(&[as_given])?;
+        let with_slo = [overrides.clone(), assumed_slo].concat();
         let files = Arc::new(AdjustablePair { pair: pair.clone(), overrides: with_slo.clone() });
         let mut case = options.case(pair.read(&with_slo)?);
         case.files = Some(files.clone());
@@ -177,7 +176,7 @@ fn stress_command(scenario: &Path, pair: &InputPair, overrides: &[Override]) -> 
     command(words.chain(flags("-p", pair.policy.arguments())).chain(flags("--set", overrides)))
 }
 
-/// Fails unless the scenario's load is a trace whose file also has the replica count.
+/// Scores the scenario against its own history. Fails unless its load is a trace whose file also has the replica count.
 fn backtest(pair: &InputPair, overrides: &[Override], options: RunOptions) -> Result<Vec<Scored>> {
     let playback = Playback::of(input::backtest::own_history(pair, overrides, HistoryFiles::default())?.read()?.value);
     let case = options.case(input::backtest::setup(pair, overrides, &playback)?);

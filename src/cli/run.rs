@@ -82,7 +82,7 @@ impl Run {
 fn tune_command(scenarios: &[&[InputPair]], choice: &Choice<'_>, settings: &[Override]) -> Option<String> {
     let pair = &scenarios[0][choice.best()];
     let keys = usual_keys::of(pair, settings, &[&pair.read(settings).ok()?.value]);
-    // The search does not change such keys as the maximum, so it needs a suggestion for one of those as a setting.
+    // `tune` does not search some keys, such as the maximum, so a suggestion for one of them is passed with `--set`.
     let is_unsearched = |setting: &&Setting| keys.iter().all(|vary| vary.setting().key != setting.key);
     let suggested = choice.suggested_settings().iter().filter(is_unsearched).map(ToString::to_string);
     let settings = settings.iter().map(ToString::to_string).chain(suggested);

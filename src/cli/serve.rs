@@ -20,7 +20,7 @@ use crate::serve;
 use crate::serve::answers::{Catalogue, Entry};
 
 /// The port that is tried first, so that a saved link still works after a restart.
-const USUAL_PORT: u16 = 7225;
+const DEFAULT_PORT: u16 = 7225;
 
 /// The lesson that the page opens with.
 const FIRST_LESSON: &str = "scenarios/bursty-load.toml";
@@ -100,7 +100,7 @@ impl Serve {
     }
 
     fn listen(&self) -> Result<TcpListener> {
-        let ports = self.port.map_or(vec![USUAL_PORT, 0], |port| vec![port]);
+        let ports = self.port.map_or(vec![DEFAULT_PORT, 0], |port| vec![port]);
         let addresses = Vec::from_iter(ports.iter().map(|&port| SocketAddr::from((Ipv4Addr::LOCALHOST, port))));
         TcpListener::bind(&addresses[..]).map_err(|error: io::Error| {
             Error::new(format!("cannot listen on port {}: {error}", ports[0])).remedy("choose another with `--port`")

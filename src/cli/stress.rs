@@ -14,7 +14,7 @@ use super::failure::Failure;
 use super::inputs::{self, Inputs, policy_reference, relative_path};
 use super::options::{Output, RunFlags, lock, provenance};
 use crate::error::{Error, Result};
-use crate::input::bad_day::{self, StressFiles};
+use crate::input::bad_day::StressFiles;
 use crate::input::doc::overrides::{Override, Target};
 use crate::input::grid::Vary;
 use crate::input::sources::InputPair;
@@ -25,7 +25,6 @@ use crate::report::folder::Folder;
 use crate::report::stress::StressReport;
 use crate::report::stress::cases::{self, CaseWriter};
 use crate::study::case::Case;
-use crate::study::objective::Standard;
 use crate::study::stress::axis::Axis;
 use crate::study::stress::event::{self, Event};
 use crate::study::stress::{self, Stressing};
@@ -92,9 +91,9 @@ impl Stress {
         requirement::check_services(&requirements, scenario)?;
         let (axes, event) = (self.axes(&pairs[0], &overrides, &as_given[0])?, self.event.read(&scenario.timing)?);
         inputs::print_notes(&as_given, 200.0)?;
-        let standard = Standard::for_stress(&as_given)?;
+        let (standard, assumed_slo) = inputs::stress_standard(&as_given)?;
         if requirements.is_empty() {
-            overrides.extend(bad_day::assumed_slo(scenario, &standard)?);
+            overrides.extend(assumed_slo);
         }
         let cases = read(&overrides)?;
 
@@ -119,8 +118,7 @@ impl Stress {
     }
 
     fn requirements(&self) -> Result<Vec<Requirement>> {
-        let requirements = self.require.iter().map(|text| requirement::parse(text)).collect::<Result<Vec<_>>>()?;
-        console::warn(requirements.iter().filter_map(|requirement| requirement.warning.clone()));
+        let requirements = inputs::requirements(&self.require)?;
         match requirements.iter().find(|requirement| requirement.needs_baseline()) {
             None => Ok(requirements),
             Some(Requirement { text, .. }) => {

@@ -114,8 +114,7 @@ impl Sweep {
             assumptions: first_cases.iter().flat_map(assumptions).collect(),
             provenance: provenance(),
         };
-        let notes = probes.iter().flatten().flat_map(|case| &case.notes[..]);
-        let files = notes.filter_map(|note| if let Diagnostic::Input(file) = note { Some(*file) } else { None });
+        let files = probes.iter().flatten().flat_map(|case| &case.notes[..]).filter_map(Diagnostic::as_input);
         let settings: Vec<_> = space.overrides.iter().map(ToString::to_string).collect();
         let fingerprint = plan.fingerprint(&settings, &options.fingerprint_text(), files);
         Ok(Header::new(plan, fingerprint, self.shard.unwrap_or((0, 1))))

@@ -77,8 +77,7 @@ fn parse_margin(text: &str) -> Result<f64, &'static str> {
 
 impl Tune {
     pub fn execute(self) -> Result<ExitCode, Failure> {
-        let requirements = self.require.iter().map(|text| requirement::parse(text)).collect::<Result<Vec<_>>>()?;
-        console::warn(requirements.iter().filter_map(|requirement| requirement.warning.clone()));
+        let requirements = inputs::requirements(&self.require)?;
         let options = self.runs.start(requirements.iter().any(Requirement::needs_diagnosis))?;
         let (pairs, overrides) = (self.open()?, self.inputs.overrides());
         let read = |pair: &InputPair| inputs::check_size(options.case(pair.read(&overrides)?));
@@ -105,7 +104,7 @@ impl Tune {
             holdout: self.holdout,
             budget,
         };
-        let (tuned, cases) = (tuning.run(&|points| progress.advance(points))).ok_or_else(|| {
+        let (tuned, cases) = tuning.run(&|points| progress.advance(points)).ok_or_else(|| {
             Error::new("no setting is valid in every scenario").remedy("try one with `run --set` to see why")
         })?;
         drop(progress);
@@ -173,7 +172,8 @@ impl Tune {
         Ok(space)
     }
 
-    /// A winner is of no use if it needs a key that a chart or a module cannot set, or that `--write` cannot.
+    /// The keys to search by default. For a generated policy or with `--write`, those that no edit of the files can set
+    /// are left out, unless that would leave none.
     fn usual_keys(&self, pair: &InputPair, overrides: &[Override], given: &[Case]) -> Vec<Vary> {
         let keys = usual_keys::of(pair, overrides, &Vec::from_iter(given.iter().map(|case| &case.setup)));
         let must_be_written = self.write || pair.policy.is_generated(overrides);
