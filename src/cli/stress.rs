@@ -44,10 +44,11 @@ Examples:
 pub(super) struct Stress {
     #[command(flatten)]
     inputs: Inputs,
-    /// Find only this limit, and no bad days unless `--budget` or `--vary` is given [default: all that apply]
+    /// Find only this limit, and no bad days without `--budget` or several `--vary` [default: all that apply]
     #[arg(long = "axis", value_name = "NAME", value_parser = axes(), ignore_case = true, value_delimiter = ',')]
     axes: Vec<Axis>,
-    /// A key of the scenario and its values, as KEY=FROM..TO or KEY=a,b,c. Bad days are then made of these keys
+    /// A key of the scenario and its values, as KEY=FROM..TO or KEY=a,b,c. Each key gets a limit. With several, bad
+    /// days are made of them
     #[arg(long, value_name = "KEY=VALUES")]
     vary: Vec<Vary>,
     /// What a policy must keep in place of the SLO, such as 'error_rate <= 1%'
