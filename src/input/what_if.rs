@@ -10,10 +10,10 @@ use crate::error::{Error, Result};
 
 const MAX_CHANGES: usize = 100;
 
-/// The keys that name a file or hold a script, wherever they stand.
+/// The keys that name a file or hold a script, at any depth.
 const FILE_KEYS: [&str; 5] = ["file", "manifest", "base", "source", "formula"];
 
-/// The same, at the top of a scenario. An HPA has `policies` too, which are no files.
+/// The keys that can name a file only at the top level of a scenario. An HPA's `policies` are not files.
 const SCENARIO_FILE_KEYS: [&str; 2] = ["policies", "set"];
 
 #[derive(Deserialize)]

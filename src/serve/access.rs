@@ -2,8 +2,8 @@
 
 use tiny_http::Request;
 
-/// `Host` has another site's name if that name has been pointed at this machine. Any port will do, since one may be
-/// forwarded over SSH. A browser sends `Origin` with every question.
+/// Checks `Host` against DNS rebinding, and `Origin` against cross-site requests. Any port is accepted, since SSH may
+/// forward another.
 pub(super) fn is_from_own_page(request: &Request) -> bool {
     let values = |name| request.headers().iter().filter(move |it| it.field.equiv(name)).map(|it| it.value.as_str());
     let [host] = Vec::from_iter(values("Host"))[..] else { return false };

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 use serde_json::{Value as Json, json};
 
+use super::baseline::{BaselineCache, BaselineKey};
 use super::question::{Question, Topic};
 use crate::error::{Error, Result, choose};
 use crate::history::History;
@@ -21,7 +22,7 @@ use crate::report::what_if::{Changed, chart, graph};
 use crate::report::{self, command, flags};
 use crate::study::case::{Case, RunOptions};
 use crate::study::comparison::Comparison;
-use crate::study::what_if::{self, GoOn};
+use crate::study::what_if::{self, CancelCheck};
 use crate::units::{Span, Time};
 
 /// The shortest time that a chart shows.
@@ -44,23 +45,24 @@ pub(crate) struct Entry {
     name: String,
     pairs: Result<Vec<InputPair>>,
     history: OnceLock<Option<History>>,
+    baseline: BaselineCache,
 }
 
 impl Entry {
     pub fn new(name: String, pairs: Result<Vec<InputPair>>) -> Self {
-        Self { name, pairs, history: OnceLock::new() }
+        Self { name, pairs, history: OnceLock::new(), baseline: BaselineCache::default() }
     }
 }
 
-/// The item that has a name, or the first if no name is asked for. There must be an item.
+/// The item called `name`, or the first if `name` is `None`. `items` must not be empty.
 fn named<'a, T>(items: &'a [T], name_of: impl Fn(&'a T) -> &'a str, kind: &str, name: Option<&str>) -> Result<&'a T> {
     let choices = Vec::from_iter(items.iter().map(|item| (name_of(item), item)));
     choose(kind, name.unwrap_or(choices[0].0), &choices)
 }
 
 impl Catalogue {
-    pub(super) fn answer(&self, question: &Question, go_on: GoOn<'_>) -> Result<Json> {
-        let what_if = || WhatIf::new(self, question, go_on);
+    pub(super) fn answer(&self, question: &Question, check_cancelled: CancelCheck<'_>) -> Result<Json> {
+        let what_if = || WhatIf::new(self, question, check_cancelled);
         match question.topic {
             Topic::Catalogue => Ok(json!({ "scenarios": Vec::from_iter(self.entries.iter().map(listing)) })),
             Topic::Controls { ref keys } => what_if()?.controls(keys),
@@ -92,17 +94,17 @@ struct WhatIf<'a> {
     pair: &'a InputPair,
     service: Option<&'a str>,
     changes: Vec<Override>,
-    go_on: GoOn<'a>,
+    check_cancelled: CancelCheck<'a>,
 }
 
 impl<'a> WhatIf<'a> {
-    fn new(catalogue: &'a Catalogue, question: &'a Question, go_on: GoOn<'a>) -> Result<Self> {
-        go_on()?;
+    fn new(catalogue: &'a Catalogue, question: &'a Question, check_cancelled: CancelCheck<'a>) -> Result<Self> {
+        check_cancelled()?;
         let entry = named(&catalogue.entries, |it| &it.name, "scenario", question.scenario.as_deref())?;
         let pairs = entry.pairs.as_ref().map_err(Error::clone)?;
         let pair = named(pairs, |it| &it.policy.name, "policy", question.policy.as_deref())?;
         let changes = question.changes.overrides(pair, &catalogue.overrides)?;
-        Ok(Self { catalogue, entry, pair, service: question.service.as_deref(), changes, go_on })
+        Ok(Self { catalogue, entry, pair, service: question.service.as_deref(), changes, check_cancelled })
     }
 
     fn changed(&self) -> Changed {
@@ -148,7 +150,8 @@ impl<'a> WhatIf<'a> {
     fn controls(&self, keys: &[String]) -> Result<Json> {
         let files = AdjustablePair { pair: self.pair.clone(), overrides: self.catalogue.overrides.clone() };
         let (case, controls) = (self.case(&files.overrides)?, Controls { files: &files, changes: &self.changes });
-        let added = keys.iter().take(MAX_ADDED_CONTROLS).map(|key| (self.go_on)().and_then(|()| controls.added(key)));
+        let added =
+            keys.iter().take(MAX_ADDED_CONTROLS).map(|key| (self.check_cancelled)().and_then(|()| controls.added(key)));
         let scenario = case.scenario();
         let services = scenario.measured_ids().filter(|_| scenario.names_services);
         Ok(json!({
@@ -165,7 +168,7 @@ impl<'a> WhatIf<'a> {
         let cases = self.cases()?;
         let own = &cases[cases.len() - 1];
         let (during, focus) = (within(zoom, own.scenario().timing.end), own.scenario().focus);
-        let runs = cases.par_iter().map(|case| what_if::first_seed(case, during.clone(), self.go_on));
+        let runs = cases.par_iter().map(|case| what_if::first_seed(case, during.clone(), self.check_cancelled));
         let (comparisons, courses): (Vec<_>, Vec<_>) = runs.collect::<Result<Vec<_>>>()?.into_iter().unzip();
         let comparison = &comparisons[comparisons.len() - 1];
         let service = &comparison.by_service()[focus.0].scenario;
@@ -186,7 +189,23 @@ impl<'a> WhatIf<'a> {
     }
 
     fn all_seeds(&self) -> Result<Json> {
-        self.figures(self.cases()?.iter().map(|case| what_if::all_seeds(case, self.go_on)).collect::<Result<_>>()?)
+        let comparison = |(index, case): (usize, Case)| {
+            let run = || what_if::all_seeds(&case, self.check_cancelled);
+            let runs = if index == 0 { self.entry.baseline.get_or_run(self.baseline_key(&case), run) } else { run() }?;
+            what_if::comparison(case, runs)
+        };
+        self.figures(self.cases()?.into_iter().enumerate().map(comparison).collect::<Result<_>>()?)
+    }
+
+    /// `baseline` is the first of [`Self::cases`].
+    fn baseline_key(&self, baseline: &Case) -> BaselineKey {
+        BaselineKey {
+            policy: self.pair.policy.name.clone(),
+            service: self.service.map(str::to_owned),
+            overrides: self.overrides()[0].iter().map(ToString::to_string).collect(),
+            seeds: baseline.seeds.clone(),
+            notes: baseline.notes.clone(),
+        }
     }
 
     fn figures(&self, comparisons: Vec<Comparison>) -> Result<Json> {
@@ -207,7 +226,7 @@ impl<'a> WhatIf<'a> {
     fn decision(&self, at: f64) -> Result<Json> {
         // The time of a decision may come back from the page a little rounded.
         let at = time(at + 1e-3);
-        let last = |case: &Case| Ok((case.scenario().timing, what_if::last_decision(case, at, self.go_on)?));
+        let last = |case: &Case| Ok((case.scenario().timing, what_if::last_decision(case, at, self.check_cancelled)?));
         let runs = self.cases()?.par_iter().map(last).collect::<Result<Vec<_>>>()?;
         let (_, own) = &runs[runs.len() - 1];
         Ok(json!({
@@ -227,7 +246,7 @@ impl<'a> WhatIf<'a> {
         };
         for (target, mut settings) in [(Target::Scenario, of_scenario), (Target::Policy, of_policy)] {
             while !settings.is_empty() {
-                (self.go_on)()?;
+                (self.check_cancelled)()?;
                 match plan_for(target, &settings) {
                     Ok(WriteBack::Edits(found)) => {
                         edits.extend(found);

@@ -3,6 +3,7 @@
 mod access;
 pub(crate) mod answers;
 mod assets;
+mod baseline;
 mod question;
 mod turns;
 
@@ -62,7 +63,7 @@ fn respond(mut request: Request, catalogue: &Catalogue, turns: &Turns) {
 fn answer(question: &Question, catalogue: &Catalogue, turns: &Turns) -> Json {
     let turn = turns.begin(question.tab, question.turn);
     // This moves the work to the thread pool, which bounds how much of it goes on at once.
-    match rayon::scope(|_| catalogue.answer(question, &|| turn.go_on())) {
+    match rayon::scope(|_| catalogue.answer(question, &|| turn.check_cancelled())) {
         Ok(answer) => answer,
         Err(_) if turn.is_stale() => serde_json::json!({ "stale": true }),
         Err(error) => serde_json::json!({ "error": error.to_string(), "setting": error.setting() }),

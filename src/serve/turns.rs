@@ -19,7 +19,7 @@ pub(super) struct Turn {
 }
 
 impl Turns {
-    /// Makes the tab's questions of earlier turns stale.
+    /// Begins a question's turn, which makes the tab's questions of earlier turns stale.
     pub fn begin(&self, tab: u32, number: u64) -> Turn {
         let mut tabs = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         tabs.retain(|(_, latest)| Arc::strong_count(latest) > 1);
@@ -35,7 +35,7 @@ impl Turn {
         self.latest.load(Ordering::Relaxed) > self.number
     }
 
-    pub fn go_on(&self) -> Result<()> {
+    pub fn check_cancelled(&self) -> Result<()> {
         if self.is_stale() || Instant::now() > self.deadline {
             let cause = format!("this takes over {} seconds, which is too long for the page", TIME_LIMIT.as_secs());
             return Err(Error::new(cause).remedy("shorten `scenario.duration`, or use `scalesim run`"));

@@ -16,14 +16,13 @@ use crate::policy::actions::Decision;
 use crate::sim::simulation::Simulation;
 use crate::units::{Time, grouped};
 
-/// How often in a run it is asked whether to go on.
-const CHECKS: i64 = 2000;
+const CANCEL_CHECKS_PER_RUN: i64 = 2000;
 
 /// The most requests that one run may follow one by one, which takes about ten seconds.
 const MAX_REQUESTS: f64 = 1e8;
 
-/// Gives an error if the work is to stop.
-pub(crate) type GoOn<'a> = &'a (dyn Fn() -> Result<()> + Sync);
+/// Returns an error once the work is cancelled.
+pub(crate) type CancelCheck<'a> = &'a (dyn Fn() -> Result<()> + Sync);
 
 /// What the service in focus did in a part of a case's first seed.
 pub(crate) struct Course {
@@ -41,40 +40,45 @@ pub(crate) struct LastDecision {
     pub next_change: Option<Time>,
 }
 
-/// Runs the first seed, and records what happens `during` some time, as far as the run covers it.
-pub(crate) fn first_seed(case: &Case, during: Range<Time>, go_on: GoOn<'_>) -> Result<(Comparison, Course)> {
+/// Runs the first seed, and records the part of it that lies in `during`.
+pub(crate) fn first_seed(
+    case: &Case,
+    during: Range<Time>,
+    check_cancelled: CancelCheck<'_>,
+) -> Result<(Comparison, Course)> {
     let (scenario, seed) = (case.scenario(), case.seeds.start);
     let mut course = Course { timeline: Timeline::new(during), changes: Vec::new() };
-    let measures = run(case, seed, &mut (scenario.focus, &mut course as &mut dyn Observer), go_on)?;
+    let measures = run(case, seed, &mut (scenario.focus, &mut course as &mut dyn Observer), check_cancelled)?;
     course.timeline.set_capacity(&scenario.primary().workload);
-    Ok((comparison(Case { seeds: seed..seed + 1, ..case.clone() }, vec![measures])?, course))
+    Ok((comparison(Case { seeds: seed..seed + 1, ..case.clone() }, Runs(vec![measures]))?, course))
 }
 
-pub(crate) fn all_seeds(case: &Case, go_on: GoOn<'_>) -> Result<Comparison> {
-    let runs = case.seeds.clone().into_par_iter().map(|seed| run(case, seed, &mut (), go_on));
-    comparison(case.clone(), collect_in_order(runs)?)
+pub(crate) fn all_seeds(case: &Case, check_cancelled: CancelCheck<'_>) -> Result<Runs> {
+    let runs = case.seeds.clone().into_par_iter().map(|seed| run(case, seed, &mut (), check_cancelled));
+    collect_in_order(runs).map(Runs)
 }
 
 /// The last decision of the service in focus, in the first seed.
-pub(crate) fn last_decision(case: &Case, at: Time, go_on: GoOn<'_>) -> Result<LastDecision> {
+pub(crate) fn last_decision(case: &Case, at: Time, check_cancelled: CancelCheck<'_>) -> Result<LastDecision> {
     let mut last = LastDecision { at, decision: None, previous_change: None, next_change: None };
-    run(case, case.seeds.start, &mut (case.scenario().focus, &mut last as &mut dyn Observer), go_on)?;
+    run(case, case.seeds.start, &mut (case.scenario().focus, &mut last as &mut dyn Observer), check_cancelled)?;
     Ok(last)
 }
 
-fn run(case: &Case, seed: u64, observers: &mut dyn Observers, go_on: GoOn<'_>) -> Result<Measures> {
-    go_on()?;
+fn run(case: &Case, seed: u64, observers: &mut dyn Observers, check_cancelled: CancelCheck<'_>) -> Result<Measures> {
+    check_cancelled()?;
     let (setup, requests) = (case.setup.for_seed(seed), case.setup.simulated_requests(case.engine, seed)?);
     if requests > MAX_REQUESTS {
         let cause = format!("this run follows {} requests, which is too many for the page", grouped(requests));
         return Err(Error::new(cause).remedy("shorten `scenario.duration`, or use `scalesim run`"));
     }
-    let outcome = Simulation::new(&setup, case.engine, seed)?.run_in_parts(observers, CHECKS, go_on)?;
+    let outcome =
+        Simulation::new(&setup, case.engine, seed)?.run_in_parts(observers, CANCEL_CHECKS_PER_RUN, check_cancelled)?;
     Ok(outcome.into_measures().with_draw(case.setup.draw_of(seed)))
 }
 
-fn comparison(case: Case, runs: Vec<Measures>) -> Result<Comparison> {
-    Comparison::of_one(CaseResult { case, runs: Runs(runs) })
+pub(crate) fn comparison(case: Case, runs: Runs) -> Result<Comparison> {
+    Comparison::of_one(CaseResult { case, runs })
 }
 
 impl Observer for Course {
@@ -102,6 +106,7 @@ impl Observer for LastDecision {
         if at > self.at {
             self.next_change = self.next_change.or(is_change.then_some(at));
         } else if is_change || last_change != Some(at) {
+            // Of the decisions at one instant, one that changes the count outranks a later one that does not.
             self.previous_change = last_change.filter(|&last| last < at).or(self.previous_change);
             self.decision = Some(DecisionRow::new(at, status, decision, explanation));
         }

@@ -226,6 +226,19 @@ fn both_runs_share_their_prices_and_their_clock() {
 }
 
 #[test]
+fn the_figures_do_not_depend_on_earlier_questions() {
+    let lab = files();
+    let start = || Server::start(&lab, &["recorded.toml", "--seeds", "2"]);
+    let (server, max) = (start(), "policy.spec.maxReplicas=9");
+    for settings in [vec![], vec![max], vec![max, "scenario.growth=2"], vec!["scenario.growth=2"]] {
+        let question = json!({ "topic": "figures", "settings": settings });
+        let answer = server.ask(question.clone());
+        assert!(answer["answer"].is_string(), "{answer}");
+        assert_eq!(answer, start().ask(question));
+    }
+}
+
+#[test]
 fn a_diff_changes_a_list_of_the_base_and_names_what_it_leaves_out() {
     let lab = files();
     lab.write("variant.toml", "base = 'day.toml'\n");
