@@ -154,6 +154,17 @@ onPage("the keyboard reaches the values, the decisions and any other key", { sce
   await assertFiguresAreThoseOfTheCommands(page);
 });
 
+onPage("a zoom keeps a change that is still running", { scenario: "day" }, async (page) => {
+  // The first question about the change is never sent, as if its run took long.
+  await page.route("**/ask", () => {}, { times: 1 });
+  await page.getByLabel("Target", { exact: true }).fill("55");
+  await page.keyboard.press("Enter");
+  await page.waitForTimeout(500);
+  await page.getByText("Zoom in").click();
+  await settled(page, /from=/);
+  assert.match(decodeURIComponent(page.url()), /averageUtilization=55/);
+});
+
 onPage("a service is picked in the call graph, and names stay text", { scenario: MARKUP }, async (page) => {
   await page.locator("#graph").getByRole("button", { name: MARKUP }).click();
   await settled(page, /service=<img/);

@@ -271,5 +271,5 @@ fn the_page_works_in_a_browser() {
     node.args([project("tests/browser/serve.js"), format!("http://{}/", server.address)]).env("PATH", path);
     let Finished { code, stdout, stderr } = Finished::of(node.current_dir(lab.path("")));
     assert_eq!(code, 0, "{stdout}{stderr}");
-    assert_has(&stdout, &["pass 4"]);
+    assert_has(&stdout, &["pass 5"]);
 }

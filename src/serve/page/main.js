@@ -28,6 +28,8 @@ let lastError = { text: "", key: null };
 /** @type {string | null} The state whose figures on the page are of all the seeds. */
 let completeFigures = null;
 let isRunScheduled = false;
+/** Whether the server has refused `wanted`. */
+let isRefused = false;
 /** @type {{ previous: number | null, next: number | null }} */
 let nearbyChanges = { previous: null, next: null };
 
@@ -44,7 +46,7 @@ function showError(refusal) {
   const text = refusal?.error ?? "";
   const keyIfUnnamed = text === lastError.text ? lastError.key : lastKey;
   const key = refusal?.setting ? splitSetting(refusal.setting)[0] : keyIfUnnamed;
-  lastError = { text, key };
+  [lastError, isRefused] = [{ text, key }, refusal !== null];
   const isBesideControl = showBeside(refusal && key, text);
   const isOfFault = !isBesideControl && key?.startsWith("scenario.fault");
   part("fault-error").textContent = isOfFault ? text : "";
@@ -130,7 +132,7 @@ async function showDiff() {
  * @param {string | null} key
  */
 function change(changes, key) {
-  [wanted, lastKey] = [{ ...wanted, ...changes }, key];
+  [wanted, lastKey, isRefused] = [{ ...wanted, ...changes }, key, false];
   showFaults(wanted.faults, removeFault);
   if (isRunScheduled) return;
   const started = wanted;
@@ -156,10 +158,13 @@ function removeFault(index) {
   part("fault-kind").focus();
 }
 
-/** @param {Stretch | null} zoom */
+/**
+ * A zoom cancels any run of a change that is under way, so it must run that change too.
+ * @param {Stretch | null} zoom
+ */
 function zoomTo(zoom) {
   wanted = { ...wanted, zoom };
-  if (shown !== null) void run({ ...shown, zoom });
+  if (shown !== null) void run(isRefused ? { ...shown, zoom } : wanted);
 }
 
 /** @param {number | null} at */
@@ -208,7 +213,7 @@ async function open(state) {
   const policies = catalogue.scenarios.find(({ name }) => name === scenario)?.policies ?? [];
   const opened = { ...state, scenario, policy: state.policy ?? policies[0] ?? null };
   if (shown?.scenario !== scenario || shown.policy !== opened.policy) clearResults();
-  [wanted, lastKey] = [opened, null];
+  [wanted, lastKey, isRefused] = [opened, null, false];
   scenarioField.replaceChildren(...options(catalogue.scenarios.map(({ name }) => name)));
   policyField.replaceChildren(...options(policies));
   [scenarioField.value, policyField.value] = [scenario, opened.policy ?? ""];
