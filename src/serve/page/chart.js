@@ -1,8 +1,8 @@
-// The chart's answers to the pointer and the keyboard: the values at a time, zooming, and picking a decision.
+// Handles the pointer and the keyboard on the chart: the values at a time, zooming, and picking a decision.
 
 import { element, part } from "./dom.js";
 import { MARGIN, plot } from "./plot.js";
-import { shown } from "./time.js";
+import { displayTime } from "./time.js";
 
 /** A click this near to a decision's mark is meant for it. A pointer that moves further is dragging. */
 const NEAR_PIXELS = 8;
@@ -62,7 +62,7 @@ export class ChartView {
   }
 
   /**
-   * Zooms in on the picked time, if it is in view.
+   * Pans and zooms. Zooming in centres on the picked time, if that is in view.
    * @param {number} shift in widths of the chart
    * @param {number} scale
    */
@@ -125,7 +125,7 @@ export class ChartView {
       return element("div", { className: "row" }, element("span", {}, label), value === null ? "-" : NUMBER.format(value));
     };
     const panels = this.chart.panels.flatMap(({ title, series }) => [element("strong", {}, title), ...series.map(line)]);
-    readout.replaceChildren(element("div", { className: "hint" }, shown(this.chart, at)), ...panels);
+    readout.replaceChildren(element("div", { className: "hint" }, displayTime(this.chart, at)), ...panels);
     const x = MARGIN.l + (at - this.chart.during[0]) / this.#secondsPerPixel();
     cursor.style.left = `${x}px`;
     readout.style.left = `${x < box.clientWidth / 2 ? x + 16 : x - 16 - readout.offsetWidth}px`;

@@ -4,12 +4,12 @@ import { element, find, part } from "./dom.js";
 
 /** Each kind of `[[fault]]`, with the key that says how large it is. */
 const KINDS = [
-  { kind: "load-surge", name: "Spike in load", size: "factor", usual: "2", strikesAll: true },
-  { kind: "load-dip", name: "Dip in load", size: "share", usual: "80%", strikesAll: true },
-  { kind: "create-failure", name: "Outage: no replica starts", size: "share", usual: "100%" },
-  { kind: "crash", name: "Outage: replicas crash", size: "share", usual: "50%", isInstant: true },
-  { kind: "metrics-gap", name: "Outage: metrics go missing", size: "share", usual: "100%" },
-  { kind: "slow-dependency", name: "Requests take longer", size: "factor", usual: "3" },
+  { kind: "load-surge", name: "Spike in load", size: "factor", defaultSize: "2", affectsAllServices: true },
+  { kind: "load-dip", name: "Dip in load", size: "share", defaultSize: "80%", affectsAllServices: true },
+  { kind: "create-failure", name: "Outage: no replica starts", size: "share", defaultSize: "100%" },
+  { kind: "crash", name: "Outage: replicas crash", size: "share", defaultSize: "50%", isInstant: true },
+  { kind: "metrics-gap", name: "Outage: metrics go missing", size: "share", defaultSize: "100%" },
+  { kind: "slow-dependency", name: "Requests take longer", size: "factor", defaultSize: "3" },
 ];
 
 const kindField = find("fault-kind", HTMLSelectElement);
@@ -18,23 +18,23 @@ const [fromField, lastsField, sizeField] = ["from", "lasts", "size"].map((name) 
 /** @param {(fault: Fault, needsService: boolean) => void} onAdd */
 export function setUpFaultForm(onAdd) {
   const showKind = () => {
-    const { size, usual, isInstant = false } = KINDS[kindField.selectedIndex];
+    const { size, defaultSize, isInstant = false } = KINDS[kindField.selectedIndex];
     part("fault-size-name").textContent = size === "factor" ? "Factor" : "Share";
-    [sizeField.value, lastsField.disabled] = [usual, isInstant];
+    [sizeField.value, lastsField.disabled] = [defaultSize, isInstant];
   };
   kindField.replaceChildren(...KINDS.map(({ kind, name }) => new Option(name, kind)));
   kindField.addEventListener("change", showKind);
   showKind();
   part("add-fault").addEventListener("submit", (event) => {
     event.preventDefault();
-    const { kind, size, isInstant, strikesAll } = KINDS[kindField.selectedIndex];
+    const { kind, size, isInstant, affectsAllServices } = KINDS[kindField.selectedIndex];
     const lasts = isInstant ? null : { lasts: lastsField.value.trim() };
-    onAdd({ kind, from: fromField.value.trim(), ...lasts, [size]: sizeField.value.trim() }, !strikesAll);
+    onAdd({ kind, from: fromField.value.trim(), ...lasts, [size]: sizeField.value.trim() }, !affectsAllServices);
   });
 }
 
 /**
- * Fills in the time, unless the user has typed one and it is not `isChosen` by a click.
+ * Fills in the time. Only a time that `isChosen` by a click replaces one that the user has entered.
  * @param {string} time
  * @param {boolean} isChosen
  */

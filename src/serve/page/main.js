@@ -7,11 +7,12 @@ import { setUpFaultForm, showFaults, suggestFaultTime } from "./faults.js";
 import { showGraph } from "./graph.js";
 import { ask, nextTurn } from "./server.js";
 import { fromUrl, saveInUrl, splitSetting, unchanged } from "./state.js";
-import { written } from "./time.js";
+import { scenarioTime } from "./time.js";
 
 /** The least time between two runs while a slider is dragged, and the pause before the other seeds are run. */
 const RUN_EVERY_MS = 120;
 const PAUSE_MS = 300;
+const OUTDATED = "These results are of the last settings that could be run.";
 
 const [scenarioField, policyField, serviceField] = ["scenario", "policy", "service"].map((id) => find(id, HTMLSelectElement));
 const diffSection = find("diff-section", HTMLDetailsElement);
@@ -21,11 +22,11 @@ const view = new ChartView({ onZoom: zoomTo, onPick: explain });
 let wanted = fromUrl();
 /** @type {State | null} The last valid state, whose results are on the page. */
 let shown = null;
-/** @type {string | null} The key that was changed last, beside which an error stands if it names no key itself. */
+/** @type {string | null} The key that was changed last. An error that names no key is shown beside its control. */
 let lastKey = null;
 /** @type {{ text: string, key: string | null }} An error stays beside its control while other keys are changed. */
 let lastError = { text: "", key: null };
-/** @type {string | null} The state whose figures on the page are of all the seeds. */
+/** @type {string | null} The `figuresKey` of the figures on the page, once they are of all the seeds. */
 let completeFigures = null;
 let isRunScheduled = false;
 /** Whether the server has refused `wanted`. */
@@ -52,7 +53,7 @@ function showError(refusal) {
   part("fault-error").textContent = isOfFault ? text : "";
   part("error").textContent = isBesideControl || isOfFault ? "" : text;
   document.body.classList.toggle("is-outdated", refusal !== null);
-  if (refusal !== null) setStatus(shown === null ? "" : "These results are of the last settings that could be run.");
+  if (refusal !== null) setStatus(shown === null ? "" : OUTDATED);
 }
 
 /** @param {Figures} figures */
@@ -81,7 +82,7 @@ async function run(state) {
     completeFigures = seeds === 1 ? figuresKey(state) : null;
   }
   showGraph(graph, serviceField.value, pickService);
-  suggestFaultTime(written(chart, 60 * Math.round((chart.during[0] + chart.during[1]) / 120)), false);
+  suggestFaultTime(scenarioTime(chart, 60 * Math.round((chart.during[0] + chart.during[1]) / 120)), false);
   await Promise.all([view.show(chart, state.at), showDecision(), showDiff(), showAllSeeds(state, seeds)]);
 }
 
@@ -99,7 +100,7 @@ async function showAllSeeds(state, seeds) {
     showFigures(figures);
     completeFigures = figuresKey(state);
   }
-  if (document.body.classList.contains("is-outdated")) return setStatus("These results are of the last settings that could be run.");
+  if (document.body.classList.contains("is-outdated")) return setStatus(OUTDATED);
   const runs = seeds === 1 ? "1 run." : `${seeds} runs, of which the chart shows the first.`;
   setStatus(`${runs} Drag to zoom${view.chart?.changes ? "" : ", which also marks the decisions"}.`);
 }
@@ -171,7 +172,7 @@ function zoomTo(zoom) {
 function explain(at) {
   if (shown === null || view.chart === null || at === null) return;
   [wanted, shown] = [{ ...wanted, at }, { ...shown, at }];
-  suggestFaultTime(written(view.chart, at), true);
+  suggestFaultTime(scenarioTime(view.chart, at), true);
   const [from, until] = view.chart.during;
   const start = Math.max(0, Math.floor(at - (until - from) / 2));
   if (at < from || until < at) return zoomTo([start, start + until - from]);
@@ -223,7 +224,7 @@ async function open(state) {
   if (wanted === opened) await run(opened);
 }
 
-/** Takes away results that would be taken for those of another scenario or policy. */
+/** Clears the results, so that they are not mistaken for those of the next scenario or policy. */
 function clearResults() {
   [shown, completeFigures] = [null, null];
   ["answer", "commands", "decision", "diff"].forEach((id) => part(id).replaceChildren());

@@ -23,11 +23,11 @@ const date = (epoch, at) => new Date(1000 * Math.round(epoch + at)).toISOString(
  * @param {Chart} chart
  * @param {number} at
  */
-export const shown = ({ epoch }, at) => (epoch === null ? duration(at) : `${date(epoch, at).replace("T", " ")} UTC`);
+export const displayTime = ({ epoch }, at) => (epoch === null ? duration(at) : `${date(epoch, at).replace("T", " ")} UTC`);
 
 /**
- * The same time for a key of the scenario.
+ * A time on the chart, as a key of the scenario takes it.
  * @param {Chart} chart
  * @param {number} at
  */
-export const written = ({ epoch }, at) => (epoch === null ? duration(at) : `${date(epoch, at)}Z`);
+export const scenarioTime = ({ epoch }, at) => (epoch === null ? duration(at) : `${date(epoch, at)}Z`);
