@@ -102,6 +102,21 @@ pub fn run(scenario: &Scenario, policy: &Policy, engine: Engine, seed: u64) -> R
     Ok(Simulation::new(&setup, engine, seed)?.finish()?.into_measures().with_fixed_width(&setup, seed))
 }
 
+impl Scenario {
+    /// Makes the scenario's `price` that of a replica of `policy`, unless the scenario states a CPU request. Use it before
+    /// comparing the costs of several policies: without it, each policy's replica has that price, whatever its size.
+    #[must_use]
+    pub fn priced_by(mut self, policy: &Policy) -> Self {
+        // A policy that does not fit is refused when it is set up.
+        let services = setup::binding::bind(&self, policy).unwrap_or_default();
+        for (id, service) in self.service_ids().zip(services) {
+            let cores = service.needs.cpu.map_or(scenario::workload::DEFAULT_CPU_REQUEST, |cpu| cpu.request);
+            self.price_replicas_of(id, cores);
+        }
+        self
+    }
+}
+
 impl Measures {
     /// Adds the measures that compare a queue or a stream job with the best fixed number of workers, as [`run`] does. That
     /// takes further runs, of the setup and the seed that gave these measures.

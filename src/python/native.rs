@@ -98,8 +98,9 @@ struct Setup {
 #[pymethods]
 impl Setup {
     #[new]
-    fn new(scenario: &Scenario, policy: &Policy) -> PyResult<Self> {
-        let (setup, warnings) = scalesim::Setup::with_warnings(&scenario.0, &policy.policy).map_err(raise)?;
+    fn new(scenario: &Scenario, policy: &Policy, priced_by: &Policy) -> PyResult<Self> {
+        let scenario = scenario.0.clone().priced_by(&priced_by.policy);
+        let (setup, warnings) = scalesim::Setup::with_warnings(&scenario, &policy.policy).map_err(raise)?;
         Ok(Self { setup, signals: policy.signals.clone(), warnings })
     }
 }
@@ -112,6 +113,7 @@ struct Simulation {
     /// The simulated time that the last slice ran until, and how much the next one adds.
     until: Time,
     stride: Span,
+    /// The totals at the last call of `take_totals`.
     earlier: RunningTotals,
     /// At a decision: the seconds since the start and since 1970, the desired and the ready count, and then the value and
     /// the reporting share of each signal. Both of those are 0 for a signal with no sample.

@@ -37,6 +37,27 @@ def test_measures_and_timelines_are_those_of_the_command(scenario: str, policy: 
     assert_same_as_file(pd.DataFrame(scalesim.timeline(world, rules)), f"out/timelines/{scenario}/{rules.name}.csv")
 
 
+def test_policies_are_told_apart_by_name_and_priced_by_the_first() -> None:
+    manifest = """
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: web}
+spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, minReplicas: 10, maxReplicas: 10}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec: {template: {spec: {containers: [{name: web, resources: {requests: {cpu: CORES}}}]}}}
+"""
+    Path("small.yaml").write_text(manifest.replace("CORES", "1"))
+    Path("large.yaml").write_text(manifest.replace("CORES", "2"))
+    world = Scenario("steady.toml", {"price": 0.1})
+    # Ten replicas for an hour.
+    assert [row["cost"] for row in scalesim.run(world, ["small.yaml", "large.yaml"], seeds=1)] == pytest.approx([1, 2])
+    with pytest.raises(ValueError, match="2 policies are called 'cpu'"):
+        scalesim.run(world, [Policy("policies/cpu.toml", {"down.window": it}) for it in ("1m", "10m")])
+
+
 def test_settings_may_be_tables_and_each_service_has_a_row() -> None:
     back = {"workload": {"capacity": 100, "replicas": 30}}
     calls = [{"to": "back", "per_request": 2}]

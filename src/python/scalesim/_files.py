@@ -24,9 +24,9 @@ class Scenario:
     """
 
     def __init__(self, path: Path, settings: Mapping[str, object] | None = None) -> None:
-        self._native, doubts = _native.Scenario.load(path, _texts("scenario", settings or {}))
+        self._native, messages = _native.Scenario.load(path, _texts("scenario", settings or {}))
         self.name: str = self._native.name
-        warn(doubts)
+        warn(messages)
 
     def __repr__(self) -> str:
         return f"<scalesim.Scenario {self.name}>"
@@ -39,16 +39,17 @@ class Policy:
     """
 
     def __init__(self, path: Path, settings: Mapping[str, object] | None = None, *, name: str | None = None) -> None:
-        self._native, doubts = _native.Policy.load(path, _texts("policy", settings or {}))
+        self._native, messages = _native.Policy.load(path, _texts("policy", settings or {}))
         self.name: str = name or self._native.name
-        warn(doubts)
+        warn(messages)
 
     def __repr__(self) -> str:
         return f"<scalesim.Policy {self.name}>"
 
 
-def set_up(scenario: Scenario, policy: _native.Policy) -> _native.Setup:
-    setup = _native.Setup(scenario._native, policy)
+def set_up(scenario: Scenario, policy: _native.Policy, priced_by: _native.Policy | None = None) -> _native.Setup:
+    """The scenario's `price` is that of a replica of `priced_by`, or else of `policy`."""
+    setup = _native.Setup(scenario._native, policy, priced_by or policy)
     warn(setup.warnings)
     return setup
 
@@ -57,11 +58,11 @@ def as_scenario(scenario: Scenario | Path) -> Scenario:
     return scenario if isinstance(scenario, Scenario) else Scenario(scenario)
 
 
-def warn(doubts: Iterable[str]) -> None:
+def warn(messages: Iterable[str]) -> None:
     """Warns at the line of the caller's own code."""
-    for doubt in doubts:
+    for message in messages:
         is_ours = [frame.f_globals.get("__package__") == __package__ for frame, _ in walk_stack(currentframe())]
-        warnings.warn(doubt, InputWarning, stacklevel=[*is_ours, False].index(False) + 1)
+        warnings.warn(message, InputWarning, stacklevel=[*is_ours, False].index(False) + 1)
 
 
 def _texts(prefix: str, settings: Mapping[str, object]) -> list[str]:

@@ -1,6 +1,7 @@
 """Runs simulations, and gives their results in the forms that `pandas.DataFrame` takes."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from threading import Event
@@ -27,9 +28,12 @@ def run(
 
     A number of `seeds` means those from 1. Policies from files run on `jobs` threads, without the GIL; the default is
     one for each core. With `by_service`, each named service has a row, as in `services.csv`.
+
+    Each policy needs a name of its own. If the scenario states no CPU request, its `price` is that of a replica of the
+    first policy, so compare costs only within one call.
     """
     world = as_scenario(scenario)
-    rivals = [policies] if isinstance(policies, str) or not isinstance(policies, Iterable) else policies
+    all_policies = _as_policies(policies)
     all_seeds = list(range(1, seeds + 1) if isinstance(seeds, int) else seeds)
     stop = Event()
 
@@ -40,7 +44,7 @@ def run(
             return [{**labels, "service": name, **measures} for name, measures in services]
         return [{**labels, **total}]
 
-    pairs = [(policy, set_up(world, policy._native)) for policy in map(_as_policy, rivals)]
+    pairs = [(policy, set_up(world, policy._native, all_policies[0]._native)) for policy in all_policies]
     runs = [(policy, setup, seed) for policy, setup in pairs for seed in all_seeds]
     threads = ThreadPoolExecutor(os.cpu_count() if jobs is None else jobs)
     try:
@@ -63,6 +67,15 @@ def timeline(
     if service is not None and service not in timelines:
         raise ValueError(f"there is no service {service!r}; use one of {list(timelines)}")
     return timelines[service or next(iter(timelines))]
+
+
+def _as_policies(given: AnyPolicy | Iterable[AnyPolicy]) -> list[Policy | FunctionPolicy]:
+    each = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
+    policies = [_as_policy(policy) for policy in each]
+    for name, count in Counter(policy.name for policy in policies).items():
+        if count > 1:
+            raise ValueError(f"{count} policies are called {name!r}; name each, as in scalesim.Policy(path, name=...)")
+    return policies
 
 
 def _as_policy(policy: AnyPolicy) -> Policy | FunctionPolicy:
