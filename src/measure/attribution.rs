@@ -20,7 +20,7 @@ pub(crate) const CAUSES: [Measure; 8] = [
     Measure::FailedChance,
 ];
 
-/// The index of `FailedColdStart` in [`CAUSES`]. Under this cause and later ones, the policy was free to scale out.
+/// The index of `FailedColdStart` in [`CAUSES`]. Each earlier cause keeps the policy from scaling out.
 const COLD_START: usize = 4;
 
 /// The uses that machine-hours are divided among.
@@ -45,8 +45,11 @@ pub(crate) struct Attribution<'a> {
     failed: [f64; CAUSES.len()],
     machine_seconds: [f64; USES.len()],
     elasticity: Elasticity,
-    /// The lengths in seconds of the current and the longest overload in which the rules asked for no more replicas.
-    undetected_overload: (f64, f64),
+    /// Whether all the replicas have been ready at some time since the desired count last rose to the maximum.
+    has_reached_max: bool,
+    /// The lengths of the current and the longest overload in which the rules asked for no more replicas.
+    blind_seconds: f64,
+    longest_blind_seconds: f64,
     /// The time for which failing creates kept the fleet below its desired count.
     pub creates_blocked_seconds: f64,
     /// The lowest and the highest demand, in replicas.
@@ -58,8 +61,6 @@ pub(crate) struct Attribution<'a> {
 
 impl<'a> Attribution<'a> {
     pub fn new(scenario: &'a Scenario, bounds: Bounds, is_open_loop: bool) -> Self {
-        let (failed, machine_seconds, elasticity, undetected_overload) = Default::default();
-        let demand = (f64::INFINITY, 0.0);
         Self {
             scenario,
             bounds,
@@ -67,12 +68,14 @@ impl<'a> Attribution<'a> {
             demand_seconds: 0.0,
             beyond_maximum_seconds: 0.0,
             recommended: None,
-            failed,
-            machine_seconds,
-            elasticity,
-            undetected_overload,
+            failed: Default::default(),
+            machine_seconds: Default::default(),
+            elasticity: Elasticity::default(),
+            has_reached_max: false,
+            blind_seconds: 0.0,
+            longest_blind_seconds: 0.0,
             creates_blocked_seconds: 0.0,
-            demand,
+            demand: (f64::INFINITY, 0.0),
         }
     }
 
@@ -83,7 +86,7 @@ impl<'a> Attribution<'a> {
         USES.into_iter()
             .zip(self.machine_seconds)
             .for_each(|(measure, seconds)| measures[measure] = Some(seconds / 3600.0));
-        measures[Measure::BlindSeconds] = Some(self.undetected_overload.1);
+        measures[Measure::BlindSeconds] = Some(self.longest_blind_seconds);
         self.elasticity.finish(measures);
     }
 
@@ -111,24 +114,32 @@ impl<'a> Attribution<'a> {
 
 impl Observer for Attribution<'_> {
     fn step(&mut self, from: Time, until: Time, status: FleetStatus, traffic: &StepTraffic) {
+        let is_at_max = status.desired >= self.bounds.max;
+        self.has_reached_max = is_at_max && (self.has_reached_max || status.ready >= status.desired);
         if from < self.scenario.timing.measure_from {
             return;
         }
-        let seconds = (until - from).seconds();
+        let (seconds, workload) = ((until - from).seconds(), &self.scenario.primary().workload);
         let (demand, supply) =
             (traffic.demand / seconds, if status.paused { 0 } else { status.width.min(status.ready) });
-        let working = self.scenario.primary().workload.effective_workers(supply.saturating_sub(status.broken));
+        let working = workload.effective_workers(supply.saturating_sub(status.broken));
         let overloaded = demand > working * (1.0 + 1e-9);
         // Retries and abandoned requests can saturate a fleet that the load alone would not.
         let is_full = traffic.busy > 0.999 * working * seconds || traffic.backlogged_seconds >= seconds;
         let short = overloaded || is_full || status.broken > 0;
         let recommended = self.recommended.unwrap_or(status.desired);
-        let is_at_max = status.desired >= self.bounds.max;
         let can_get_no_more = is_at_max || (self.is_open_loop && status.ready >= status.desired && status.warming == 0);
+        let is_capped = (can_get_no_more && short) || (is_at_max && recommended > self.bounds.max);
+        // A higher maximum would not help a fleet that is still waiting for enough replicas to serve its load.
+        let awaits_enough = is_at_max
+            && !self.has_reached_max
+            && (status.starting > 0 || status.creates_blocked)
+            && status.broken == 0
+            && demand <= workload.effective_workers(status.desired);
         let applies = [
             status.paused,
             status.lost_machines,
-            status.node_pool_full || (can_get_no_more && short) || (is_at_max && recommended > self.bounds.max),
+            status.node_pool_full || (is_capped && !awaits_enough),
             status.creates_blocked,
             status.starting + status.warming > 0,
             recommended > status.desired,
@@ -136,7 +147,6 @@ impl Observer for Attribution<'_> {
         ];
         let cause = applies.iter().position(|&applies| applies).unwrap_or(applies.len());
         self.failed[cause] += traffic.caused;
-        let workload = &self.scenario.primary().workload;
         if (can_get_no_more || status.node_pool_full) && !status.lost_machines {
             let most = workload.effective_workers(if status.node_pool_full { status.ready } else { status.desired });
             self.beyond_maximum_seconds += (demand - most).fast_max(0.0) * seconds;
@@ -146,10 +156,10 @@ impl Observer for Attribution<'_> {
         let is_harmless = self.scenario.primary().slo.lag.is_some_and(|budget| traffic.lag <= budget.seconds());
         // A service at zero is short of replicas only while it has requests.
         let is_idle = working == 0.0 && traffic.offered == 0.0 && traffic.backlog == 0.0;
-        let is_undetected =
-            overloaded && !is_harmless && !is_idle && cause >= COLD_START && recommended <= status.desired;
-        self.undetected_overload.0 = if is_undetected { self.undetected_overload.0 + seconds } else { 0.0 };
-        self.undetected_overload.1 = self.undetected_overload.1.fast_max(self.undetected_overload.0);
+        let can_scale_out = cause >= COLD_START && !is_at_max;
+        let is_undetected = overloaded && !is_harmless && !is_idle && can_scale_out && recommended <= status.desired;
+        self.blind_seconds = if is_undetected { self.blind_seconds + seconds } else { 0.0 };
+        self.longest_blind_seconds = self.longest_blind_seconds.fast_max(self.blind_seconds);
         self.creates_blocked_seconds += if status.creates_blocked { seconds } else { 0.0 };
         self.demand = (self.demand.0.fast_min(demand), self.demand.1.fast_max(demand));
         self.elasticity.step(seconds, supply, round_up(demand));
@@ -170,7 +180,7 @@ impl Observer for Attribution<'_> {
 
     fn decision(&mut self, _: Time, status: FleetStatus, decision: Decision, _: &str) {
         if decision.desired > status.desired {
-            self.undetected_overload.0 = 0.0;
+            self.blind_seconds = 0.0;
         }
         self.recommended = decision.recommended;
     }

@@ -145,6 +145,16 @@ fn a_late_step_is_split_among_its_causes() {
 }
 
 #[test]
+fn a_maximum_that_is_enough_is_not_blamed_for_replicas_that_are_late() {
+    // The rule asks for 8 and gets 5, which can serve the 430 a second once they are ready.
+    let policy = "max = 5\nup.window = '45s'\nrule = [{ kind = 'proportional', signal = 'rate', target = 60 }]";
+    let scenario = clockwork("10m", "['0s', 110], ['2m', 430]", "replicas = 2\nqueue = 0");
+    assert_near(diagnosed(&scenario, policy, &[])["failed_cold_start"], 230.0 * 60.0, 1e-3);
+    let outage = scenario + "[[fault]]\nkind = 'create-failure'";
+    assert_near(diagnosed(&outage, policy, &[])["failed_creates"], 230.0 * 435.0, 1e-3);
+}
+
+#[test]
 fn machine_hours_are_split_among_their_uses() {
     // From 15 s after the load falls the rule asks for 2. The window keeps 12 for five minutes, and the minimum 5.
     let policy =
