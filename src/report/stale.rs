@@ -10,7 +10,10 @@ use std::{fs, io};
 use super::folder::{AtomicFile, Folder};
 
 const LIST: &str = ".scalesim-files";
-const RESULT_FILES: [&str; 19] = [
+const RESULT_FILES: [&str; 22] = [
+    "runs.csv",
+    "summary.csv",
+    "differences.csv",
     "review.csv",
     "review.json",
     "review.md",
@@ -58,7 +61,7 @@ pub(crate) fn clear(folder: &Folder) -> io::Result<Vec<PathBuf>> {
     Ok(present.difference(&written).cloned().collect())
 }
 
-/// Whether a relative path is one that may be removed. A tuned policy is not, since it is the input of later commands.
+/// Whether a relative path may be removed. A tuned policy or a fitted scenario may not, since later commands read it.
 fn is_result(file: &Path) -> bool {
     file.components().all(|part| matches!(part, Component::Normal(_)))
         && RESULT_FILES.into_iter().chain(RESULT_FOLDERS).any(|name| file.starts_with(name))

@@ -50,6 +50,17 @@ fn names_stay_text_and_stay_inside_the_folder() {
 }
 
 #[test]
+fn another_kind_of_command_removes_the_tables_of_a_run() {
+    let lab = Lab::new();
+    lab.simulate(&clockwork("1h", "['0s', 100]", ""), &fixed(2), &[]);
+    lab.write("s.toml", format!("policies = ['p.toml']\n{}", lab.read("s.toml")));
+    lab.run(&["review", "s.toml", "--out", "out"]);
+    for table in ["out/runs.csv", "out/summary.csv", "out/differences.csv"] {
+        assert!(!lab.path(table).exists(), "{table}");
+    }
+}
+
+#[test]
 fn a_folder_describes_one_run_and_keeps_the_users_own_files() {
     let lab = Lab::new();
     let scenario = clockwork("10m", "['0s', 100]", "");
