@@ -38,6 +38,20 @@ fn the_page_opens_with_the_choice_its_cost_and_why_the_others_lose() {
 }
 
 #[test]
+fn the_dots_of_many_policies_are_numbered() {
+    let lab = Lab::new();
+    lab.write("s.toml", clockwork("10m", "['0s', 100]", ""));
+    let files = Vec::from_iter((2..15).map(|count| (format!("fixed-{count}.toml"), count)));
+    let mut arguments = vec!["run", "s.toml", "--out", "out"];
+    for (file, count) in &files {
+        lab.write(file, fixed(*count));
+        arguments.extend(["-p", file.as_str()]);
+    }
+    lab.run(&arguments);
+    assert_has(&lab.read("out/charts/s-cost.svg"), &["1: fixed-2", "13: fixed-14", "\n13\n"]);
+}
+
+#[test]
 fn the_delay_is_added_up_and_sets_the_headroom() {
     let lab = Lab::new();
     let policy = "max = 40\nrule = [{ kind = 'proportional', signal = 'cpu', target = 0.6 }]";

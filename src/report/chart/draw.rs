@@ -226,7 +226,7 @@ impl Canvas {
             Mark::Label(text) => points.try_for_each(|point| {
                 let (style, above) =
                     (font(13 * self.scale).pos(Pos::new(HPos::Center, VPos::Bottom)), self.to_pixels(0, 7).1);
-                plot.draw(&(EmptyElement::at(point) + Text::new(ellipsised(text, 34), (0, -above), style)))
+                plot.draw(&(EmptyElement::at(point) + Text::new(printable(text), (0, -above), style)))
             }),
             Mark::HeatmapCell(text) => points.try_for_each(|point| self.draw_cell(plot, point, series.colour, text)),
             Mark::Box(text) => points.try_for_each(|point| self.draw_box(plot, point, style, text)),

@@ -1,6 +1,6 @@
 //! A chart as plain data.
 
-use plotters::style::RGBColor;
+use plotters::style::{Color, HSLColor, RGBColor};
 
 use super::axis::Axis;
 
@@ -66,13 +66,18 @@ pub(super) const TEXT_COLOUR: RGBColor = RGBColor(34, 34, 34);
 pub(super) const GREY: RGBColor = RGBColor(150, 150, 150);
 
 /// A policy's colour, by its index in the comparison: Okabe and Ito's palette, then Paul Tol's, both made for
-/// colour-blind readers.
+/// colour-blind readers. Black is left out, because its faint line looks like that of the starting replicas. Further
+/// colours go round the hues by the golden angle, so that none repeats.
 pub(super) fn colour(index: usize) -> RGBColor {
     const PALETTE: [u32; 12] = [
-        0x0072b2, 0xd55e00, 0x009e73, 0xcc79a7, 0xe69f00, 0x56b4e9, 0x332288, 0x999933, 0x882255, 0x000000, 0x44aa99,
+        0x0072b2, 0xd55e00, 0x009e73, 0xcc79a7, 0xe69f00, 0x56b4e9, 0x332288, 0x999933, 0x882255, 0x117733, 0x44aa99,
         0xaa4499,
     ];
-    let [_, red, green, blue] = PALETTE[index % PALETTE.len()].to_be_bytes();
+    const GOLDEN_ANGLE_TURNS: f64 = 0.381_966;
+    let (red, green, blue) = match PALETTE.get(index).map(|colour| colour.to_be_bytes()) {
+        Some([_, red, green, blue]) => (red, green, blue),
+        None => HSLColor(((index - PALETTE.len()) as f64 * GOLDEN_ANGLE_TURNS).fract(), 0.8, 0.45).to_rgba().rgb(),
+    };
     RGBColor(red, green, blue)
 }
 
@@ -109,6 +114,11 @@ pub(super) fn downsample(points: &[(f64, f64)], buckets: u32) -> Vec<(f64, f64)>
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_two_policies_have_the_same_colour() {
+        assert_eq!(std::collections::BTreeSet::from_iter((0..100).map(css_colour)).len(), 100);
+    }
 
     #[test]
     fn downsampling_keeps_a_lone_peak_and_a_lone_trough() {

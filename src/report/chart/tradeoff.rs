@@ -10,6 +10,10 @@ use crate::study::pareto::Scores;
 /// The most points drawn for one series. A longer series is sampled evenly.
 const MAX_POINTS: usize = 1500;
 
+/// The most policies whose dots are labelled by name, and the longest such label. Beyond either, the dots are numbered.
+const MAX_NAMED_DOTS: usize = 12;
+const MAX_LABEL_CHARS: usize = 34;
+
 /// A dot for each policy: cost against the worst lag of a queue workload, or the error rate of a service.
 pub(in crate::report) fn of_policies(comparison: &Comparison) -> Figure {
     let scenario = &comparison.scenario;
@@ -29,27 +33,43 @@ pub(in crate::report) fn of_policies(comparison: &Comparison) -> Figure {
     let cost_unit = CostWords::new(comparison.basis, scenario.currency.as_deref()).ranking_unit();
     let panel = Panel { title: String::new(), y, height: 260, series };
     let mut figure = figure(format!("{}-cost", scenario.name), title, &cost_unit, vec![panel]);
-    let names = names(&figure.x, &figure.panels[0]);
-    figure.panels[0].series.extend(names);
+    label_dots(&figure.x, &mut figure.panels[0]);
     figure
 }
 
-/// A name above each dot, so that no reader needs the colours. Dots that are close share one label, from left to right.
-fn names(x: &Axis, panel: &Panel) -> Vec<Series> {
-    let [width, height] = [x, &panel.y].map(|axis| axis.range.end - axis.range.start);
-    let mut dots = Vec::from_iter(&panel.series);
-    dots.sort_by(|a, b| a.points[0].0.total_cmp(&b.points[0].0));
-    let mut labels: Vec<((f64, f64), String)> = Vec::new();
-    for Series { label, points, .. } in dots {
-        let (x, y) = points[0];
-        match labels.iter_mut().find(|(at, _)| x - at.0 < 0.12 * width && (y - at.1).abs() < 0.08 * height) {
-            Some((at, text)) => (at.1, *text) = (at.1.max(y), format!("{text}, {label}")),
-            None => labels.push(((x, y), label.clone())),
+/// Labels each dot, so that no reader needs the colours: by name if the names fit, or else by a number in the legend.
+fn label_dots(x: &Axis, panel: &mut Panel) {
+    let mut labels = merged_labels(x, panel, 0.12, |index| panel.series[index].label.clone());
+    if panel.series.len() > MAX_NAMED_DOTS || labels.iter().any(|(_, text)| text.chars().count() > MAX_LABEL_CHARS) {
+        labels = merged_labels(x, panel, 0.03, |index| (index + 1).to_string());
+        for (index, series) in panel.series.iter_mut().enumerate() {
+            series.label = format!("{}: {}", index + 1, series.label);
         }
     }
     let series =
         |(at, text)| Series { label: String::new(), colour: TEXT_COLOUR, mark: Mark::Label(text), points: vec![at] };
-    labels.into_iter().map(series).collect()
+    panel.series.extend(labels.into_iter().map(series));
+}
+
+/// The position and the text of each label. Dots within the share `min_gap` of the x axis, and at about the same height,
+/// share a label that lists them from left to right.
+fn merged_labels(
+    x: &Axis,
+    panel: &Panel,
+    min_gap: f64,
+    text_of: impl Fn(usize) -> String,
+) -> Vec<((f64, f64), String)> {
+    let [width, height] = [x, &panel.y].map(|axis| axis.range.end - axis.range.start);
+    let mut dots = Vec::from_iter(panel.series.iter().map(|series| series.points[0]).enumerate());
+    dots.sort_by(|(_, a), (_, b)| a.0.total_cmp(&b.0));
+    let mut labels: Vec<((f64, f64), String)> = Vec::new();
+    for (index, (x, y)) in dots {
+        match labels.iter_mut().find(|(at, _)| x - at.0 < min_gap * width && (y - at.1).abs() < 0.1 * height) {
+            Some((at, text)) => (at.1, *text) = (at.1.max(y), format!("{text}, {}", text_of(index))),
+            None => labels.push(((x, y), text_of(index))),
+        }
+    }
+    labels
 }
 
 /// The Pareto chart of a sweep. `policies` has each policy's name, the scores of its cases, and those on the front.

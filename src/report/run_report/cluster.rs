@@ -38,6 +38,11 @@ pub(super) fn section(comparison: &Comparison) -> Vec<Block> {
         blocks.push(Block::Chart(chart::cluster::figure(name, title, scenario, log)));
         blocks.push(Block::List(waits(comparison, log).into_iter().chain(preemptions(comparison, log)).collect()));
     }
+    blocks.extend((comparison.policies.len() > MAX_CHARTED_POLICIES).then(|| {
+        Block::Text(format!(
+            "Only the first {MAX_CHARTED_POLICIES} policies are charted. `nodes/` has the nodes of all."
+        ))
+    }));
     blocks
 }
 
