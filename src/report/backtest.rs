@@ -34,12 +34,7 @@ fn is_count_error(scored: &Scored) -> bool {
 /// Writes `backtest.csv`, and `backtest.json` if it is wanted.
 pub(crate) fn write(scores: &[Scored], folder: &Folder, json: bool) -> io::Result<()> {
     let row = |it: &Scored| vec![Cell::from(it.score.name()), it.real.into(), it.simulated.into(), it.error.into()];
-    let rows = RowSet {
-        columns: ["measure", "real", "simulated", "error"].map(Into::into).into(),
-        rows: scores.iter().map(row).collect(),
-    };
-    folder.write(&["backtest"], "csv", rows.csv()?)?;
-    if json { folder.write(&["backtest"], "json", rows.json()) } else { Ok(()) }
+    RowSet::new(&["measure", "real", "simulated", "error"], scores.iter().map(row)).save(folder, "backtest", json)
 }
 
 /// A sentence on how well the model matches. `what` names the time that was scored. The model is not held to
@@ -56,11 +51,11 @@ pub(super) fn lead(scores: &[Scored], what: &str, background_errors: f64) -> Str
         let simulated = it.simulated + background_errors;
         it.real.max(simulated) > 2.0 * it.real.min(simulated) + 0.001
     });
-    let is_beaten = count.simulated > 1.2 * naive.simulated + 0.25;
+    let is_worse_than_naive = count.simulated > 1.2 * naive.simulated + 0.25;
     let backlogs_differ =
         find(Score::MaxBacklog).is_some_and(|it| it.real.max(it.simulated) > 4.0 * it.real.min(it.simulated) + 100.0);
     let verdict = match (hours.error.abs(), count.error) {
-        (..=0.06, ..=0.15) if !errors_differ && !backlogs_differ && !is_beaten => "matches",
+        (..=0.06, ..=0.15) if !errors_differ && !backlogs_differ && !is_worse_than_naive => "matches",
         (..=0.15, ..=0.3) if !errors_differ => "roughly matches",
         _ => "does not match",
     };
@@ -138,8 +133,8 @@ pub(crate) fn document(
         Block::Title(format!("Backtest of {scenario}")),
         Block::Lead(lead(scores, "the history", 0.0)),
         table(scores),
+        Block::List(judgements(judged)),
     ];
-    blocks.push(Block::List(judgements(judged)));
     if judged.iter().any(|(tolerance, scored)| !tolerance.is_met_by(scored)) {
         blocks.push(Block::Text(
             "The model has drifted from the service. Run `scalesim calibrate` on a recent history.".into(),

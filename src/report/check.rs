@@ -136,10 +136,7 @@ pub(crate) fn row_set(checks: &[CheckResult]) -> RowSet {
             [[&*check.name, &requirement.text, &status(result).to_lowercase()].map(Cell::from), cells].concat()
         })
     });
-    RowSet {
-        columns: ["check", "requirement", "result", "value", "limit", "baseline"].map(Into::into).into(),
-        rows: rows.collect(),
-    }
+    RowSet::new(&["check", "requirement", "result", "value", "limit", "baseline"], rows)
 }
 
 pub(crate) fn junit(suite: &str, checks: &[CheckResult]) -> String {

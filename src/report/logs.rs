@@ -51,7 +51,8 @@ pub(crate) struct CsvLogs<'a> {
 }
 
 impl<'a> CsvLogs<'a> {
-    /// Starts the logs. `names` are the scenario's, the policy's and, if it is named, the service's. Only a stream job has a file of rescales.
+    /// Starts the logs. `names` are the scenario's, the policy's and, if it is named, the service's. Only a stream
+    /// job has a file of rescales.
     pub fn create(folder: &'a Folder, names: Vec<String>, is_stream_job: bool) -> Self {
         Self {
             folder,
@@ -65,15 +66,15 @@ impl<'a> CsvLogs<'a> {
 
 impl RunLog for CsvLogs<'_> {
     fn decision(&mut self, decision: &DecisionRow) {
-        self.decisions.add([decision]);
+        self.decisions.add(decision);
     }
 
     fn removal(&mut self, removal: &Removal) {
-        self.removals.add([removal]);
+        self.removals.add(removal);
     }
 
     fn rescale(&mut self, rescale: &Rescale) {
-        self.rescales.iter_mut().for_each(|log| log.add([rescale]));
+        self.rescales.iter_mut().for_each(|log| log.add(rescale));
     }
 
     fn finish(self, Recording { timeline, cluster, .. }: &Recording) -> io::Result<()> {
@@ -118,10 +119,9 @@ impl<T> Log<T> {
         Self { columns, writer: writer(folder, kind, names, &Vec::from_iter(columns.iter().map(|&(name, _)| name))) }
     }
 
-    fn add<'a>(&mut self, rows: impl IntoIterator<Item = &'a T>) {
+    fn add(&mut self, row: &T) {
         let Ok(writer) = &mut self.writer else { return };
-        let cells = |row| Vec::from_iter(self.columns.iter().map(|(_, cell)| cell(row)));
-        if let Err(error) = rows.into_iter().try_for_each(|row| writer.row(&cells(row))) {
+        if let Err(error) = writer.row(&Vec::from_iter(self.columns.iter().map(|(_, cell)| cell(row)))) {
             self.writer = Err(error);
         }
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::{self, Write};
 
+use super::folder::Folder;
 use crate::units::significant;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -90,7 +91,7 @@ impl<W: Write> CsvWriter<W> {
 
     pub fn row(&mut self, cells: &[Cell]) -> io::Result<()> {
         self.0.write_record(cells.iter().map(Cell::csv)).map_err(|error| match error.kind() {
-            // The kind tells a full disk from other errors.
+            // Keep the error's kind, which distinguishes a full disk from other failures.
             csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
             _ => error.into(),
         })
@@ -107,6 +108,16 @@ pub(crate) struct RowSet {
 }
 
 impl RowSet {
+    pub(super) fn new(columns: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
+        Self { columns: columns.iter().map(|&name| name.into()).collect(), rows: rows.into_iter().collect() }
+    }
+
+    /// Writes `STEM.csv`, and `STEM.json` too if `json` is set.
+    pub(super) fn save(self, folder: &Folder, stem: &str, json: bool) -> io::Result<()> {
+        folder.write(&[stem], "csv", self.csv()?)?;
+        if json { folder.write(&[stem], "json", self.json()) } else { Ok(()) }
+    }
+
     pub fn csv(&self) -> io::Result<Vec<u8>> {
         let mut writer = CsvWriter::new(Vec::new(), &self.columns)?;
         self.rows.iter().try_for_each(|row| writer.row(row))?;

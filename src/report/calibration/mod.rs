@@ -24,10 +24,7 @@ pub(crate) fn write(fit: &Fit, folder: &Folder, json: bool) -> io::Result<()> {
         let [low, high] = fitted.range.map(Cell::from);
         vec![name(figure).into(), fitted.value.into(), low, high, fitted.source.name().into()]
     });
-    let rows =
-        RowSet { columns: ["key", "value", "low", "high", "source"].map(Into::into).into(), rows: rows.collect() };
-    folder.write(&["fit"], "csv", rows.csv()?)?;
-    if json { folder.write(&["fit"], "json", rows.json()) } else { Ok(()) }
+    RowSet::new(&["key", "value", "low", "high", "source"], rows).save(folder, "fit", json)
 }
 
 /// A sentence for each thing that the calibration noticed.

@@ -15,10 +15,8 @@ use fleet::Fleet;
 
 /// Writes `review.csv` and `review.md`, and `review.json` if it is wanted.
 pub(crate) fn write(fleet: &Fleet, folder: &Folder, json: bool) -> io::Result<()> {
-    let rows = rows::of(fleet);
-    folder.write(&["review"], "csv", rows.csv()?)?;
-    folder.write(&["review"], "md", page(fleet).markdown())?;
-    if json { folder.write(&["review"], "json", rows.json()) } else { Ok(()) }
+    rows::of(fleet).save(folder, "review", json)?;
+    folder.write(&["review"], "md", page(fleet).markdown())
 }
 
 pub(crate) fn summary(fleet: &Fleet, detail: Detail) -> Document {

@@ -38,7 +38,7 @@ pub(super) fn of(fleet: &Fleet) -> RowSet {
         COLUMNS.map(cell).into()
     });
     let rows = fleet.services.iter().map(|service| row(fleet, service).into()).chain(not_run);
-    RowSet { columns: COLUMNS.map(Into::into).into(), rows: rows.collect() }
+    RowSet::new(&COLUMNS, rows)
 }
 
 fn row(fleet: &Fleet, service: &Reviewed) -> [Cell; COLUMNS.len()] {

@@ -174,12 +174,8 @@ pub(super) fn limit_rows<'a>(results: impl Iterator<Item = (&'a Stress, &'a Case
         let amount = if limit.breaking.is_some() { amount } else { Cell::Empty };
         vec![stress.policy.as_str().into(), limit.axis.name().into(), amount, cause, case]
     };
-    RowSet {
-        columns: ["policy", "axis", "limit", "cause", "case"].map(Into::into).into(),
-        rows: results
-            .flat_map(|(stress, writer)| stress.limits.iter().map(move |it| row(stress, writer, it)))
-            .collect(),
-    }
+    let rows = results.flat_map(|(stress, writer)| stress.limits.iter().map(move |it| row(stress, writer, it)));
+    RowSet::new(&["policy", "axis", "limit", "cause", "case"], rows)
 }
 
 pub(super) fn find_rows<'a>(results: impl Iterator<Item = (&'a Stress, &'a CaseWriter)>, timing: &Timing) -> RowSet {
@@ -206,5 +202,5 @@ pub(super) fn find_rows<'a>(results: impl Iterator<Item = (&'a Stress, &'a CaseW
     }
     let columns =
         ["policy", "symptom", "kind", "day", "cause", "case", "request_engine", "size", "failing_runs", "runs"];
-    RowSet { columns: columns.map(Into::into).into(), rows }
+    RowSet::new(&columns, rows)
 }

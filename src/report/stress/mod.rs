@@ -56,15 +56,8 @@ impl StressReport<'_> {
         for (_, writer) in self.with_writers(results).filter(|_| self.changes_scenario) {
             writer.write_usual(&self.timing, self.folder)?;
         }
-        let tables = [
-            ("stress", cases::limit_rows(self.with_writers(results))),
-            ("finds", cases::find_rows(self.with_writers(results), &self.timing)),
-        ];
-        for (name, rows) in tables {
-            self.folder.write(&[name], "csv", rows.csv()?)?;
-            json.then(|| self.folder.write(&[name], "json", rows.json())).transpose()?;
-        }
-        Ok(())
+        cases::limit_rows(self.with_writers(results)).save(self.folder, "stress", json)?;
+        cases::find_rows(self.with_writers(results), &self.timing).save(self.folder, "finds", json)
     }
 
     pub fn summary(&self, results: &[Stress]) -> Document {

@@ -44,9 +44,7 @@ impl StressReport<'_> {
             "peak_nodes",
             "case",
         ];
-        let rows = RowSet { columns: columns.map(Into::into).into(), rows };
-        self.folder.write(&["plan"], "csv", rows.csv()?)?;
-        if json { self.folder.write(&["plan"], "json", rows.json()) } else { Ok(()) }
+        RowSet::new(&columns, rows).save(self.folder, "plan", json)
     }
 
     fn event(&self, EventPlan { day, .. }: &EventPlan) -> String {
