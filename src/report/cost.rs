@@ -6,6 +6,8 @@ use crate::scenario::resources::GIB_PER_CORE;
 use crate::study::cost::{CostBasis, Resource};
 use crate::study::runs::Runs;
 
+pub(super) const DEFAULT_CURRENCY: &str = "USD";
+
 /// A measure of cost, with the currency that a scenario names.
 #[derive(Clone, Copy)]
 pub(super) struct CostWords<'a> {
@@ -15,7 +17,7 @@ pub(super) struct CostWords<'a> {
 
 impl<'a> CostWords<'a> {
     pub fn new(basis: CostBasis, currency: Option<&'a str>) -> Self {
-        Self { basis, currency: currency.unwrap_or("USD") }
+        Self { basis, currency: currency.unwrap_or(DEFAULT_CURRENCY) }
     }
 
     /// The unit of one of the measures that show cost.
@@ -47,7 +49,7 @@ impl<'a> CostWords<'a> {
         self.each(|measure| runs.estimate(measure).map_or("0".into(), |it| supported(it, Unit::Plain)))
     }
 
-    /// The size of the difference in cost between two policies that met the same seeds.
+    /// The size of the difference in cost between two policies that ran on the same seeds.
     pub fn between(self, runs: &Runs, other: &Runs) -> String {
         self.each(|measure| match runs.difference(other, measure) {
             Some(difference) => supported(difference, Unit::Plain).trim_start_matches('-').into(),

@@ -11,7 +11,7 @@ use super::journal::{Journal, Plan, Terms};
 use super::results::Results;
 use super::sheet::{Cell, CsvWriter};
 use super::tables::measure_cell;
-use super::text::{arguments, counted, flags};
+use super::text::{REVERSAL_DEFINITION, arguments, counted, flags};
 use crate::input::doc::overrides::{Override, Target};
 use crate::input::grid::{Grid, Vary};
 use crate::measure::Measure;
@@ -137,7 +137,7 @@ impl SweepReport {
             };
             let front = format!(
                 "{on_front} of {} {} on the Pareto front: {rivals} is as good on cost, errors and reversals at once.{shown} \
-                 A reversal is a scale-up after a scale-down, or the opposite.",
+                 {REVERSAL_DEFINITION}",
                 counted(ran as f64, "setting"),
                 if on_front == 1 { "is" } else { "are" }
             );

@@ -3,7 +3,7 @@
 use super::cost::CostWords;
 use super::document::{Block, Grid};
 use super::objective;
-use super::text::{self, amount};
+use super::text::{self, REVERSAL_DEFINITION, amount};
 use crate::measure::attribution::{CAUSES, USES};
 use crate::measure::{Measure, Unit};
 use crate::study::comparison::{Comparison, PolicyResult, Reaction};
@@ -25,8 +25,13 @@ const HEADLINE: [Column; 7] = [
     ("period", Measure::Period),
 ];
 
-pub(super) const HEADLINE_TERMS: &str = "A reversal is a scale-up after a scale-down, or the opposite. Swing is the usual \
-    size of a rise or fall in the replica count, and period is the usual time between its peaks.";
+/// What the less usual headings of [`headline`] mean.
+pub(super) fn headline_terms() -> String {
+    format!(
+        "{REVERSAL_DEFINITION} Swing is the usual size of a rise or fall in the replica count, and period is the usual \
+         time between its peaks."
+    )
+}
 
 /// The columns for which paired differences between policies are shown.
 pub(super) const PAIRED: [Column; 4] = [HEADLINE[0], HEADLINE[1], HEADLINE[2], HEADLINE[4]];

@@ -5,6 +5,8 @@ use crate::scenario::timing::Timing;
 use crate::study::estimate::Estimate;
 use crate::units::{Time, grouped, significant};
 
+pub(super) const REVERSAL_DEFINITION: &str = "A reversal is a scale-up after a scale-down, or the opposite.";
+
 /// Replaces with spaces the characters that would control a terminal or break XML.
 pub(crate) fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), " ")
@@ -30,12 +32,12 @@ pub(crate) fn command(words: impl IntoIterator<Item = String>) -> String {
     arguments(["scalesim".to_owned()].into_iter().chain(words))
 }
 
-/// The words that give a flag once for each of some values.
+/// The arguments `FLAG VALUE` for each of the values.
 pub(crate) fn flags(flag: &str, values: impl IntoIterator<Item: ToString>) -> impl Iterator<Item = String> {
     values.into_iter().flat_map(move |value| [flag.to_owned(), value.to_string()])
 }
 
-/// Words that are quoted so that a shell splits the text into exactly these.
+/// Joins words with spaces, quoting each that a shell would otherwise split or expand.
 pub(super) fn arguments(words: impl IntoIterator<Item = String>) -> String {
     let quoted = |word: String| {
         let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:,%+".contains(c));
@@ -91,7 +93,7 @@ pub(super) fn supported(estimate: Estimate, unit: Unit) -> String {
     amount(if digits < 3 { significant(estimate.mean, digits) } else { estimate.mean }, unit)
 }
 
-/// A change in a cost, as a whole percentage unless it is under 1%.
+/// A share as a whole percentage, or with one decimal if it is under 1%.
 pub(super) fn percent(share: f64) -> String {
     if share < 0.0095 { format!("{:.1}%", 100.0 * share) } else { format!("{}%", grouped((100.0 * share).round())) }
 }
@@ -104,6 +106,11 @@ pub(super) fn moment(timing: &Timing, at: Time) -> String {
         (true, 0) => date.strftime("%a %-d %b %H:%M UTC").to_string(),
         (true, _) => date.strftime("%a %-d %b %H:%M:%S UTC").to_string(),
     }
+}
+
+pub(super) fn capitalised(text: &str) -> String {
+    let mut characters = text.chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
 }
 
 /// Words as a list in a sentence: `a`, `a and b`, or `a, b and c`.
@@ -131,7 +138,7 @@ fn magnitude(value: f64) -> i32 {
     libm::log10(significant(value.abs(), 3)).floor() as i32
 }
 
-/// The power of ten of the last digit that is worth showing beside an interval: its first, or its second after a 1.
+/// The power of ten to round a mean to: that of its interval's first digit, or of the second if the first is a 1.
 fn last_supported_place(half_width: f64) -> i32 {
     magnitude(half_width / 2.0)
 }
@@ -158,7 +165,7 @@ fn rounded(Estimate { mean, half_width }: Estimate, unit: Unit) -> Rounded {
     if mean.abs() < 1e-6 {
         return Rounded { text: format!("0{suffix}"), is_zero: true };
     }
-    // A share that is nearly 100% is told from others by its rest.
+    // A share that is nearly 100% gets two digits of its distance from 100%, as in 99.952%.
     let is_nearly_all = unit == Unit::Share && (99.0..100.0 - 1e-4).contains(&mean);
     let finest = if is_nearly_all { magnitude(100.0 - mean) - 1 } else { (magnitude(mean) - 2).min(0) };
     let finest = finest.max(match unit {

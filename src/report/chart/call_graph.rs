@@ -7,16 +7,17 @@ use crate::study::comparison::Comparison;
 use crate::units::grouped;
 
 /// A larger graph would be unreadable.
-pub(in crate::report) const MAX_SERVICES: usize = 40;
+const MAX_SERVICES: usize = 40;
 const ROW_HEIGHT: u32 = 76;
 
-/// `None` if no service calls another, or if there are too many.
-pub(in crate::report) fn figure(comparison: &Comparison) -> Option<Figure> {
-    let services = &comparison.services;
+/// The calls to draw. `None` if there are none, or if there are too many services.
+pub(in crate::report) fn calls(Comparison { services, .. }: &Comparison) -> Option<Vec<&Call>> {
     let calls = Vec::from_iter(services.iter().flat_map(|service| &service.scenario.calls));
-    if calls.is_empty() || services.len() > MAX_SERVICES {
-        return None;
-    }
+    (!calls.is_empty() && services.len() <= MAX_SERVICES).then_some(calls)
+}
+
+pub(in crate::report) fn figure(comparison: &Comparison) -> Option<Figure> {
+    let (services, calls) = (&comparison.services, calls(comparison)?);
     let places = places(services.len(), &calls);
     let rows = places.iter().map(|&(_, y)| 1 + -y as u32).max()?;
     let arrow = |call: &&Call| {
@@ -31,10 +32,8 @@ pub(in crate::report) fn figure(comparison: &Comparison) -> Option<Figure> {
     };
     let node = |(index, service): (usize, &Comparison)| {
         let mut bottlenecks = comparison.policies.iter().filter_map(|policy| policy.bottleneck.as_ref());
-        let (label, colour) = match () {
-            () if bottlenecks.any(|bottleneck| bottleneck.id.0 == index) => ("bottleneck", colour(1)),
-            () => ("", GREY),
-        };
+        let (label, colour) =
+            if bottlenecks.any(|it| it.id.0 == index) { ("bottleneck", colour(1)) } else { ("", GREY) };
         Series {
             label: label.into(),
             colour,
@@ -60,7 +59,7 @@ pub(in crate::report) fn figure(comparison: &Comparison) -> Option<Figure> {
     })
 }
 
-/// The position of each service: a row below its lowest caller, and in that row as near as may be to its callers.
+/// The position of each service: a row below its lowest caller, and in that row as near as possible to its callers.
 pub(in crate::report) fn places(services: usize, calls: &[&Call]) -> Vec<(f64, f64)> {
     let mut rows = vec![0_u32; services];
     for _ in 0..services {

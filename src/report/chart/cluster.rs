@@ -18,9 +18,8 @@ pub(in crate::report) fn figure(name: String, title: String, scenario: &Scenario
         panels.push(stacked("Ready nodes by zone", log, &|offering| offering.zone.clone()));
     }
     let points = steps(log, &|row| row.pending);
-    let y = Axis::up_to(points.iter().map(|point| point.1).fold(0.0, f64::max), 1.0, "pods");
     let series = vec![Series { label: String::new(), colour: TEXT_COLOUR, mark: Mark::Line, points }];
-    panels.push(Panel { title: "Pending pods".into(), y, height: 110, series });
+    panels.push(Panel::from_zero("Pending pods", "pods", 1.0, 110, series));
     let x = Axis::time(&scenario.timing, Time::ZERO..scenario.timing.end);
     shade_faults(&mut panels, scenario, &x);
     Figure { name, title, x, panels }
@@ -41,8 +40,7 @@ fn stacked(title: &str, log: &ClusterLog, group_of: &dyn Fn(&OfferingName) -> St
             series.push(Series { label: group.clone(), colour: colour(series.len()), mark: Mark::Layer, points });
         }
     }
-    let most = series.iter().flat_map(|layer| &layer.points).map(|point| point.1).fold(0.0, f64::max);
-    Panel { title: title.into(), y: Axis::up_to(most, 1.0, "nodes"), height: 130, series }
+    Panel::from_zero(title, "nodes", 1.0, 130, series)
 }
 
 /// The corners of a line that keeps each row's value until the next row.

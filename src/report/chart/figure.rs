@@ -30,6 +30,14 @@ pub(super) struct Panel {
     pub series: Vec<Series>,
 }
 
+impl Panel {
+    /// A panel whose y axis runs from zero to just above its highest point, with ticks at least `min_step` apart.
+    pub fn from_zero(title: &str, unit: &str, min_step: f64, height: u32, series: Vec<Series>) -> Self {
+        let highest = series.iter().flat_map(|series| &series.points).map(|point| point.1).fold(0.0, f64::max);
+        Self { title: title.into(), y: Axis::up_to(highest, min_step, unit), height, series }
+    }
+}
+
 pub(super) struct Series {
     /// The legend's text. An empty label keeps the series out of the legend.
     pub label: String,

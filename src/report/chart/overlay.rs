@@ -28,10 +28,6 @@ pub(in crate::report) fn figure(
         let points = points.map(|(at, value)| (at, if value.is_nan() && mark != Mark::Line { 0.0 } else { value }));
         Series { label: label.into(), colour, points: points.collect(), mark }
     };
-    let panel = |title: &str, unit: &str, min_step: f64, height: u32, series: Vec<Series>| {
-        let highest = series.iter().flat_map(|series| &series.points).map(|point| point.1).fold(0.0, f64::max);
-        Panel { title: title.into(), y: Axis::up_to(highest, min_step, unit), height, series }
-    };
     let compared = |role: Role, values: Option<&[f64]>, factor: f64| {
         let (values, simulated) = (values?, backtest.envelope(role)?);
         let spread = series("90% of runs", colour(0), Mark::Ribbon, &[&simulated.low, &simulated.high], factor);
@@ -50,13 +46,20 @@ pub(in crate::report) fn figure(
     let ready = real.get(Role::Ready).filter(|_| asked != Role::Ready);
     let is_service = real.get(Role::Backlog).is_none();
     let panels = [
-        Some(panel("Load", "requests/s", 1e-3, 100, vec![series("", GREY, Mark::Area, &[real.load()], 1.0)])),
-        compared(asked, Some(counts), 1.0).map(|it| panel(count_title, "replicas", 1.0, 190, it)),
-        compared(Role::Ready, ready, 1.0).map(|it| panel("Ready replicas", "replicas", 1.0, 120, it)),
-        compared(Role::Errors, errors.as_deref(), 1.0).map(|it| panel("Errors", "failed/s", 1e-2, 120, it)),
+        Some(Panel::from_zero(
+            "Load",
+            "requests/s",
+            1e-3,
+            100,
+            vec![series("", GREY, Mark::Area, &[real.load()], 1.0)],
+        )),
+        compared(asked, Some(counts), 1.0).map(|it| Panel::from_zero(count_title, "replicas", 1.0, 190, it)),
+        compared(Role::Ready, ready, 1.0).map(|it| Panel::from_zero("Ready replicas", "replicas", 1.0, 120, it)),
+        compared(Role::Errors, errors.as_deref(), 1.0).map(|it| Panel::from_zero("Errors", "failed/s", 1e-2, 120, it)),
         compared(Role::LatencyMean, real.get(Role::LatencyMean).filter(|_| is_service), 1000.0)
-            .map(|it| panel("Mean latency", "ms", 1.0, 120, it)),
-        compared(Role::Backlog, real.get(Role::Backlog), 1.0).map(|it| panel("Backlog", "items", 1.0, 120, it)),
+            .map(|it| Panel::from_zero("Mean latency", "ms", 1.0, 120, it)),
+        compared(Role::Backlog, real.get(Role::Backlog), 1.0)
+            .map(|it| Panel::from_zero("Backlog", "items", 1.0, 120, it)),
     ];
     let mut panels = Vec::from_iter(panels.into_iter().flatten());
     let held_back = (backtest.timing.measure_from.seconds().max(x.range.start), x.range.end);

@@ -16,7 +16,7 @@ pub(in crate::report) const MAX_LINES: usize = 4;
 
 /// One policy's run.
 pub(in crate::report) struct PolicyTimeline<'a> {
-    /// Its place in the comparison, which gives its colour.
+    /// The policy's index in the comparison, which gives its colour.
     pub index: usize,
     pub name: &'a str,
     pub resizes_pods: bool,
@@ -103,8 +103,7 @@ pub(in crate::report) fn replicas(
     for (index, (label, timeline)) in runs.iter().enumerate() {
         series.push(step_series(label, colour(index), Mark::Line, timeline.rows(), &ready));
     }
-    let most = series.iter().flat_map(|series| &series.points).map(|point| point.1).fold(0.0, f64::max);
-    let mut panels = vec![Panel { title: String::new(), y: Axis::up_to(most, 1.0, "replicas"), height: 130, series }];
+    let mut panels = vec![Panel::from_zero("", "replicas", 1.0, 130, series)];
     let x = Axis::time(&scenario.timing, first.during.clone());
     shade_faults(&mut panels, scenario, &x);
     Figure { name, title, x, panels }
@@ -141,7 +140,7 @@ pub(in crate::report) fn fault_ranges(scenario: &ScenarioSummary, x: &Axis) -> V
         .iter()
         .map(|fault| (fault.start.seconds().max(x.range.start), fault.end.seconds().min(x.range.end)));
     let mut ranges = Vec::from_iter(ranges.filter(|(from, until)| from <= until));
-    // A fault that strikes several services has a range for each.
+    // A fault that affects several services has a range for each.
     ranges.dedup();
     ranges
 }

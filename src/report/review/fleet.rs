@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::error::{Diagnostic, Error};
 use crate::measure::Unit;
+use crate::report::cost::DEFAULT_CURRENCY;
 use crate::report::text::{amount, and_list};
 use crate::report::tune::Delivery;
 use crate::study::backtest::score::{Score, Scored};
@@ -28,9 +29,9 @@ pub(crate) struct Reviewed {
     pub delivery: Delivery,
     pub policy_files: Vec<PathBuf>,
     pub stress_command: String,
-    /// What its calibration noticed.
+    /// What the service's calibration noticed.
     pub notes: Vec<Diagnostic>,
-    /// The changes that `--set` made to its policy.
+    /// The changes that `--set` made to the service's policy.
     pub overrides: Vec<String>,
     /// Whether the command line gave an SLO, and the scenario's own was used.
     pub keeps_own_slo: bool,
@@ -38,7 +39,7 @@ pub(crate) struct Reviewed {
 
 impl Reviewed {
     pub(super) fn currency(&self) -> Option<&str> {
-        self.review.is_priced.then(|| self.review.scenario.currency.as_deref().unwrap_or("USD"))
+        self.review.is_priced.then(|| self.review.scenario.currency.as_deref().unwrap_or(DEFAULT_CURRENCY))
     }
 
     pub(super) fn unit(&self) -> &str {
@@ -53,7 +54,7 @@ impl Reviewed {
         self.review.backtest.iter().find(|scored| scored.score == score)
     }
 
-    /// The warnings from reading its files.
+    /// The warnings from reading the service's files.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         Diagnostic::warnings(self.notes.iter().chain(&self.review.assumptions.notes))
     }
@@ -120,9 +121,9 @@ impl Fleet {
 
     /// The other services that a patch for this one would change too.
     pub(super) fn sharing_a_policy_with(&self, service: &Reviewed) -> Vec<String> {
-        let shares = |other: &&Reviewed| other.name != service.name && other.policy_files == service.policy_files;
-        let mut others = Vec::from_iter(self.services.iter().filter(shares).map(|other| other.name.clone()));
-        others.retain(|_| !service.policy_files.is_empty());
-        others
+        let files = &service.policy_files;
+        let shares =
+            |other: &&Reviewed| other.name != service.name && !files.is_empty() && other.policy_files == *files;
+        self.services.iter().filter(shares).map(|other| other.name.clone()).collect()
     }
 }

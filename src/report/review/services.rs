@@ -5,8 +5,8 @@ use super::words;
 use crate::measure::{Measure, Unit};
 use crate::report::chart::overview;
 use crate::report::document::{Block, Grid};
-use crate::report::stress::words::{self as stress_words, capitalised};
-use crate::report::text::{amount, moment, percent};
+use crate::report::stress::words as stress_words;
+use crate::report::text::{amount, capitalised, moment, percent};
 use crate::report::tune::Delivery;
 use crate::report::{backtest, caveat, objective, verdict};
 use crate::study::backtest::score::Score;
@@ -93,9 +93,8 @@ pub(super) fn section(fleet: &Fleet, service: &Reviewed) -> Vec<Block> {
         ]),
         _ => {}
     }
-    let notes = service.facts();
     let more = vec![
-        Block::List(notes.collect()),
+        Block::List(service.facts().collect()),
         Block::NextStep("To see every limit, and the bad days that break it:".into(), service.stress_command.clone()),
     ];
     blocks.push(Block::Details("How its files were read".into(), more));

@@ -4,7 +4,7 @@ use super::fleet::{Fleet, Reviewed};
 use crate::measure::Unit;
 use crate::report::folder::file_name;
 use crate::report::objective;
-use crate::report::stress::words::{self, capitalised};
+use crate::report::stress::words;
 use crate::report::text::{amount, and_list, counted, percent};
 use crate::report::tune::Delivery;
 use crate::study::backtest::score::Score;
@@ -15,8 +15,8 @@ use crate::study::review::margins::Margins;
 use crate::study::stress::axis::Axis;
 use crate::units::{Time, significant};
 
-/// No rate of growth holds for longer than this.
-const MOST_MONTHS: f64 = 36.0;
+/// The furthest that growth is extrapolated.
+const MAX_MONTHS: f64 = 36.0;
 
 pub(super) fn status(service: &Reviewed) -> &'static str {
     match (service.review.today.risk, &service.review.action) {
@@ -43,7 +43,7 @@ pub(super) fn change_cells(Change { setting, number }: &Change) -> [String; 3] {
     [name, before + sign, setting.value.clone() + sign]
 }
 
-/// What to do, as an order with no full stop. `None` if there is nothing to do.
+/// What to do, as an imperative with no full stop. `None` if there is nothing to do.
 pub(super) fn action(service: &Reviewed) -> Option<String> {
     let clause = |change: &Change| {
         let [name, before, after] = change_cells(change);
@@ -68,7 +68,7 @@ pub(super) fn when(margins: Margins, growth: f64) -> String {
         _ if growth <= 1.0 => "now".into(),
         None => format!("at {growth}x today's traffic"),
         Some(..1.0) => "within a month".into(),
-        Some(MOST_MONTHS..) => "in over 3 years".into(),
+        Some(MAX_MONTHS..) => "in over 3 years".into(),
         Some(months) => format!("in {}", counted(months.floor(), "month")),
     }
 }
@@ -97,6 +97,11 @@ pub(super) fn growth(assessment: &Assessment, margins: Margins) -> String {
     }
 }
 
+/// An amount of stress along an axis, as a noun.
+fn stress((axis, amount): (Axis, f64)) -> String {
+    words::stressor(&axis.stressor(significant(amount, 3), Time::ZERO))
+}
+
 /// Why a service is at risk, as a sentence or two.
 pub(super) fn risk(service: &Reviewed, assessment: &Assessment, margins: Margins) -> Option<String> {
     let (step, timing) = (assessment.limit(&Axis::Step)?, &service.review.scenario.timing);
@@ -113,9 +118,8 @@ pub(super) fn risk(service: &Reviewed, assessment: &Assessment, margins: Margins
         Risk::Growth => growth(assessment, margins) + &because(&Axis::Growth),
         Risk::Maximum => growth(assessment, margins),
         Risk::Surge => {
-            let [_, (axis, amount)] = margins.least();
-            let wanted = words::stressor(&axis.stressor(significant(amount, 3), Time::ZERO));
-            format!("It does not survive {wanted}. {}", words::limit(step, timing))
+            let [_, least_step] = margins.least();
+            format!("It does not survive {}. {}", stress(least_step), words::limit(step, timing))
         }
     })
 }
@@ -153,7 +157,7 @@ fn effect(service: &Reviewed, after: &Assessment, margins: Margins) -> String {
     let maximum = maximum(after, margins).filter(|_| today.risk == Some(Risk::Maximum));
     match (risk(service, after, margins), maximum) {
         (Some(risk), _) => format!("The change {cost}, and leaves a smaller risk. {risk}"),
-        (None, Some(maximum)) => format!("The change {cost}. {}.", capitalised(&format!("after that, {maximum}"))),
+        (None, Some(maximum)) => format!("The change {cost}. After that, {maximum}."),
         (None, None) => format!("The change {cost}. It then meets its SLO, and survives {}.", and_list(&survived)),
     }
 }
@@ -191,9 +195,7 @@ pub(super) fn doubtful_error(service: &Reviewed) -> Option<f64> {
 
 /// What a saving keeps, and when a service is at risk.
 pub(super) fn rules(margins: Margins) -> [String; 2] {
-    let stress = |(axis, amount): (Axis, f64)| words::stressor(&axis.stressor(significant(amount, 3), Time::ZERO));
     let ([_, least_step], [_, step, (_, outage), replicas, _]) = (margins.least(), margins.kept_by_a_saving());
-    let months = |months: u32| amount(months.into(), Unit::Count);
     [
         format!(
             "A service is at risk if it misses its SLO, if it does not survive {}, or if growth of {} takes it to its \
@@ -205,7 +207,7 @@ pub(super) fn rules(margins: Margins) -> [String; 2] {
         format!(
             "A saving keeps the SLO, and leaves room for {} months of that growth, {}, a create outage of {} minutes, {} and the loss of a zone, \
              each by itself. Where a service survives less than that today, it keeps what it has.",
-            months(2 * margins.months),
+            amount((2 * margins.months).into(), Unit::Count),
             stress(step),
             outage / 60.0,
             stress(replicas)

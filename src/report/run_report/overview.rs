@@ -83,7 +83,7 @@ fn slo_notes(comparisons: &[Comparison], standards: &[Option<&Standard>]) -> Vec
 
 /// The meaning of the table's less usual headings and signs.
 fn legend(comparisons: &[Comparison], table: &Grid) -> String {
-    let mut legend = String::from("A reversal is a scale-up after a scale-down, or the opposite.");
+    let mut legend = String::from(text::REVERSAL_DEFINITION);
     let mut policies = comparisons.iter().flat_map(|comparison| &comparison.policies);
     if policies.any(|policy| policy.runs.or_zero(Measure::Retries) >= 1.0) {
         legend += " Latency includes the time for retries.";

@@ -160,7 +160,7 @@ fn section(heading: &str, text: &str, block: Option<Block>) -> Vec<Block> {
 }
 
 fn figures(comparison: &Comparison, standard: Option<&Standard>) -> Vec<Block> {
-    let legend = format!("{}. {}", describe_runs(comparison), tables::HEADLINE_TERMS);
+    let legend = format!("{}. {}", describe_runs(comparison), tables::headline_terms());
     let mut blocks = section("The comparison", &legend, Some(tables::headline(comparison)));
     blocks.push(tables::service_level(comparison, standard));
     let paired = format!("How each policy differs from {}, on the same random traffic:", comparison.policies[0].name);

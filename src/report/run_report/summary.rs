@@ -38,7 +38,7 @@ pub(in crate::report) fn details(comparisons: &[Comparison], standards: &[Option
         let scenario = &comparison.scenario;
         blocks.push(Block::Title(format!("{} ({})", scenario.name, describe_runs(comparison))));
         blocks.extend([Block::Text(scenario.description.clone()), tables::headline(comparison)]);
-        blocks.extend([Block::Text(tables::HEADLINE_TERMS.into()), tables::service_level(comparison, standard)]);
+        blocks.extend([Block::Text(tables::headline_terms()), tables::service_level(comparison, standard)]);
         blocks.extend(standard.map(|standard| Block::Text(objective::standard(standard))));
         blocks.extend(
             [tables::ranges, tables::backlog, tables::nodes_and_resizing, tables::faults]

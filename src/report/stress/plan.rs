@@ -5,7 +5,7 @@ use std::io;
 use super::{StressReport, chart, request_sentence, words};
 use crate::report::document::{Block, Document, Grid};
 use crate::report::sheet::{Cell, RowSet};
-use crate::report::text::{and_list, command, counted, flags, moment};
+use crate::report::text::{and_list, capitalised, command, counted, flags, moment};
 use crate::study::stress::confirm::RequestCheck;
 use crate::study::stress::day::WINDOW;
 use crate::study::stress::event::{EventPlan, Plan, ServicePlan};
@@ -50,7 +50,7 @@ impl StressReport<'_> {
     fn event(&self, EventPlan { day, .. }: &EventPlan) -> String {
         match &day.stressors[..] {
             [] => format!("The scenario's own load from {}", moment(&self.timing, day.window.start)),
-            surge => words::capitalised(&words::stressors(surge, &self.timing)),
+            surge => capitalised(&words::stressors(surge, &self.timing)),
         }
     }
 

@@ -3,7 +3,7 @@
 use crate::measure::Unit;
 use crate::policy::guard::RemovalSource;
 use crate::report::check::check_text;
-use crate::report::text::{amount, counted, moment};
+use crate::report::text::{amount, capitalised, counted, moment};
 use crate::scenario::timing::Timing;
 use crate::study::stress::axis::Axis;
 use crate::study::stress::breach::Symptom;
@@ -13,13 +13,9 @@ use crate::study::stress::failure::Failure;
 use crate::study::stress::limit::Limit;
 use crate::units::{Span, Time, significant};
 
-fn percent(share: f64) -> String {
+/// A share with all the digits that a stressor has, where `text::percent` would round it.
+fn exact_percent(share: f64) -> String {
     format!("{}%", significant(100.0 * share, 6))
-}
-
-pub(crate) fn capitalised(text: &str) -> String {
-    let mut characters = text.chars();
-    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
 }
 
 /// A stressor as a noun, without its time.
@@ -33,16 +29,18 @@ pub(crate) fn stressor(stressor: &Stressor) -> String {
     let length = lasts.map_or(String::new(), |lasts| format!(" for {lasts}"));
     match kind {
         StressFault::Surge { factor: factor @ 10.0.. } => format!("a sudden rise to {factor}x the load{length}"),
-        StressFault::Surge { factor } => format!("a sudden rise of {}{length}", percent(factor - 1.0)),
-        StressFault::Dip { share, times: 1 } => format!("a dip of {}{length}", percent(share)),
-        StressFault::Dip { share, times } => format!("{times} dips of {}{length} each", percent(share)),
+        StressFault::Surge { factor } => format!("a sudden rise of {}{length}", exact_percent(factor - 1.0)),
+        StressFault::Dip { share, times: 1 } => format!("a dip of {}{length}", exact_percent(share)),
+        StressFault::Dip { share, times } => format!("{times} dips of {}{length} each", exact_percent(share)),
         StressFault::CreateOutage => format!("a create outage of {}", lasts.unwrap_or_default()),
-        StressFault::ReplicaLoss { share } => format!("the loss of {} of the replicas", percent(share)),
+        StressFault::ReplicaLoss { share } => format!("the loss of {} of the replicas", exact_percent(share)),
         StressFault::ZoneLoss { zones } => format!("the loss of {}", counted(zones.into(), "zone")),
         StressFault::Slowdown { factor } => format!("requests that take {factor}x as long{length}"),
-        StressFault::MetricsGap { share } => format!("no metrics from {} of the replicas{length}", percent(share)),
+        StressFault::MetricsGap { share } => {
+            format!("no metrics from {} of the replicas{length}", exact_percent(share))
+        }
         StressFault::CheckFailure { share } => {
-            format!("failed health checks on {} of the replicas{length}", percent(share))
+            format!("failed health checks on {} of the replicas{length}", exact_percent(share))
         }
         StressFault::Rollout => "a rollout".into(),
     }
@@ -191,9 +189,9 @@ pub(crate) fn limit_name(axis: &Axis) -> String {
 pub(crate) fn cell(limit: &Limit) -> String {
     let amount = match &limit.axis {
         Axis::Growth | Axis::ColdStart | Axis::SlowDependency => format!("{}x", limit.amount),
-        Axis::Step => format!("+{}", percent(limit.amount - 1.0)),
+        Axis::Step => format!("+{}", exact_percent(limit.amount - 1.0)),
         Axis::CreateOutage => Span::nearest(limit.amount).to_string(),
-        Axis::ReplicaLoss => percent(limit.amount),
+        Axis::ReplicaLoss => exact_percent(limit.amount),
         Axis::ZoneLoss => limit.amount.to_string(),
         Axis::Key(range) => range.values[limit.amount as usize].0.clone(),
     };

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::report::chart::call_graph::{MAX_SERVICES, places};
+use crate::report::chart::call_graph::{calls, places};
 use crate::study::comparison::Comparison;
 
 #[derive(Serialize)]
@@ -24,10 +24,7 @@ struct Node {
 /// `None` if no service calls another, or if there are too many.
 pub(crate) fn of(comparison: &Comparison) -> Option<Graph> {
     let (services, bottleneck) = (&comparison.services, comparison.first().bottleneck.as_ref());
-    let calls = Vec::from_iter(services.iter().flat_map(|service| &service.scenario.calls));
-    if calls.is_empty() || services.len() > MAX_SERVICES {
-        return None;
-    }
+    let calls = calls(comparison)?;
     let node = |(index, (x, y)): (usize, (f64, f64))| Node {
         name: services[index].scenario.service.clone(),
         x,
