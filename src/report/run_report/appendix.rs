@@ -1,14 +1,8 @@
-//! The appendix of a report page: the decision logs, the assumptions and the command that reproduces it.
+//! The appendix of a report page: the assumptions, and the command that reproduces it.
 
 use crate::error::Diagnostic;
-use crate::measure::Unit;
-use crate::measure::rescale_log::Rescale;
 use crate::report::document::{Block, Document, Grid};
-use crate::report::text::amount;
-use crate::scenario::timing::Timing;
 use crate::study::comparison::{Assumptions, Comparison, ScenarioSummary};
-use crate::study::recording::{DecisionRow, MAX_KEPT, Recording};
-use crate::units::Time;
 
 /// The scalesim version and the command line that produced a result.
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
@@ -22,46 +16,6 @@ impl Provenance {
         let text = format!("Made by scalesim {}. This command gives the same figures again:", self.version);
         Document(vec![Block::Heading("Reproducing it".into()), Block::Text(text), Block::Command(self.command.clone())])
     }
-}
-
-/// A time of the run as a date if the scenario has dates, or else as the time since the start.
-pub(super) fn format_time(timing: &Timing, at: Time) -> String {
-    if timing.has_real_dates {
-        timing.calendar.timestamp(at).strftime("%-d %b %H:%M:%S").to_string()
-    } else {
-        at.to_string()
-    }
-}
-
-/// A collapsed table of each policy's first changes and rescales.
-pub(super) fn logs(comparison: &Comparison) -> Vec<Block> {
-    let timing = &comparison.scenario.timing;
-    let decision_row = |row: &DecisionRow| {
-        let counts = format!("{} to {}", row.current, row.desired);
-        vec![format_time(timing, row.at), counts, row.reason.into(), row.explanation.clone()]
-    };
-    let rescale_row = |rescale: &Rescale| {
-        let times =
-            [rescale.pause, rescale.catch_up, rescale.worst_lag, rescale.held].map(|it| amount(it, Unit::Seconds));
-        let widths = format!("{} to {}", rescale.from, rescale.to);
-        [&[format_time(timing, rescale.at), widths][..], &times, &[amount(rescale.hours_saved, Unit::Hours)]].concat()
-    };
-    let mut details = Vec::new();
-    for policy in &comparison.policies {
-        let Some(Recording { changes, rescales, .. }) = &policy.recording else { continue };
-        let changes = Grid::new(["time", "replicas", "reason", "arithmetic"], changes.iter().map(decision_row));
-        let headings = ["time", "width", "pause", "catching up", "worst lag", "held", "hours saved"];
-        let grids = [("decisions", changes), ("ledger", Grid::new(headings, rescales.iter().map(rescale_row)))];
-        for (name, grid) in grids.into_iter().filter(|(_, grid)| !grid.rows.is_empty()) {
-            details.push(Block::Details(format!("{}: {name}", policy.name), vec![Block::Grid(grid)]));
-        }
-    }
-    let text = format!(
-        "The first {MAX_KEPT} changes of each policy in the first seed, with their reasons. The CSV files beside this \
-         page have them all."
-    );
-    let opening = (!details.is_empty()).then(|| [Block::Heading("Decisions".into()), Block::Text(text)]);
-    opening.into_iter().flatten().chain(details).collect()
 }
 
 /// What one case assumes, as sentences.

@@ -1,10 +1,10 @@
 //! The worst incidents of a comparison, each enlarged, with the decisions that led to it.
 
+use super::decisions::{DECISION_HEADINGS, decision_cells};
 use crate::measure::timeline::{Row, Timeline};
 use crate::report::chart::overview::{self, PolicyTimeline};
 use crate::report::document::{Block, Grid};
 use crate::report::text::moment;
-use crate::scenario::timing::Timing;
 use crate::study::comparison::Comparison;
 use crate::study::recording::{DecisionRow, Incident};
 use crate::units::{Span, Time};
@@ -76,14 +76,4 @@ fn leading_decisions(Incident { worst_at, timeline, decisions }: &Incident) -> &
     let [first, next] = [timeline.during.start, *worst_at].map(|time| decisions.partition_point(|it| it.at <= time));
     let first = first.min(next.saturating_sub(1)).max(next.saturating_sub(DECISIONS[0]));
     &decisions[first..decisions.len().min(next + DECISIONS[1])]
-}
-
-pub(in crate::report) const DECISION_HEADINGS: [&str; 4] = ["time", "replicas", "reason", "arithmetic"];
-
-pub(in crate::report) fn decision_cells(timing: &Timing, row: &DecisionRow) -> Vec<String> {
-    let counts = match row.desired == row.current {
-        true => format!("stays {}", row.current),
-        false => format!("{} to {}", row.current, row.desired),
-    };
-    vec![super::appendix::format_time(timing, row.at), counts, row.reason.into(), row.explanation.clone()]
 }

@@ -2,7 +2,8 @@
 
 mod appendix;
 mod cluster;
-pub(super) mod incidents;
+pub(super) mod decisions;
+mod incidents;
 pub(super) mod overview;
 mod page;
 pub(super) mod problems;

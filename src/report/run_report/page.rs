@@ -1,7 +1,7 @@
 //! The HTML page of `run`: the recommendation first, and then the evidence.
 
 use super::summary::{caveats, describe_runs};
-use super::{appendix, cluster, incidents, services};
+use super::{appendix, cluster, decisions, incidents, services};
 use crate::error::Diagnostic;
 use crate::measure::Measure;
 use crate::measure::attribution::{CAUSES, USES};
@@ -224,7 +224,7 @@ fn reference_of_service(comparison: &Comparison) -> Vec<Block> {
             comparison.is_diagnosed.then(|| tables::elasticity(comparison)),
         ),
     ];
-    sections.into_iter().flatten().chain(appendix::logs(comparison)).collect()
+    sections.into_iter().flatten().chain(decisions::logs(comparison)).collect()
 }
 
 fn breakdowns(comparison: &Comparison) -> impl Iterator<Item = Block> {

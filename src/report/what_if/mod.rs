@@ -6,7 +6,7 @@ pub(crate) mod graph;
 use std::io;
 
 use super::document::{Block, Grid};
-use super::run_report::incidents::{DECISION_HEADINGS, decision_cells};
+use super::run_report::decisions::{DECISION_HEADINGS, decision_cells};
 use super::run_report::{overview, summary};
 use super::text::percent;
 use super::{html, objective, patch, recommendation};
