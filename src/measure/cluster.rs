@@ -1,4 +1,4 @@
-//! The measures of the nodes: how their count changes, what they cost, and which service that is for.
+//! The measures of the nodes: how their count changes, what they cost, and each service's share of that cost.
 
 use super::oscillation::Oscillation;
 use super::{Measure, Measures};
@@ -11,11 +11,12 @@ use crate::units::Time;
 pub(crate) struct ClusterTotals {
     from: Time,
     is_priced: bool,
-    billed: Meter,
+    billed: NodeUsage,
     /// The shares of nodes that each service's pods request.
-    services: Vec<Meter>,
-    /// The billed nodes, and the last count of them that lasted any time.
+    services: Vec<NodeUsage>,
+    /// The number of billed nodes.
     count: u32,
+    /// The most recent `count` that held for longer than an instant.
     lasting_count: u32,
     added: u32,
     removed: u32,
@@ -25,9 +26,9 @@ pub(crate) struct ClusterTotals {
     failed_creates: u32,
 }
 
-/// Adds up some nodes, and their price, over time.
+/// Integrates a number of nodes, and their price, over time.
 #[derive(Clone, Copy)]
-struct Meter {
+struct NodeUsage {
     since: Time,
     nodes: f64,
     price: f64,
@@ -42,7 +43,7 @@ struct Spending {
 
 pub(crate) struct ClusterOutcome(ClusterTotals);
 
-impl Meter {
+impl NodeUsage {
     fn advance(&mut self, now: Time) {
         if now > self.since {
             let hours = (now - std::mem::replace(&mut self.since, now)).seconds() / 3600.0;
@@ -65,12 +66,12 @@ impl Meter {
 impl ClusterTotals {
     pub fn new(scenario: &Scenario) -> Self {
         let from = scenario.timing.measure_from;
-        let meter = Meter { since: from, nodes: 0.0, price: 0.0, spent: Spending::default() };
+        let usage = NodeUsage { since: from, nodes: 0.0, price: 0.0, spent: Spending::default() };
         Self {
             from,
             is_priced: scenario.has_node_prices(),
-            billed: meter,
-            services: vec![meter; scenario.services.len()],
+            billed: usage,
+            services: vec![usage; scenario.services.len()],
             count: 0,
             lasting_count: 0,
             added: 0,
@@ -97,7 +98,7 @@ impl ClusterTotals {
         self.services[service.0].add(now, node_type, share);
     }
 
-    /// The nodes' worth that a service's pods request now.
+    /// What a service's pods request now, in nodes.
     pub fn nodes_held(&self, service: ServiceId) -> f64 {
         self.services[service.0].nodes
     }
@@ -112,7 +113,7 @@ impl ClusterTotals {
 
     pub fn finish(mut self, end: Time) -> ClusterOutcome {
         self.measure_count(end);
-        self.services.iter_mut().chain([&mut self.billed]).for_each(|meter| meter.advance(end));
+        self.services.iter_mut().chain([&mut self.billed]).for_each(|usage| usage.advance(end));
         ClusterOutcome(self)
     }
 
@@ -157,7 +158,7 @@ impl ClusterOutcome {
             measures[measure] = Some(count.into());
         }
         let idle = |of: fn(&Spending) -> f64| {
-            (of(&totals.billed.spent) - totals.services.iter().map(|meter| of(&meter.spent)).sum::<f64>()).max(0.0)
+            (of(&totals.billed.spent) - totals.services.iter().map(|usage| of(&usage.spent)).sum::<f64>()).max(0.0)
         };
         let idle = Spending { node_hours: idle(|it| it.node_hours), cost: idle(|it| it.cost) };
         self.set_spending(idle, [Measure::IdleNodeHours, Measure::IdleCost], measures);

@@ -11,14 +11,14 @@ const MAX_ROWS: i64 = 6000;
 
 #[derive(Clone)]
 pub(crate) struct ClusterLog {
-    /// What each of a row's counts is of.
+    /// The name of each offering, in the order of [`ClusterRow::nodes`].
     pub offerings: Vec<OfferingName>,
     /// A row for each change. Changes that are closer together than `spacing` share one.
     pub rows: Vec<ClusterRow>,
     spacing: Span,
     /// The time that the pods of each service were pending, added up, by its cause.
     pub waits: BTreeMap<(ServiceId, WaitCause), f64>,
-    /// How many pods of the first service were preempted for the second.
+    /// The number of preempted pods, by the service that lost them and the service that preempted them.
     pub preemptions: BTreeMap<(ServiceId, ServiceId), u32>,
     /// The pods that have been pending since `since`.
     pending: Vec<(ServiceId, WaitCause, u32)>,
@@ -47,7 +47,7 @@ pub(crate) struct ClusterRow {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum WaitCause {
     NewNodes,
-    /// The pools can grow no more, and this service has more of them than any other.
+    /// The pools can grow no more, and this service holds more of their room than any other.
     RoomHeldBy(ServiceId),
     /// The pools can grow no more, and no other service is on them.
     Limit,

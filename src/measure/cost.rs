@@ -1,4 +1,4 @@
-//! What a service that is not on nodes costs, which is what its replicas request, and the cost of a month.
+//! The cost of a service that is not on nodes, priced by what its replicas request, and the monthly cost of any run.
 
 use super::{Measure, Measures};
 use crate::scenario::Scenario;

@@ -278,7 +278,7 @@ measures! {
     /// In a scenario of several services, the failures that a service caused: its own clients' requests, those of its
     /// callers' clients, and queued items.
     FailedCaused, "failed_caused", Count, Total, Run;
-    /// The time for which a service that calls join to others was the cause of failures, slow answers or a backlog.
+    /// The time for which a service in a call graph was the cause of failures, slow answers or a backlog.
     BottleneckSeconds, "bottleneck_seconds", Seconds, Total, Run;
     /// The time that starting replicas waited for connections to a service that they call, added up.
     UnconnectedSeconds, "unconnected_seconds", Seconds, Total, Run;

@@ -1,4 +1,4 @@
-//! Records a run as monitoring would, so that it can be set beside a real history row by row.
+//! Records a run as monitoring would, so that it can be compared with a real history row by row.
 
 use super::record::{FleetStatus, Observer, StepTraffic};
 use crate::history::History;
@@ -13,10 +13,11 @@ struct Row {
     responses: f64,
     latency_sum: f64,
     backlog: f64,
+    /// The replica counts, in the order of [`Role::COUNTS`].
     counts: [u32; 3],
 }
 
-/// An observer that keeps the rows of the history that it is modelled on.
+/// An observer that records a row at the time of each row of the history `like`.
 pub(crate) struct Recorder<'a> {
     like: &'a History,
     rows: Vec<Row>,

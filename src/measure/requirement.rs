@@ -10,7 +10,7 @@ use crate::units::{Span, significant};
 pub(crate) struct Requirement {
     /// The requirement as the user wrote it.
     pub text: String,
-    /// The named service whose measures it is about. `None` for those of the whole scenario.
+    /// The service whose measures are checked. `None` for those of the whole scenario.
     #[serde(skip)]
     pub service: Option<String>,
     #[serde(skip)]

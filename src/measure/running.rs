@@ -23,15 +23,16 @@ pub struct RunningTotals {
     pub late_seconds: f64,
     /// The hours of the replicas that were paid for.
     pub replica_hours: f64,
-    /// The hours of their machines.
+    /// The hours of the machines that were paid for.
     pub machine_hours: f64,
     pub(super) slo: Option<Slo>,
 }
 
 impl RunningTotals {
-    /// The share of bad requests, over the share that the SLO allows. At 1 the error budget is spent exactly. It is that of the
-    /// objective which is furthest from being met, with 99.9% availability assumed where none limits failures. An objective on
-    /// lag has no budget, so 1% of the time is taken as allowed.
+    /// The share of bad requests, divided by the share that the SLO allows. At 1, the error budget is spent exactly.
+    ///
+    /// With several objectives, this is the highest of their rates. If no objective limits failures, 99.9% availability is
+    /// assumed. An objective on lag has no budget, so being late for 1% of the time is taken as allowed.
     pub fn burn_rate(&self) -> f64 {
         const LATE_SHARE: f64 = 0.01;
         let Self { served, failed, slow, late_seconds, seconds, slo: Some(slo), .. } = *self else { return 0.0 };

@@ -1,4 +1,4 @@
-//! Holds the requests of a run, or of one window of it, to an SLO.
+//! Checks the requests of a run, or of one window of it, against an SLO.
 
 use std::ops::Sub;
 

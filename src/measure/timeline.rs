@@ -22,7 +22,7 @@ pub(crate) struct Row {
     pub demand: f64,
     /// Requests per second that `min_ready` replicas could serve. Zero until [`Timeline::set_capacity`] is called.
     pub capacity: f64,
-    answers: f64,
+    responses: f64,
     latency_sum: f64,
     pub backlog: f64,
     pub lag: f64,
@@ -40,11 +40,18 @@ pub(crate) struct Row {
 impl Row {
     /// The mean latency, in seconds, of the requests answered since the previous row.
     pub fn latency(&self) -> Option<f64> {
-        (self.answers > 0.0).then(|| self.latency_sum / self.answers)
+        (self.responses > 0.0).then(|| self.latency_sum / self.responses)
     }
 
     fn rates(&mut self) -> [&mut f64; 6] {
-        [&mut self.load, &mut self.served, &mut self.failed, &mut self.demand, &mut self.answers, &mut self.latency_sum]
+        [
+            &mut self.load,
+            &mut self.served,
+            &mut self.failed,
+            &mut self.demand,
+            &mut self.responses,
+            &mut self.latency_sum,
+        ]
     }
 }
 
@@ -104,7 +111,7 @@ impl Timeline {
         &self.rows
     }
 
-    /// Makes every time of a finished timeline later.
+    /// Shifts a finished timeline later in time.
     pub fn delay(&mut self, by: Span) {
         self.during = self.during.start + by..self.during.end + by;
         self.rows.iter_mut().for_each(|row| row.at += by);

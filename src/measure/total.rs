@@ -1,4 +1,4 @@
-//! The measures of a scenario of several services: requests as its clients see them, and the fleets of all.
+//! The measures of a scenario of several services: requests as its clients see them, and totals over the fleets.
 
 use super::record::{Latency, StepBlame};
 use super::{Measure, MeasureKind, Measures, Unit, cost};
@@ -12,10 +12,10 @@ enum Combination {
     OfCluster,
     Sum,
     Greatest,
-    /// The least value, so that a promise holds only if every service keeps its own.
+    /// The least value, so that the SLO is met only if every service meets its own.
     Least,
     /// The value of the service whose count reverses most.
-    OfLeastSteady,
+    OfMostReversals,
     None,
 }
 
@@ -27,21 +27,21 @@ fn combination(measure: Measure) -> Combination {
         | RecoverySeconds => Combination::OfClients,
         MinReady | PeakReady | FinalReady | PeakReplicas | FinalReplicas | MonthlyCost | Shortfall | Surplus
         | Jitter => Combination::Sum,
-        // The vertices of a stream job pause together, and the others overlap in time.
+        // These times overlap across services, so their sum would count some twice.
         Pauses | PauseSeconds | CatchUpSeconds | OverBudgetSeconds | DegradedSeconds | BreachSeconds
         | UnsolvedSeconds | BottleneckSeconds => Combination::Greatest,
         NodesAdded | NodesRemoved | NodeReversals | PeakNodes | NodesLost | NodeCreatesFailed | IdleNodeHours
         | IdleCost => Combination::OfCluster,
         SloMet => Combination::Least,
-        Swing | Period => Combination::OfLeastSteady,
+        Swing | Period => Combination::OfMostReversals,
         FixedWidth | HoursSaved | UnservedEven => Combination::None,
         _ if measure.kind() == MeasureKind::Total => Combination::Sum,
         _ => Combination::Greatest,
     }
 }
 
-/// Whether a measure tells how large a fleet is, or what it costs.
-fn is_of_size(measure: Measure) -> bool {
+/// The measures to which an external service adds nothing.
+fn is_size_or_cost(measure: Measure) -> bool {
     use Measure::*;
     measure.unit() == Unit::Hours
         || matches!(measure, Cost | MonthlyCost | MinReady | PeakReady | FinalReady | PeakReplicas | FinalReplicas)
@@ -51,28 +51,28 @@ fn is_of_size(measure: Measure) -> bool {
 pub(crate) fn add_fleet_measures(scenario: &Scenario, all: &mut Measures) {
     let services = std::mem::take(&mut all.services);
     let reversals = |(_, service): &&(String, Measures)| service.or_zero(Measure::Reversals) as u64;
-    let least_steady = services.iter().rev().max_by_key(reversals);
+    let most_reversals = services.iter().rev().max_by_key(reversals);
     for &measure in Measure::ALL {
         let counted =
-            services.iter().zip(&scenario.services).filter(|(_, spec)| !spec.is_external || !is_of_size(measure));
+            services.iter().zip(&scenario.services).filter(|(_, spec)| !spec.is_external || !is_size_or_cost(measure));
         let values = counted.filter_map(|((_, service), _)| service[measure]);
         all[measure] = match combination(measure) {
             Combination::OfClients | Combination::OfCluster | Combination::None => continue,
             Combination::Sum => values.reduce(|sum, value| sum + value),
             Combination::Greatest => values.reduce(f64::max),
             Combination::Least => values.reduce(f64::min),
-            Combination::OfLeastSteady => least_steady.and_then(|(_, service)| service[measure]),
+            Combination::OfMostReversals => most_reversals.and_then(|(_, service)| service[measure]),
         };
     }
     if scenario.nodes.is_some() {
-        add_what_no_service_has(scenario, all);
+        add_cluster_overhead(scenario, all);
     }
     all.verdict = services.iter().filter_map(|(_, service)| service.verdict).max();
     all.services = services;
 }
 
 /// Adds the idle room on the nodes, and the nodes that failed, to the sums over the services.
-fn add_what_no_service_has(scenario: &Scenario, all: &mut Measures) {
+fn add_cluster_overhead(scenario: &Scenario, all: &mut Measures) {
     use Measure::*;
     for (sum, rest) in [
         (MachineHours, IdleNodeHours),
@@ -104,7 +104,7 @@ impl Entry<'_> {
     }
 }
 
-/// Sets the measures of requests. `services` has what was measured of each of the scenario's.
+/// Sets the measures of requests. `services` has the outcome of each service, in the scenario's order.
 pub(super) fn add_client_measures(
     scenario: &Scenario,
     services: &[(&Measures, Option<&Latency>, Option<StepBlame>)],

@@ -8,9 +8,10 @@ use super::{Measure, Measures};
 use crate::scenario::slo::Slo;
 use crate::units::{Span, Time};
 
+/// The fewest new marks between two readings.
 const BATCH: usize = 256;
 
-/// The most marks that are kept for one window. Of more, those that lie closest together are dropped.
+/// The most marks that are kept for one window. Beyond that, marks that lie close together are dropped.
 const MAX_MARKS_PER_WINDOW: i64 = 4096;
 
 /// The totals of a run up to one instant. They grow linearly from one mark to the next.
@@ -26,10 +27,10 @@ pub(super) struct Windows {
     length: Span,
     /// In order of time. The first is at least a window before those that have not been read, or is the run's first.
     marks: Vec<Mark>,
-    /// The number of marks at which they are next read.
+    /// The length of `marks` at which they are next read.
     read_at: usize,
     worst_error_rate: f64,
-    /// The start of the first of the consecutive windows that has not been held to the SLO.
+    /// The start of the first of the consecutive windows that has not been checked against the SLO.
     unjudged: Mark,
     breach: Span,
 }

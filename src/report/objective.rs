@@ -39,15 +39,16 @@ pub(super) fn standard(Standard(services): &Standard) -> String {
 }
 
 fn of_service(ServiceStandard { stated, assumed, .. }: &ServiceStandard) -> String {
-    let [own, ours] = [stated, assumed].map(|it| and_list(&Vec::from_iter(it.iter().copied().map(objective))));
+    let [stated_text, assumed_text] =
+        [stated, assumed].map(|it| and_list(&Vec::from_iter(it.iter().copied().map(objective))));
     match (stated.is_empty(), assumed.is_empty()) {
-        (true, _) => format!("Assumed SLO: {ours}."),
-        (false, true) => format!("SLO: {own}."),
-        (false, false) => format!("SLO: {own}. Also assumed: {ours}."),
+        (true, _) => format!("Assumed SLO: {assumed_text}."),
+        (false, true) => format!("SLO: {stated_text}."),
+        (false, false) => format!("SLO: {stated_text}. Also assumed: {assumed_text}."),
     }
 }
 
-/// The mean share of the requests that a measure of good requests leaves out.
+/// One minus a share of good requests, such as the availability.
 pub(super) fn bad_share(runs: &Runs, good: Measure) -> Option<Estimate> {
     runs.estimate(good).map(|estimate| Estimate { mean: 1.0 - estimate.mean, ..estimate })
 }

@@ -12,7 +12,7 @@ use crate::study::policy_change::{Against, PolicyChange};
 
 const MAX_KEYS: usize = 20;
 
-/// The verdict, what each change is and does, and then the checks.
+/// The verdict, the changed keys of each policy with their effect, and then the checks.
 pub(crate) fn document(against: &Against, checks: &[CheckResult]) -> Document {
     let Against { reference, changes, new, notes } = against;
     let (failed, all) = (checks.iter().filter(|check| !check.passes()).count(), counted(checks.len() as f64, "check"));

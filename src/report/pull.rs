@@ -15,7 +15,7 @@ use crate::input::prometheus::inventory::{Hpa, Target};
 use crate::input::prometheus::pulled::Pulled;
 use crate::units::{Span, significant};
 
-/// The first line of a manifest of ours, which marks it as one that may be written over.
+/// The first line of a generated manifest, which marks it as one that may be written over.
 const HEADER: &str = "# Written by `scalesim pull`";
 
 /// What was written for one service.
@@ -30,9 +30,9 @@ pub(crate) struct Written {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Manifest {
-    Ours,
-    /// The folder already had one that is not ours.
-    Users,
+    Generated,
+    /// The folder already had a manifest that `pull` did not write.
+    UserWritten,
     /// kube-state-metrics reports no targets.
     Missing,
 }
@@ -46,9 +46,9 @@ pub(crate) fn write(out: &Path, hpa: &Hpa, pulled: &Pulled) -> io::Result<Writte
     save("queries.json", format!("{:#}\n", Value::from(queries)).as_bytes())?;
     save("starts.csv", &starts_csv(pulled)?)?;
     let manifest = match std::fs::read(folder.join("hpa.yaml")) {
-        Ok(bytes) if !bytes.starts_with(HEADER.as_bytes()) => Manifest::Users,
+        Ok(bytes) if !bytes.starts_with(HEADER.as_bytes()) => Manifest::UserWritten,
         _ if hpa.targets.is_empty() => Manifest::Missing,
-        _ => save("hpa.yaml", manifest(hpa).as_bytes()).map(|()| Manifest::Ours)?,
+        _ => save("hpa.yaml", manifest(hpa).as_bytes()).map(|()| Manifest::Generated)?,
     };
     save("history.csv", &history_csv(pulled)?)?;
     let span = Span::of_seconds(pulled.grid.step * pulled.grid.rows as i64);
@@ -140,7 +140,7 @@ pub(crate) fn summary(written: &[Written], hpas: usize) -> Document {
     let has = |manifest: Manifest| written.iter().any(|it| it.manifest == manifest);
     let notes = [
         (
-            Manifest::Ours,
+            Manifest::Generated,
             "`hpa.yaml` has the bounds and targets that kube-state-metrics reports. `behavior` is not among \
             them, so give `-p` the manifest that you deploy if you have it.",
         ),

@@ -117,8 +117,8 @@ impl<'a> Results<'a> {
     }
 }
 
-/// The cells of every measure and of the verdict. The verdict keeps the place that it was released in, so that no column
-/// moves when measures are added.
+/// The cells of every measure and of the verdict. The verdict stays just before `slo_met`, so that no column moves
+/// when measures are added.
 fn in_column_order<T, const N: usize>(cells: impl Fn(Measure) -> [T; N] + Copy, verdict: T) -> impl Iterator<Item = T> {
     let (before, after) = Measure::ALL.split_at(Measure::SloMet as usize);
     let cells_of = move |measures: &'static [Measure]| measures.iter().copied().flat_map(cells);

@@ -22,7 +22,8 @@ use crate::study::space::Point;
 
 /// The most rows of a Pareto front that are printed. A longer front is sampled evenly.
 const MAX_PRINTED: usize = 20;
-/// The most worlds whose fronts are printed. Of more, the ones to print are spread evenly.
+/// The most worlds whose fronts are printed. More are sampled evenly. A world is one choice of values for the
+/// scenario's own keys.
 const MAX_WORLDS: usize = 200;
 
 pub(crate) struct SweepReport {
@@ -42,7 +43,7 @@ struct ScenarioReport {
     recommended: Option<(u32, Runs)>,
 }
 
-/// The columns of `front.csv` that hold a mean of a measure, after the three that it was released with.
+/// The columns of `front.csv` that hold a mean of a measure, after `machine_hours`, `share_lost` and `reversals`.
 const FRONT_MEASURES: [Measure; 4] = [Measure::SloMet, Measure::Cost, Measure::CoreHours, Measure::GibHours];
 
 impl SweepReport {
@@ -96,9 +97,9 @@ impl SweepReport {
             for &(number, [_, loss, reversals]) in swept.on_a_front() {
                 let mean = |runs: &Option<Runs>, measure| Cell::from(runs.as_ref().and_then(|runs| runs.mean(measure)));
                 let runs = runs_of(number)?;
-                let released = vec![mean(&runs, Measure::MachineHours), loss.into(), reversals.into()];
+                let scores = vec![mean(&runs, Measure::MachineHours), loss.into(), reversals.into()];
                 on_front
-                    .row(&[sweep.labels(number), released, FRONT_MEASURES.map(|it| mean(&runs, it)).into()].concat())?;
+                    .row(&[sweep.labels(number), scores, FRONT_MEASURES.map(|it| mean(&runs, it)).into()].concat())?;
             }
             let rows_per_world = (3 * MAX_PRINTED / swept.fronts.len().max(1)).clamp(2, MAX_PRINTED);
             let printed = spread(&swept.fronts, MAX_WORLDS).flat_map(|front| spread(front, rows_per_world));
@@ -219,17 +220,17 @@ impl SweepReport {
     fn table(&self, terms: &Terms, cases: &[(u32, Runs)]) -> Table {
         let loss = cases.first().map_or(Measure::ErrorRate, |(_, runs)| runs.loss_measure());
         let name = if loss == Measure::ErrorRate { "error rate" } else { "unserved" };
-        let released = [
+        let always_shown = [
             ("machine-hours", Measure::MachineHours),
             (name, loss),
             ("reversals", Measure::Reversals),
             ("p99 latency", Measure::ClientLatencyP99),
         ];
-        let mut columns = Vec::from(released.map(|(heading, measure)| (heading.to_owned(), measure)));
+        let mut columns = Vec::from(always_shown.map(|(heading, measure)| (heading.to_owned(), measure)));
         columns.extend(cost_words(terms).columns().into_iter().filter(|column| column.1 != Measure::MachineHours));
         let passes = Vec::from_iter(cases.iter().map(|(_, runs)| meet_own_slo(runs) == Some(true)));
         let row = |((number, runs), &passes): (&(u32, Runs), &bool)| {
-            // The shards of the first release have only the latency of the last attempt.
+            // A journal of format 1 has only the latency of the last attempt.
             let known = |measure| {
                 if runs.mean(measure).is_none() && measure == Measure::ClientLatencyP99 {
                     Measure::LatencyP99

@@ -69,7 +69,7 @@ impl TuneReport<'_> {
         match detail {
             Detail::Brief => {
                 blocks.extend(overview::blocks(self.comparisons, &standards));
-                blocks.extend(problems::engine_doubt(self.comparisons).map(Block::Text));
+                blocks.extend(problems::engine_warning(self.comparisons).map(Block::Text));
             }
             Detail::Full => blocks.extend(summary::details(self.comparisons, &standards)),
         }

@@ -41,12 +41,13 @@ fn pool_named(scenario: &Scenario, policy: &Policy, name: &str) -> Result<usize>
     })
 }
 
-/// Of several NodePools, warns of those that the scenario has no pool for. If that is all, Karpenter does not run.
+/// If a policy has several NodePools, warns of each that matches no pool of the scenario. If none matches, Karpenter
+/// does not run.
 fn drop_unmatched_node_pools(scenario: &Scenario, policy: &mut Policy, notes: &mut Vec<Diagnostic>) {
-    let NodeAutoscaler::Karpenter(headroom, several) = &policy.nodes.autoscaler else { return };
+    let NodeAutoscaler::Karpenter(headroom, node_pools) = &policy.nodes.autoscaler else { return };
     let (names, name_of) = (pool_names(scenario), |pool: &NodePoolPolicy| pool.name.clone().unwrap_or_default());
     let unmatched =
-        Vec::from_iter(several.iter().filter(|pool| several.len() > 1 && !names.contains(&&*name_of(pool))));
+        Vec::from_iter(node_pools.iter().filter(|pool| node_pools.len() > 1 && !names.contains(&&*name_of(pool))));
     notes.extend(unmatched.iter().map(|pool| {
         let (source, name) = (&pool.source, name_of(pool));
         Diagnostic::Warning(format!(
@@ -54,7 +55,7 @@ fn drop_unmatched_node_pools(scenario: &Scenario, policy: &mut Policy, notes: &m
              its `[nodes]` to `manifest`, as FILE#NAME"
         ))
     }));
-    if unmatched.len() == several.len() {
+    if unmatched.len() == node_pools.len() {
         policy.nodes.autoscaler = match headroom.min + headroom.spare {
             0 => NodeAutoscaler::Default,
             _ => NodeAutoscaler::ClusterAutoscaler(Flags { headroom: *headroom, ..Flags::DEFAULT }),

@@ -1,4 +1,4 @@
-//! How many replicas of a service the services that it calls can bear.
+//! The limits that a service's callees put on its replica count.
 
 use crate::policy::Policy;
 use crate::scenario::Scenario;
@@ -27,8 +27,8 @@ impl Connections {
     }
 }
 
-/// The most replicas of `id` that can all connect to its callees, and whose work at full capacity every service
-/// behind it can serve. `None` if nothing limits them. A queue takes any load, so what lies behind one does not count.
+/// The most replicas of `id` that are of use: all can connect to its callees, and fewer would not saturate any service
+/// downstream. `None` if nothing limits them. A queue takes any load, so the services behind one do not count.
 pub(crate) fn most_bearable(scenario: &Scenario, policy: &Policy, id: ServiceId) -> Option<u32> {
     let own = u64::from(most_replicas(scenario, policy, id).unwrap_or(1));
     let by_connections = scenario.graph.calls_from(id).filter_map(|call| {

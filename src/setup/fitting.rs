@@ -44,7 +44,7 @@ pub(super) fn apply_policy(scenario: &mut Scenario, policy: &mut Policy, notes: 
 }
 
 /// If `growth` or `skip` has changed the first load, changes the counts at t = 0 with it where the policy would have
-/// followed. The others stay as they were.
+/// followed the load. A count that no signal drives keeps its size.
 fn follow_first_load(scenario: &mut Scenario, policy: &Policy) {
     let Some(written) = scenario.written_rates.take() else { return };
     let rates = LoadCursor::first_rates(scenario, 0);

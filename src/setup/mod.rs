@@ -100,14 +100,14 @@ impl Setup {
         Self { scenario, policy, has_few_requests: self.has_few_requests, draws: Vec::new() }
     }
 
-    /// A copy that `flow` never leaves to `request`, for a search that makes thousands of runs.
+    /// A copy that stays in the `flow` engine however few its requests, for a search that makes thousands of runs.
     pub(crate) fn always_in_flow(self) -> Self {
         Self { has_few_requests: false, ..self }
     }
 
     /// The engine that does the work when `wanted` is asked for. Rates and formulas cannot follow a policy that reacts to a
-    /// handful of requests, and following each of so few is quick, so `flow` leaves such a run to `request`. It
-    /// does the same where each item gets a replica of its own.
+    /// handful of requests, and following each of so few is quick, so such a run always uses `request`. So does a run
+    /// in which each item gets a replica of its own.
     pub(crate) fn engine_for(&self, wanted: Engine) -> Engine {
         if self.has_few_requests || self.runs_jobs() { Engine::Request } else { wanted }
     }

@@ -96,9 +96,9 @@ fn warn_no_cold_start(scenario: &Scenario, policy: &Policy) -> Option<String> {
 /// Warns if neither the scenario nor the policy says how many replicas one of several services has.
 fn warn_no_count(scenario: &Scenario, policy: &Policy) -> Option<String> {
     let (service, bounds) = (scenario.primary(), policy.primary().bounds);
-    let is_open =
+    let is_unspecified =
         service.workload.replicas.is_none() && policy.primary().controllers.is_empty() && bounds.min < bounds.max;
-    (is_open && scenario.services.len() > 1 && scenario.names_services).then(|| {
+    (is_unspecified && scenario.services.len() > 1 && scenario.names_services).then(|| {
         format!(
             "{} does not scale it, so it keeps the replicas that its first load needs; give it a policy, or set `{}workload.replicas`",
             policy.name,

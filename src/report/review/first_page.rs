@@ -56,7 +56,7 @@ pub(super) fn key_figures(fleet: &Fleet) -> Block {
     ])
 }
 
-/// The most urgent risks, and then the largest savings. Each kind keeps some places, however many there are of the other.
+/// The most urgent risks, and then the largest savings. Neither kind can crowd the other out of the list.
 pub(super) fn actions(fleet: &Fleet) -> Vec<Block> {
     let savings = Vec::from_iter(fleet.services.iter().filter(|service| service.review.saving() > 0.0));
     let risks = Vec::from_iter(fleet.at_risk());
@@ -79,7 +79,7 @@ pub(super) fn actions(fleet: &Fleet) -> Vec<Block> {
 }
 
 /// What a reader must know before acting on the figures.
-pub(super) fn doubts(fleet: &Fleet) -> Vec<String> {
+pub(super) fn caveats(fleet: &Fleet) -> Vec<String> {
     let about = |applies: &dyn Fn(&Reviewed) -> bool, sentence: &dyn Fn(String) -> String| {
         let services = Vec::from_iter(fleet.services.iter().filter(|it| applies(it)).map(|it| &it.name));
         match services.len() {
@@ -89,7 +89,7 @@ pub(super) fn doubts(fleet: &Fleet) -> Vec<String> {
         }
     };
     let not_run = names(fleet.not_run.iter().map(|(name, _)| name));
-    let doubts = [
+    let caveats = [
         (!not_run.is_empty()).then(|| format!("Could not be run, and left out of the totals: {not_run}.")),
         about(&|it| it.review.backtest.is_empty(), &|names| {
             format!("Never checked against a recorded history: {names}.")
@@ -113,5 +113,5 @@ pub(super) fn doubts(fleet: &Fleet) -> Vec<String> {
             format!("Counted in machine-hours, for lack of `[prices]` or `--price`: {names}.")
         }),
     ];
-    doubts.into_iter().flatten().collect()
+    caveats.into_iter().flatten().collect()
 }

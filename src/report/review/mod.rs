@@ -25,7 +25,7 @@ pub(crate) fn summary(fleet: &Fleet, detail: Detail) -> Document {
     }
     let mut blocks = vec![first_page::lead(fleet)];
     blocks.extend(first_page::actions(fleet));
-    blocks.extend([services::table(fleet), services::legend(fleet), Block::List(first_page::doubts(fleet))]);
+    blocks.extend([services::table(fleet), services::legend(fleet), Block::List(first_page::caveats(fleet))]);
     Document(blocks)
 }
 
@@ -38,7 +38,7 @@ pub(crate) fn page(fleet: &Fleet) -> Document {
     ];
     blocks.extend(first_page::actions(fleet));
     blocks.push(Block::Heading("What the figures rest on".into()));
-    blocks.push(Block::List(first_page::doubts(fleet).into_iter().chain(words::rules(fleet.margins)).collect()));
+    blocks.push(Block::List(first_page::caveats(fleet).into_iter().chain(words::rules(fleet.margins)).collect()));
     blocks.extend([Block::Title("The services".into()), services::table(fleet), services::legend(fleet)]);
     blocks.push(Block::List(fleet.notes.clone()));
     blocks.extend(services::not_run(fleet));

@@ -2,7 +2,7 @@
 
 use super::services;
 use crate::report::recommendation::place;
-use crate::report::text::and_list;
+use crate::report::text::{and_list, capitalised};
 use crate::report::{caveat, objective, remedy};
 use crate::study::caveat::Caveat;
 use crate::study::choice::{Candidate, Choice};
@@ -16,7 +16,7 @@ pub(super) fn lines(choice: &Choice<'_>) -> Vec<String> {
             Some(format!("{}{}: {problem}", choice.name(policy), place(choice.comparisons, scenario)))
         })
     };
-    choice.candidates.iter().enumerate().filter_map(line).chain(engine_doubt(choice.comparisons)).collect()
+    choice.candidates.iter().enumerate().filter_map(line).chain(engine_warning(choice.comparisons)).collect()
 }
 
 /// The most serious problem of a policy in one scenario, if it has any.
@@ -34,14 +34,14 @@ fn problem(choice: &Choice<'_>, scenario: usize, policy: usize) -> Option<String
     let is_elsewhere = needs_remedy && result.bottleneck.as_ref().is_some_and(|it| it.name != it.felt_at);
     Some(match services::bottleneck(result).filter(|_| is_elsewhere) {
         Some(bottleneck) => {
-            format!("{bottleneck} {}", problem.replacen("at ", "At ", usize::from(problem.starts_with("at "))))
+            format!("{bottleneck} {}", if problem.starts_with("at ") { capitalised(&problem) } else { problem })
         }
         None => problem,
     })
 }
 
 /// A warning that names the policies whose figures should be confirmed with the exact engine.
-pub(in crate::report) fn engine_doubt(comparisons: &[Comparison]) -> Option<String> {
+pub(in crate::report) fn engine_warning(comparisons: &[Comparison]) -> Option<String> {
     let is_doubtful = |policy: &&PolicyResult| {
         policy.caveats.iter().any(|caveat| matches!(caveat, Caveat::Approximate(_)))
             || policy.cross_check.as_ref().is_some_and(|check| !check.differences.is_empty())

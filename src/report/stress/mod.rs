@@ -33,12 +33,12 @@ pub(crate) struct StressReport<'a> {
     pub changes_scenario: bool,
     pub timing: Timing,
     pub standard: &'a Standard,
-    /// The user's own, which take the place of `standard`.
+    /// The user's requirements, which replace `standard` if there are any.
     pub requirements: &'a [Requirement],
     pub engine: &'static str,
     /// How many draws of uncertain figures the scenario has.
     pub draws: usize,
-    /// One for each policy, with its files as a command would name them.
+    /// Each policy's writer, and the policy's files as a command would name them.
     pub writers: &'a [(CaseWriter, Vec<String>)],
     pub folder: &'a Folder,
 }
@@ -62,7 +62,7 @@ impl StressReport<'_> {
 
     pub fn summary(&self, results: &[Stress]) -> Document {
         let mut blocks = Vec::from_iter(results.iter().map(|stress| Block::Lead(self.lead(stress))));
-        blocks.push(Block::List(results.iter().flat_map(|stress| self.doubts(stress)).collect()));
+        blocks.push(Block::List(results.iter().flat_map(|stress| self.warnings(stress)).collect()));
         if results.len() > 1 && !results[0].limits.is_empty() {
             let headings = ["limit"].into_iter().chain(results.iter().map(|stress| stress.policy.as_str()));
             let row = |nth: usize| {
@@ -108,7 +108,11 @@ impl StressReport<'_> {
                     Block::Text(words::day(failure, &self.timing)),
                     Block::Text(evidence),
                     chart(&stress.policy, &name, &failure.recording),
-                    Block::Command(command(self.words("run", &[self.in_folder(&writer.path(&name))], &stress.policy))),
+                    Block::Command(command(self.arguments(
+                        "run",
+                        &[self.in_folder(&writer.path(&name))],
+                        &stress.policy,
+                    ))),
                 ]);
             }
         }
@@ -148,10 +152,10 @@ impl StressReport<'_> {
     }
 
     /// What a reader must know before trusting a policy's figures.
-    fn doubts(&self, stress: &Stress) -> Vec<String> {
-        let (policy, mut doubts) = (&stress.policy, Vec::new());
-        doubts.extend(stress.flaps.then(|| format!("{policy} flaps with no stress; `scalesim run` says why.")));
-        doubts.extend(stress.excused.map(|from| {
+    fn warnings(&self, stress: &Stress) -> Vec<String> {
+        let (policy, mut warnings) = (&stress.policy, Vec::new());
+        warnings.extend(stress.flaps.then(|| format!("{policy} flaps with no stress; `scalesim run` says why.")));
+        warnings.extend(stress.excused.map(|from| {
             format!(
                 "{policy} already misses {} in the {WINDOW} from {}, although the whole run passes. Stress at such \
                  times must only leave the whole run passing, which makes its limits look better.",
@@ -160,7 +164,7 @@ impl StressReport<'_> {
             )
         }));
         for limit in stress.limits.iter().filter(|limit| limit.breaking.as_ref().is_some_and(|it| !it.is_reliable)) {
-            doubts.push(format!(
+            warnings.push(format!(
                 "Past its `{}` limit, {policy} fails in only some runs on fresh seeds, so no case is saved.",
                 limit.axis.name()
             ));
@@ -173,9 +177,9 @@ impl StressReport<'_> {
                 RequestCheck::IsWorse => format!("the exact engine gives {policy} a lower limit for {names}"),
                 _ => format!("in the exact engine, {policy} survives {names}, even with a little more stress"),
             };
-            doubts.push(format!("{finding}. Check with `--engine request`."));
+            warnings.push(format!("{finding}. Check with `--engine request`."));
         }
-        doubts.into_iter().map(|doubt| format!("Warning: {doubt}")).collect()
+        warnings.into_iter().map(|warning| format!("Warning: {warning}")).collect()
     }
 
     /// What a policy is held to, as sentences.
@@ -236,8 +240,8 @@ impl StressReport<'_> {
         self.folder.path().join(path).to_string_lossy().into_owned()
     }
 
-    /// The words of a command on some scenarios, with a policy and its overrides.
-    fn words(&self, verb: &str, scenarios: &[String], policy: &str) -> Vec<String> {
+    /// The arguments of a command on some scenarios, with a policy and its overrides.
+    fn arguments(&self, verb: &str, scenarios: &[String], policy: &str) -> Vec<String> {
         let mut words = [&[verb.to_owned()], scenarios].concat();
         for (writer, files) in self.writers.iter().filter(|it| it.0.policy == policy) {
             words.extend(flags("-p", files).chain(flags("--set", writer.files.settings(Target::Policy))));
@@ -251,7 +255,7 @@ impl StressReport<'_> {
         };
         let path = |case: SavedCase<'_>| self.in_folder(&writer.path(&case.name));
         let first = cases::of_finds(stress).into_iter().chain(cases::of_limits(stress)).take(1).map(path);
-        let run = command(self.words("run", &Vec::from_iter(first), &stress.policy));
+        let run = command(self.arguments("run", &Vec::from_iter(first), &stress.policy));
         // `run` judges by the SLO alone.
         let run = self.requirements.is_empty().then(|| Block::NextStep("To see what would help:".into(), run));
         let mut blocks = Vec::from_iter(run);
@@ -261,7 +265,7 @@ impl StressReport<'_> {
                 true => self.in_folder(&writer.path(cases::USUAL)),
                 false => self.scenario[1].into(),
             };
-            let words = self.words("tune", &[usual, path(day)], &stress.policy);
+            let words = self.arguments("tune", &[usual, path(day)], &stress.policy);
             let requirements = flags("--require", self.requirements.iter().map(|it| &it.text));
             let tune = command(words.into_iter().chain(requirements));
             blocks.push(Block::NextStep("To tune against a bad day, or against several:".into(), tune));

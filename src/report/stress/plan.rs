@@ -76,7 +76,7 @@ impl StressReport<'_> {
                         Block::List(self.evidence(event, plan)),
                     ]);
                     blocks.push(chart(policy, "event-with-the-plan", &plan.recording));
-                    let words = self.words("run", &[self.in_folder(&writer.path(CASE))], policy);
+                    let words = self.arguments("run", &[self.in_folder(&writer.path(CASE))], policy);
                     let run = command(words.into_iter().chain(flags("--set", &plan.settings)));
                     blocks.push(Block::NextStep("To run the plan:".into(), run));
                 }

@@ -73,7 +73,7 @@ fn rounded(value: f64) -> f32 {
 /// A history, and how much of its start the run skips.
 pub(crate) type Recorded<'a> = (Option<&'a History>, Span);
 
-/// There is a course for each of [`Changed::labels`]. `service` is the one that they are of, in the changed world.
+/// There is a course for each of [`Changed::labels`]. `service` is the charted service, in the changed world.
 pub(crate) fn of(
     changed: Changed,
     service: &ScenarioSummary,

@@ -18,7 +18,7 @@ use crate::study::choice::{Choice, common_basis};
 use crate::study::comparison::Comparison;
 use crate::study::what_if::LastDecision;
 
-/// Which files the page has changed. That decides what the changed run is set against.
+/// Which files the page has changed. This decides the baseline that the changed run is compared with.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Changed {
     Nothing,
@@ -54,9 +54,9 @@ pub(crate) fn figures(changed: Changed, mut comparisons: Vec<Comparison>) -> io:
     }
     let own_notes = &comparisons[comparisons.len() - 1].first().assumptions.notes;
     let (warnings, facts) = (Diagnostic::warnings(own_notes), Diagnostic::facts(own_notes).collect());
-    let doubts = comparisons.iter().flat_map(summary::caveats).chain(warnings).collect();
+    let caveats = comparisons.iter().flat_map(summary::caveats).chain(warnings).collect();
     let details = Block::Details("The SLO, and how to read the table".into(), vec![notes, Block::List(facts)]);
-    html::fragment(&[Block::Lead(lead(changed, &comparisons, &choices)), table, Block::List(doubts), details])
+    html::fragment(&[Block::Lead(lead(changed, &comparisons, &choices)), table, Block::List(caveats), details])
 }
 
 fn lead(changed: Changed, comparisons: &[Comparison], choices: &[Choice<'_>]) -> String {
