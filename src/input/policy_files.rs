@@ -68,7 +68,8 @@ fn join(name: String, parts: &[&Given<'_>]) -> PolicyFile {
     PolicyFile::of_services(name, files, parts.iter().flat_map(|part| part.autoscalers.clone()).collect())
 }
 
-/// The Kubernetes autoscalers of a source that scale one of the scenario's named services.
+/// The autoscalers of a source that are for one of the scenario's named services: by the workload that each scales, or
+/// by the `NAME=` before the file.
 fn autoscalers(
     named: &FileArg,
     source: &Arc<Source>,
@@ -81,24 +82,21 @@ fn autoscalers(
     let objects = Objects::new(&documents.file, documents.all);
     let mut found = objects.by_workload();
     found.retain(|(_, scaler)| named.object.as_deref().is_none_or(|wanted| has_name(scaler, wanted)));
-    if let [(workload, scaler)] = &mut found[..]
-        && !services.contains(workload)
-    {
-        match named.name.as_deref().filter(|name| services.contains(name)) {
-            Some(service) => *workload = service,
-            None if scenario.names_every_service() => {
-                let cause = format!(
-                    "this scales `{workload}`, and the services of {} are {}",
-                    scenario.name,
-                    listed(&services)
-                );
-                let remedy = format!("say which it is for, as in `-p {}={}`", services[0], named.without_object());
-                return Err(scaler.place.error(cause).remedy(remedy));
-            }
-            None => {}
+    let named_service = named.name.as_deref().filter(|name| services.contains(name));
+    if let [(workload, scaler)] = &mut found[..] {
+        *workload = named_service.unwrap_or(workload);
+        if !services.contains(workload) && scenario.names_every_service() {
+            let cause =
+                format!("this scales `{workload}`, and the services of {} are {}", scenario.name, listed(&services));
+            let remedy = format!("say which it is for, as in `-p {}={}`", services[0], named.without_object());
+            return Err(scaler.place.error(cause).remedy(remedy));
         }
     }
     found.retain(|(workload, _)| services.contains(workload));
+    // An AWS group or a VPA is not in `found`, so only `NAME=` can say which service it is for.
+    if let Some(service) = named_service.filter(|_| found.is_empty()) {
+        return Ok(vec![Part::new(Some(service.into()), Arc::clone(source), named.object.clone())]);
+    }
     for (service, scaler) in &found {
         let names = Vec::from_iter(found.iter().filter(|other| other.0 == *service).map(|(_, scaler)| name(scaler)));
         if names.len() > 1 {

@@ -95,9 +95,14 @@ impl PolicyFile {
         Self { name, files, folder: PathBuf::new(), root, parts, manifests: Arc::default() }
     }
 
-    /// The files, each as `-p` would name it.
+    /// The files, each as `-p` would name it. A `NAME=` is kept if it gives the file to a service.
     pub fn arguments(&self) -> Vec<String> {
-        self.files.iter().map(ToString::to_string).collect()
+        let is_service = |name: &&str| self.parts.iter().any(|part| part.service.as_deref() == Some(*name));
+        let argument = |file: &FileArg| match file.name.as_deref().filter(is_service) {
+            Some(service) => format!("{service}={file}"),
+            None => file.to_string(),
+        };
+        self.files.iter().map(argument).collect()
     }
 
     /// Whether two policies are the same files and objects, by whatever paths.

@@ -38,16 +38,28 @@ fn manifests_go_to_the_services_that_they_scale() {
     let lab = Lab::new();
     lab.write("s.toml", two_tiers()).write("first.yaml", hpa("b", 5)).write("second.yaml", hpa("a", 3));
     lab.write("both.yaml", hpa("b", 5) + "---\n" + &hpa("a", 3)).write("other.yaml", hpa("staging", 5));
+    lab.write("group.yaml", "AutoScalingGroups: [{AutoScalingGroupName: web, MinSize: 5, MaxSize: 5}]");
+    lab.write("like-a.yaml", hpa("a", 5));
     for policies in [
         &["-p", "first.yaml", "-p", "second.yaml"][..],
         &["-p", "both.yaml"],
         &["-p", "b=other.yaml", "-p", "second.yaml"],
+        &["-p", "b=like-a.yaml", "-p", "second.yaml"],
+        &["-p", "b=group.yaml#web", "-p", "second.yaml"],
     ] {
         lab.run(&[&["run", "s.toml", "--no-report", "--out", "out"], policies].concat());
         let services = by("service", &lab.read("out/services.csv"));
         assert_eq!([services["a"]["final_replicas"], services["b"]["final_replicas"]], [3.0, 5.0], "{policies:?}");
     }
     lab.refuses(&["run", "s.toml", "-p", "other.yaml"], &["does not name a service", "`a`"]);
+}
+
+#[test]
+fn a_suggested_command_gives_a_manifest_to_the_same_service() {
+    let lab = Lab::new();
+    lab.write("s.toml", two_tiers()).write("other.yaml", hpa("staging", 5));
+    let done = lab.run(&["run", "s.toml", "-p", "b=other.yaml", "--no-report"]);
+    assert_has(&done.stdout, &["scalesim tune s.toml", "b=other.yaml"]);
 }
 
 #[test]
