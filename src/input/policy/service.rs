@@ -79,13 +79,21 @@ pub(crate) fn read(file: &Table<'_>, name: &str) -> Result<Policy> {
         services.extend(file.optional(neighbour, |value| value.table(native_policy))?);
     }
     file.allow(&["description"]);
+    let mut settings = node_settings(file.entries);
     file.section(("service", "A whole policy for each named service of the scenario."), |named| {
         for (name, value) in named.all() {
             file.notes.add(Diagnostic::input(&value.node.place));
             let (policy, own_nodes) = value.table(service_policy)?;
             services.push(ServicePolicy { applies_to: Selector::Named(name.into()), ..policy });
             if own_nodes.is_explicit() {
-                nodes = own_nodes;
+                let own_settings = node_settings(value.node.entries());
+                if nodes.is_explicit() && own_settings != settings {
+                    value.warn(format!(
+                        "a cluster has one node autoscaler, and that of `{name}` replaces the one before it; write \
+                         `nodes` and give the NodePools in one place"
+                    ));
+                }
+                (nodes, settings) = (own_nodes, own_settings);
             }
         }
         Ok(())
@@ -94,6 +102,11 @@ pub(crate) fn read(file: &Table<'_>, name: &str) -> Result<Policy> {
         services.push(ServicePolicy { applies_to: Selector::First, ..ServicePolicy::unscaled() });
     }
     Ok(Policy { name: name.into(), services, focus: ServiceId::FIRST, nodes })
+}
+
+/// The keys of a policy that set up its node autoscaler.
+fn node_settings(entries: &[Entry]) -> [Option<serde_json::Value>; 2] {
+    ["nodes", "node_pool"].map(|key| entries.iter().find(|entry| entry.key == key).map(|entry| entry.value.to_json()))
 }
 
 /// Reads the policy of one service, and that of the nodes which it runs on.

@@ -63,6 +63,17 @@ fn a_suggested_command_gives_a_manifest_to_the_same_service() {
 }
 
 #[test]
+fn a_node_autoscaler_that_replaces_another_is_warned_of() {
+    let lab = Lab::new();
+    lab.write("s.toml", two_tiers() + "\n[nodes]\ncpu = 4\nmemory = '16GiB'\nboot = ['1m']");
+    for (spare, is_replaced) in [(1, false), (5, true)] {
+        lab.write("p.toml", format!("nodes.spare = {spare}\nservice.a.nodes.spare = 1"));
+        let warnings = lab.run(&["run", "s.toml", "-p", "p.toml", "--no-report"]).stderr;
+        assert_eq!(warnings.contains("that of `a` replaces"), is_replaced, "{warnings}");
+    }
+}
+
+#[test]
 fn a_service_with_no_count_and_no_policy_is_warned_of() {
     let (lab, scenario) = (Lab::new(), two_tiers().replacen("workload.replicas = 1", "", 1));
     let done = lab.write("s.toml", scenario).run(&["run", "s.toml", "--no-report"]);
