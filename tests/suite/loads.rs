@@ -43,3 +43,17 @@ fn random_loads_keep_their_means() {
         assert!((run["offered"] - mean * 86_400.0).abs() < 1.5 * run["offered_ci"], "{run:?}");
     }
 }
+
+#[test]
+fn a_calendar_time_counts_from_a_trace_however_its_shape_is_spelled() {
+    let lab = Lab::new();
+    let rows = (0..20).map(|minute| format!("2026-03-01T00:{minute:02}:00Z,100\n"));
+    lab.write("t.csv", format!("time,rate\n{}", String::from_iter(rows)));
+    let scenario = "workload.capacity = 100
+        cold_start.stages = ['30s']
+        load = [
+            { shape = 'Trace', file = 't.csv', values = 'per-second' },
+            { shape = 'spike', at = '2026-03-01T00:10:00Z', rate = 900, lasts = '5m' },
+        ]";
+    assert_near(lab.simulate(scenario, &fixed(20), &[])["offered"], 100.0 * 1200.0 + 900.0 * 300.0, 0.01);
+}

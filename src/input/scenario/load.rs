@@ -102,7 +102,10 @@ pub(super) fn start_of_traces(file: &Table<'_>, folder: &Path, trace_cache: &Tra
             trace_cache.read(table, folder)
         })
     };
-    let traces = parts.iter().filter(|part| part.node.text_at(&["shape"]) == Some("trace")).map(read);
+    let is_trace = |part: &&Value<'_>| {
+        part.node.get("shape").is_some_and(|shape| Value::root(shape, &notes).choice(&[("trace", ())]).is_ok())
+    };
+    let traces = parts.iter().filter(is_trace).map(read);
     Ok(traces.collect::<Result<Vec<_>>>()?.into_iter().find_map(|trace| trace.start))
 }
 
