@@ -1,6 +1,6 @@
 //! Reads each service's `calls`, and joins the services into a graph.
 
-use super::health;
+use super::retries;
 use super::service_name::service_named;
 use super::workload::MAX_CONNECTIONS;
 use crate::error::{Error, Result, SourceSpan};
@@ -52,9 +52,7 @@ fn call(table: &Table<'_>) -> Result<WrittenCall> {
             ),
             Value::positive_span,
         )?,
-        retries: table
-            .optional(("retries", "How a call that has failed is retried."), |value| value.table(health::retries))?
-            .filter(|retries| retries.count > 0),
+        retries: table.optional(("retries", "How a call that has failed is retried."), retries::read)?.flatten(),
         pool: table.optional(("pool", "The connections to the callee that each replica holds."), |value| {
             value.whole(1..=MAX_CONNECTIONS)
         })?,

@@ -1,4 +1,4 @@
-//! Reads a scenario's `[[fault]]` tables, and the backoff settings of retries.
+//! Reads a scenario's `[[fault]]` tables.
 
 use jiff::tz::TimeZone;
 
@@ -9,7 +9,7 @@ use crate::error::{Result, listed};
 use crate::input::doc::table::Table;
 use crate::input::doc::value::Value;
 use crate::scenario::Scenario;
-use crate::scenario::fault::{Backoff, CreateMode, Fault, FaultKind, FaultTarget, Victims};
+use crate::scenario::fault::{CreateMode, Fault, FaultKind, FaultTarget, Victims};
 use crate::scenario::metrics::Signal;
 use crate::scenario::service_id::ServiceId;
 use crate::scenario::timing::{Calendar, Timing};
@@ -52,14 +52,14 @@ pub(super) fn read(table: &Table<'_>, scenario: &Scenario) -> Result<Vec<Fault>>
     let from = table.with_default(
         ("from", "When the fault begins: a time since t = 0, or a calendar time."),
         "0s",
-        |value| time_in_run(value, calendar),
+        |value| time_or_date(value, calendar),
     )?;
     let lasts =
         table.optional(("lasts", "How long the fault lasts, in place of `until`."), |value| value.positive_span())?;
     let until = match (
         table.optional(
             ("until", "When the fault ends: a time since t = 0, or a calendar time. By default it never does."),
-            |value| time_in_run(value, calendar),
+            |value| time_or_date(value, calendar),
         )?,
         lasts,
     ) {
@@ -220,25 +220,7 @@ fn crash(table: &Table<'_>) -> Result<FaultKind> {
     }
 }
 
-/// Reads an exponential backoff. `key` is the key of the first wait, and `default` is that key's default.
-pub(super) fn backoff(table: &Table<'_>, key: &'static str, default: &str) -> Result<Backoff> {
-    let first = table.with_default((key, "The wait before the first retry."), default, |value| {
-        value.span_at_least(Span::of_millis(1))
-    })?;
-    Ok(Backoff {
-        first,
-        factor: table.with_default(("factor", "The factor by which each wait grows."), 2, |value| {
-            value.number_in(1.0..=100.0)
-        })?,
-        max: table.with_default(
-            ("max", "The longest wait. The default is 60s, or the first wait if that is longer."),
-            first.max(Span::of_seconds(60)),
-            |value| value.span_at_least(first),
-        )?,
-    })
-}
-
-/// Reads a point in the run, given as a duration since t = 0 or as a calendar time.
-fn time_in_run(value: &Value<'_>, calendar: Calendar) -> Result<Time> {
+/// Reads a time since t = 0 or a calendar time. Unlike a load, a fault may begin before the run does.
+fn time_or_date(value: &Value<'_>, calendar: Calendar) -> Result<Time> {
     value.timestamp(&TimeZone::UTC).map(|at| calendar.time(at)).or_else(|_| value.time())
 }

@@ -1,10 +1,9 @@
-//! Reads how a workload behaves under stress: `[workload.checks]`, `[workload.readiness]` and `[workload.retries]`.
+//! Reads a workload's probes: `[workload.checks]` and `[workload.readiness]`.
 
-use super::faults::backoff;
 use crate::error::Result;
 use crate::input::doc::table::Table;
 use crate::input::doc::value::Value;
-use crate::scenario::workload::{HealthProbe, Readiness, Retries};
+use crate::scenario::workload::{HealthProbe, Readiness};
 
 pub(super) fn checks(table: &Table<'_>) -> Result<HealthProbe> {
     Ok(HealthProbe {
@@ -37,15 +36,5 @@ pub(super) fn readiness(table: &Table<'_>) -> Result<Readiness> {
             false,
             fail_open,
         )?,
-    })
-}
-
-pub(super) fn retries(table: &Table<'_>) -> Result<Retries> {
-    Ok(Retries {
-        count: table
-            .with_default(("count", "The most retries after the first attempt."), 3, |value| value.whole(0..=100))?,
-        backoff: backoff(table, "backoff", "1s")?,
-        budget: table
-            .optional(("budget", "The most retries per first attempt, over all clients."), Value::non_negative)?,
     })
 }

@@ -10,20 +10,19 @@ mod losses;
 mod metrics;
 mod nodes;
 mod prices;
+mod retries;
 mod service;
 mod service_name;
 mod slo;
 mod state;
 mod throughput;
+mod timing;
 mod uncertainty;
 mod workload;
 mod zones;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
 use super::doc::file;
 use super::doc::keys::{KeyRecord, TEXTS, ValueType};
@@ -44,7 +43,7 @@ use crate::scenario::cluster::ClusterSpec;
 use crate::scenario::load_cursor::LoadCursor;
 use crate::scenario::service::ServiceSpec;
 use crate::scenario::service_id::ServiceId;
-use crate::scenario::timing::{Calendar, Timing};
+use crate::scenario::timing::Timing;
 use crate::units::{Span, Time};
 use calls::WrittenCall;
 use load::Load;
@@ -145,13 +144,13 @@ impl ScenarioFile {
     }
 
     /// The keys that the reader asks for when it reads the file with `overrides`.
-    pub fn keys(&self, settings: &[Override]) -> Result<KeyRecord> {
-        Ok(record_keys(&self.tree(settings)?, |file| self.scenario(file)))
+    pub fn keys(&self, overrides: &[Override]) -> Result<KeyRecord> {
+        Ok(record_keys(&self.tree(overrides)?, |file| self.scenario(file)))
     }
 
     /// The file with its base, under some overrides.
-    pub(super) fn tree(&self, settings: &[Override]) -> Result<ConfigNode> {
-        overridden(&self.root, Target::Scenario, settings)
+    pub(super) fn tree(&self, overrides: &[Override]) -> Result<ConfigNode> {
+        overridden(&self.root, Target::Scenario, overrides)
     }
 
     fn scenario(&self, file: &Table<'_>) -> Result<Scenario> {
@@ -183,7 +182,7 @@ impl ScenarioFile {
         let (zones, prices) = (zones::read(file)?, prices::read(file, nodes::has_any(file))?);
         let nodes = nodes::read(file, &zones, &prices)?;
         let services = self.services(file, has_top_level_service, nodes.as_ref())?;
-        let timing = timing(file, &services)?;
+        let timing = timing::read(file, &Vec::from_iter(services.iter().map(|service| &service.load)))?;
         let (specs, calls): (Vec<_>, Vec<_>) = services.into_iter().map(|it| (Arc::new(it.spec), it.calls)).unzip();
         let mut scenario = Scenario {
             name: self.name.clone(),
@@ -223,7 +222,7 @@ impl ScenarioFile {
         has_top_level_service: bool,
         cluster: Option<&ClusterSpec>,
     ) -> Result<Vec<WrittenService>> {
-        let find_calendar = || calendar(file, load::start_of_traces(file, &self.folder, &self.traces)?);
+        let find_calendar = || timing::calendar(file, load::start_of_traces(file, &self.folder, &self.traces)?);
         let read_load = |table: &Table<'_>| load::read(table, &self.folder, &self.traces, &find_calendar);
         let mut services = Vec::new();
         if has_top_level_service {
@@ -301,29 +300,6 @@ struct WrittenService {
     calls: Vec<WrittenCall>,
 }
 
-/// Reads when the run starts, when it is measured from and when it ends, whose defaults come from the services' traces.
-fn timing(file: &Table<'_>, services: &[WrittenService]) -> Result<Timing> {
-    let traces = || services.iter().flat_map(|service| &service.load.traces);
-    let trace_start = traces().find_map(|trace| trace.start);
-    if traces().any(|trace| trace.start.is_some() && trace.start != trace_start) {
-        file.notes.warn("the traces begin at different times, and each is played from t = 0; `from` can align them");
-    }
-    let duration = duration(file, traces().map(|trace| trace.span).min())?;
-    services.iter().try_for_each(|service| service.load.check_against(file, duration))?;
-    let calendar = calendar(file, trace_start)?;
-    let measure_from = file.with_default(
-        ("measure_from", "Time before this is simulated but not measured: a time since t = 0, or a calendar time."),
-        "0s",
-        |value| load::time_in_run(value, &|| Ok(calendar)),
-    )?;
-    if measure_from.since_start() >= duration {
-        let cause = format!("leaves nothing to measure: the run ends at {duration}");
-        return Err(file.error("measure_from", cause).remedy("measure from earlier, or run for longer"));
-    }
-    let has_real_dates = trace_start.is_some() || file.get("start").is_some();
-    Ok(Timing { end: Time::ZERO + duration, measure_from, calendar, has_real_dates })
-}
-
 /// Reads and applies `growth` and `skip`.
 fn grow_and_skip(file: &Table<'_>, scenario: &mut Scenario) -> Result<()> {
     let growth =
@@ -379,29 +355,7 @@ fn check_all_are_used(file: &Table<'_>, scenario: &Scenario) -> Result<()> {
     Err(table.map_or(file.place, |entry| &entry.place).error(cause).remedy(remedy))
 }
 
-/// Reads `start`, whose default is the start of a trace.
-fn calendar(file: &Table<'_>, trace_start: Option<Timestamp>) -> Result<Calendar> {
-    let start = file.with_default(
-        ("start", "The calendar time of t = 0. With a trace that has dates, the default is the start of the trace."),
-        trace_start.map_or("2026-01-05T00:00:00Z".into(), |at| at.to_string()),
-        |value| value.timestamp(&TimeZone::UTC),
-    )?;
-    Ok(Calendar { start, is_stopped: false })
-}
-
 /// Reads a scenario that has no file of its own, and so cannot refer to a trace.
 pub(super) fn read_without_file(file: &Table<'_>) -> Result<Scenario> {
     ScenarioFile::of_tree("", Path::new("(no folder)"), ConfigNode::table(file.place)).scenario(file)
-}
-
-/// Reads the length of the run, which defaults to `shortest_trace` and cannot exceed it.
-fn duration(file: &Table<'_>, shortest_trace: Option<Span>) -> Result<Span> {
-    let key = ("duration", "The length of the run. With a trace, the default is the length of the trace.");
-    let Some(shortest_trace) = shortest_trace else { return file.required(key, "\"2h\"")?.period() };
-    let duration = file.with_default(key, shortest_trace, |value| value.period())?;
-    if duration > shortest_trace {
-        let cause = format!("is longer than the trace, which lasts {shortest_trace}");
-        return Err(file.error("duration", cause).remedy("shorten it, or remove it to run the whole trace"));
-    }
-    Ok(duration)
 }

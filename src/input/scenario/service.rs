@@ -1,7 +1,7 @@
 //! Reads one service, from the top-level keys of a scenario or from a `[service.NAME]` table.
 
 use super::load::Load;
-use super::{cold_start, faults, metrics, nodes, slo, workload};
+use super::{cold_start, metrics, nodes, retries, slo, workload};
 use crate::error::Result;
 use crate::input::doc::table::Table;
 use crate::input::doc::value::Value;
@@ -71,7 +71,7 @@ pub(super) fn read(
         None => table.section(SLO, |table| slo::read_for(table, &workload))?,
     };
     let read_cold_start = |value: &Value<'_>| value.table(cold_start::read);
-    let read_retry = |table: &Table<'_>| faults::backoff(table, "first", "5s");
+    let read_retry = |table: &Table<'_>| retries::backoff(table, "first", "5s");
     let states_request = table.get(WORKLOAD).is_some_and(|workload| workload.at(&["cpu", "request"]).is_some());
     Ok(ServiceSpec {
         name: name.into(),

@@ -1,7 +1,7 @@
 //! Reads a scenario's `[workload]`: what one replica can serve, and the resources that it uses.
 
 use super::throughput::{self, Throughput};
-use super::{health, state};
+use super::{health, retries, state};
 use crate::error::Result;
 use crate::input::doc::table::Table;
 use crate::input::doc::value::Value;
@@ -175,10 +175,8 @@ fn service(table: &Table<'_>, concurrency: u32) -> Result<Kind> {
         balancer: if max_connection_age.is_some() { Balancer::Random } else { balancer },
         max_connection_age,
         retries: table
-            .optional(("retries", "For a `service`: how clients retry a request that has failed."), |value| {
-                value.table(health::retries)
-            })?
-            .filter(|retries| retries.count > 0),
+            .optional(("retries", "For a `service`: how clients retry a request that has failed."), retries::read)?
+            .flatten(),
         buffer: None,
     }))
 }
