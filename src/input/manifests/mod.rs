@@ -56,8 +56,11 @@ pub(crate) fn is_project(named: &FileArg) -> bool {
     path.is_dir()
         || !named.inputs.is_empty()
         || helm::find(path).or(kustomize::find(path)).is_some()
-        || terraform::is_configuration(path)
-        || terraform::is_variable_file(path)
+        || is_terraform_file(path)
+}
+
+fn is_terraform_file(path: &Path) -> bool {
+    terraform::is_configuration(path) || terraform::is_variable_file(path)
 }
 
 /// Whether a file is a Kubernetes, AWS or Terraform file rather than scalesim's TOML. A pipe or a file without a known
@@ -107,10 +110,9 @@ impl Source {
 
     fn of_project(named: &FileArg) -> Result<Self> {
         let (path, name) = (&named.path, named.without_object());
-        let is_terraform = |path: &Path| terraform::is_configuration(path) || terraform::is_variable_file(path);
         if let Some(chart) = helm::find(path) {
             return Self::of_chart(named, chart, &named.inputs);
-        } else if path.is_file() && is_terraform(path) {
+        } else if path.is_file() && is_terraform_file(path) {
             let own = terraform::is_variable_file(path).then(|| path.clone());
             return Self::of_terraform(
                 name,

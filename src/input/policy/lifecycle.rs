@@ -22,6 +22,8 @@ use crate::units::Span;
 
 const REPLACE_MODES: [(&str, Replace); 3] =
     [("terminate", Replace::Terminate), ("create-first", Replace::CreateFirst), ("drain", Replace::Drain)];
+/// A replica that is retired or torn down must go for good, so `drain` is not a choice.
+const PERMANENT_MODES: &[(&str, Replace)] = &[REPLACE_MODES[0], REPLACE_MODES[1]];
 
 /// Adds the controllers to `policy`, and gives it its way of releasing a version.
 pub(super) fn read(file: &Table<'_>, defaults: RolloutDefaults, policy: &mut ServicePolicy) -> Result<()> {
@@ -57,17 +59,13 @@ fn health(table: &Table<'_>) -> Result<Health> {
             3,
             |value| value.whole(1..=1_000_000),
         )?,
-        replace: table.with_default(("replace", "How a replica is replaced."), "terminate", |value| {
-            value.choice(&REPLACE_MODES)
-        })?,
+        replace: replace(table, &REPLACE_MODES)?,
         consecutive_failures: BTreeMap::new(),
     })
 }
 
-/// Reads `replace` for a retirement or a teardown. The replica must go for good, so `drain` is not a choice.
-fn permanent_replacement(table: &Table<'_>) -> Result<Replace> {
-    table
-        .with_default(("replace", "How a replica is replaced."), "terminate", |value| value.choice(&REPLACE_MODES[..2]))
+fn replace(table: &Table<'_>, modes: &[(&str, Replace)]) -> Result<Replace> {
+    table.with_default(("replace", "How a replica is replaced."), "terminate", |value| value.choice(modes))
 }
 
 fn by_age(table: &Table<'_>) -> Result<ByAge> {
@@ -75,7 +73,7 @@ fn by_age(table: &Table<'_>) -> Result<ByAge> {
         age: table
             .required(("age", "The age at which a replica is replaced."), "\"30d\"")?
             .span_at_least(Span::of_seconds(60))?,
-        replace: permanent_replacement(table)?,
+        replace: replace(table, PERMANENT_MODES)?,
         initial_replicas: 0,
     })
 }
@@ -101,7 +99,7 @@ fn teardown(table: &Table<'_>) -> Result<Teardown> {
     };
     let share = table
         .with_default(("share", "The share of the replicas to replace, oldest first."), 1, |value| value.share())?;
-    Ok(Teardown { when, share, replace: permanent_replacement(table)?, next: None, last_victim: None })
+    Ok(Teardown { when, share, replace: replace(table, PERMANENT_MODES)?, next: None, last_victim: None })
 }
 
 fn rollout(table: &Table<'_>, defaults: RolloutDefaults) -> Result<Rollout> {

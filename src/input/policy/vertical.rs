@@ -10,6 +10,7 @@ use crate::policy::vertical::recommender::{Amounts, RecommenderConfig};
 use crate::policy::vertical::{LimitMode, Mode, Rules};
 use crate::units::{Span, grouped};
 
+const VERTICAL: (&str, &str) = ("vertical", "The vertical autoscaler, which changes the requests of pods.");
 const RESOURCES: [(&str, usize); 2] = [("cpu", 0), ("memory", 1)];
 
 /// The settings that a VerticalPodAutoscaler object can hold. The others are flags of the cluster's VPA components.
@@ -25,14 +26,10 @@ struct VpaSpec {
 
 pub(super) fn read(file: &Table<'_>, deployment: Option<&Deployment<'_>>) -> Result<Option<Rules>> {
     match file.get("vpa") {
-        Some(object) => file
-            .section(("vertical", "The vertical autoscaler, which changes the requests of pods."), |table| {
-                rules(table, manifest_spec(&object, deployment)?, deployment)
-            })
-            .map(Some),
-        None => file.optional(("vertical", "The vertical autoscaler, which changes the requests of pods."), |value| {
-            value.table(|table| rules(table, native_spec(table)?, deployment))
-        }),
+        Some(object) => {
+            file.section(VERTICAL, |table| rules(table, manifest_spec(&object, deployment)?, deployment)).map(Some)
+        }
+        None => file.optional(VERTICAL, |value| value.table(|table| rules(table, native_spec(table)?, deployment))),
     }
 }
 

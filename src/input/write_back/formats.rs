@@ -7,7 +7,7 @@ use super::{overlay, yaml_edit};
 use crate::error::SourceSpan;
 use crate::input::doc::node::ConfigNode;
 use crate::input::doc::{file, yaml};
-use crate::input::manifests::helm::Chart;
+use crate::input::manifests::helm::{self, Chart};
 use crate::input::manifests::parameter::Group;
 use crate::input::manifests::terraform::Configuration;
 use crate::input::manifests::{Format, Source};
@@ -86,7 +86,7 @@ fn in_values(chart: &Chart, path: &[String], value: &ConfigNode) -> Vec<Proposal
 /// The paths of the chart's values that a key of its manifests may come from.
 fn likely_values(chart: &Chart, change: &Change<'_>) -> Vec<Vec<String>> {
     let (path, scalars) = (&change.setting.path, chart.values.scalars());
-    let is_about_scaling = |key: &String| ["scal", "hpa", "keda"].iter().any(|word| key.to_lowercase().contains(word));
+    let is_about_scaling = |key: &String| helm::is_about_scaling(key);
     let has_the_value = |node: &ConfigNode| change.difference.before.is_some_and(|before| before.is_same_scalar(node));
     let mut written = Vec::from_iter(scalars.iter().filter(|it| has_the_value(it.1)).map(|it| it.0.clone()));
     written.sort_by_key(|own| (!own.iter().any(is_about_scaling), own.last() != path.last()));

@@ -44,6 +44,11 @@ pub(super) fn around(file: &Path) -> Option<PathBuf> {
     file.ancestors().skip(1).take(2).find_map(find)
 }
 
+/// Whether a key of a chart's values is likely to configure an autoscaler.
+pub(crate) fn is_about_scaling(key: &str) -> bool {
+    ["scal", "hpa", "keda"].iter().any(|word| key.to_lowercase().contains(word))
+}
+
 impl Chart {
     pub fn open(name: String, path: PathBuf, given: &[PathBuf]) -> Result<Self> {
         let own = Some(path.join("values.yaml")).filter(|it| it.is_file());
@@ -148,9 +153,7 @@ impl Chart {
     pub fn how_to_turn_scaling_on(&self) -> String {
         let is_switch = |(path, node): &(Vec<String>, &ConfigNode)| {
             let key = path.join(".").to_lowercase();
-            matches!(node.data, Data::Bool(false))
-                && key.ends_with("enabled")
-                && ["scal", "hpa", "keda"].iter().any(|it| key.contains(it))
+            matches!(node.data, Data::Bool(false)) && key.ends_with("enabled") && is_about_scaling(&key)
         };
         let switch = self.values.scalars().into_iter().filter(is_switch).map(|it| it.0).min_by_key(Vec::len);
         let key = key_of("policy.values", &switch.unwrap_or(vec!["KEY".into()]));

@@ -7,13 +7,9 @@ pub(super) fn items(list: Option<&ConfigNode>) -> &[ConfigNode] {
     if let Some(ConfigNode { data: Data::List(items), .. }) = list { items } else { &[] }
 }
 
-/// A label's value. YAML makes a number or a flag of one that has no quotes.
-fn text(value: &ConfigNode) -> String {
-    value.text_at(&[]).map_or_else(|| value.to_json().to_string(), String::from)
-}
-
+/// Each label's key and value. YAML makes a number or a flag of a value that has no quotes.
 pub(crate) fn pairs(labels: Option<&ConfigNode>) -> Vec<(String, String)> {
-    labels.into_iter().flat_map(ConfigNode::entries).map(|entry| (entry.key.clone(), text(&entry.value))).collect()
+    labels.into_iter().flat_map(ConfigNode::entries).map(|entry| (entry.key.clone(), entry.value.spelled())).collect()
 }
 
 /// The requirements that a node has exactly these labels.
@@ -28,7 +24,7 @@ pub(super) fn exact_requirements(labels: Option<&ConfigNode>) -> Vec<LabelRequir
 pub(crate) fn requirements(list: &ConfigNode) -> Option<Vec<LabelRequirement>> {
     let requirement = |item: &ConfigNode| {
         let (_, operator) = Operator::NAMED.into_iter().find(|(name, _)| item.text_at(&["operator"]) == Some(name))?;
-        let values = items(item.get("values")).iter().map(text).collect();
+        let values = items(item.get("values")).iter().map(ConfigNode::spelled).collect();
         Some(LabelRequirement { key: item.text_at(&["key"])?.into(), operator, values })
     };
     items(Some(list)).iter().map(requirement).collect()

@@ -54,7 +54,7 @@ impl Value<'_> {
     }
 }
 
-pub(crate) fn seconds(value: &Value<'_>, range: std::ops::RangeInclusive<u32>) -> Result<Span> {
+pub(crate) fn seconds(value: &Value<'_>, range: RangeInclusive<u32>) -> Result<Span> {
     value.integer(range).map(|seconds| Span::of_seconds(seconds.into()))
 }
 

@@ -7,7 +7,7 @@ mod job;
 use super::deployment::Deployment;
 use crate::error::{Diagnostic, Result};
 use crate::input::doc::table::Table;
-use crate::input::platforms::shared::{CONTROLLER, PolicyWithSummary, constant_policy};
+use crate::input::platforms::shared::{CONTROLLER, OBJECT_KEYS, PolicyWithSummary, constant_policy};
 use crate::policy::bounds::Bounds;
 use crate::policy::flink::Flink;
 use crate::policy::flink::task_managers;
@@ -75,9 +75,8 @@ pub(crate) fn count_task_managers(file: &Table<'_>, policy: ServicePolicy) -> Re
         }
         return Ok(policy);
     };
-    let job = target.platform_table(&["apiVersion", "kind", "metadata", "status"], |object| {
-        object.platform_section("spec", &INERT_IN_SPEC, job::read)
-    })?;
+    let job =
+        target.platform_table(OBJECT_KEYS, |object| object.platform_section("spec", &INERT_IN_SPEC, job::read))?;
     job.config
         .autoscaler(file)
         .at(&["enabled"])
