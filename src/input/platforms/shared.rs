@@ -10,7 +10,7 @@ use crate::policy::service::{PolicySummary, ServicePolicy};
 /// A policy, and a one-line description of it for the user.
 pub(crate) type PolicyWithSummary = (ServicePolicy, String);
 
-/// The key that each platform with such settings reads, and its description.
+/// The key `controller`, with its description.
 pub(crate) const CONTROLLER: (&str, &str) =
     ("controller", "Settings of the platform's controller that its manifest cannot hold.");
 

@@ -10,8 +10,8 @@ use crate::input::platforms::kubernetes::related_objects;
 /// The extension and the text of a file.
 pub(crate) type ExportedFile = (String, String);
 
-/// A manifest stays fit to deploy, so scalesim's own keys go in a TOML file that refers to it. That of a named service has
-/// the service's name before its extension.
+/// A manifest stays fit to deploy, so scalesim's own keys go in a TOML file that refers to it. The manifest of a named
+/// service has the service's name before its extension.
 pub(super) fn policy(mut tree: ConfigNode, stem: &str) -> Result<Vec<ExportedFile>> {
     let (services, mut files) = (tree.take("service"), Vec::new());
     let mut keys = own_keys(tree, stem, "", &mut files)?;

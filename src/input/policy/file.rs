@@ -221,9 +221,9 @@ impl PolicyFile {
             let (parameters, first_source) = (parameter::take(&mut value, &mut own)?, all.sources.len());
             let tree = self.expand(Some(&name), value, (&[&shared[..], &parameters].concat(), own), &mut all)?;
             all.tree.put(&["service", &name], tree);
-            check_are_taken(&parameters, &all.sources[first_source..])?;
+            check_parameters_are_used(&parameters, &all.sources[first_source..])?;
         }
-        check_are_taken(&shared, &all.sources)?;
+        check_parameters_are_used(&shared, &all.sources)?;
         Ok(all)
     }
 
@@ -265,7 +265,7 @@ impl PolicyFile {
 }
 
 /// Refuses a parameter that would have no effect.
-fn check_are_taken(parameters: &[Parameter], sources: &[Arc<Source>]) -> Result<()> {
+fn check_parameters_are_used(parameters: &[Parameter], sources: &[Arc<Source>]) -> Result<()> {
     let Some(unused) = parameters.iter().find(|it| !sources.iter().any(|source| source.takes(it.group))) else {
         return Ok(());
     };

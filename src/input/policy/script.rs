@@ -11,7 +11,7 @@ use crate::policy::rule::sandbox::ScriptSource;
 use crate::policy::rule::script::Script;
 use crate::scenario::metrics::Signal;
 
-/// Reads a `script` rule, whose `file` has already been replaced with `source` by `PolicyFile::embed_scripts`.
+/// Reads a `script` rule, whose `file` has already been replaced with `source` by `file::embed_scripts`.
 pub(super) fn read(table: &Table<'_>) -> Result<Script> {
     table.declare(("file", "For `script`: a Rhai file, relative to this one."), &[ValueType::Text]);
     let source = table

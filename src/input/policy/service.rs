@@ -66,14 +66,13 @@ pub(crate) fn read(file: &Table<'_>, name: &str) -> Result<Policy> {
     let named = file.get("service");
     let mut services = Vec::new();
     let mut nodes;
-    let is_of_no_service =
-        |entry: &Entry| ["service", "description", "nodes", "node_pool"].contains(&entry.key.as_str());
-    if named.is_some() && file.entries.iter().all(is_of_no_service) {
+    let is_policy_wide = |entry: &Entry| ["service", "description", "nodes", "node_pool"].contains(&entry.key.as_str());
+    if named.is_some() && file.entries.iter().all(is_policy_wide) {
         nodes = nodes::read(file)?;
     } else {
         let policy;
         (policy, nodes) = service_policy(file)?;
-        let applies_to = if file.entries.iter().all(is_of_no_service) { Selector::First } else { Selector::Implied };
+        let applies_to = if file.entries.iter().all(is_policy_wide) { Selector::First } else { Selector::Implied };
         services.push(ServicePolicy { applies_to, ..policy });
         let neighbour = ("neighbour", "The policy of the scenario's second service.");
         services.extend(file.optional(neighbour, |value| value.table(native_policy))?);

@@ -11,7 +11,8 @@ use crate::input::doc::overrides::{self, Target};
 /// The keys that a scenario takes from the base of one of its services, unless it has them itself.
 const DEFAULTS_FOR_THE_RUN: [&str; 3] = ["duration", "start", "zones"];
 
-/// Like those, but the bases must agree on them, since they would apply to the other services too.
+/// The keys of prices, which a scenario also takes from its services' bases. They apply to every service, so the bases
+/// must agree on them.
 const PRICES: [&str; 3] = ["price", "prices", "currency"];
 
 const MAX_DEPTH: usize = 10;
@@ -104,7 +105,7 @@ fn open_base(
     let path = Path::new(key.text_at(&[]).ok_or_else(not_a_path)?);
     let file = files.push_mut(file::read(&path_within(folder, path)).map_err(|error| error.or_at(&key.place))?);
     let (mut base, own_folder) = (ConfigNode::from_toml(file)?, path.parent().unwrap_or(path));
-    // Otherwise the bases of its services are left for the caller, whose own keys may replace them.
+    // A base with no `base` or `set` is not merged yet, since the caller's keys may replace the bases of its services.
     if set.is_some() || base.get("base").or(base.get("set")).is_some() {
         base = merge_all(base, &path_within(folder, own_folder), files, depth + 1)?;
     }

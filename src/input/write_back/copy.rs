@@ -20,8 +20,8 @@ pub(crate) struct FileEdit {
     pub after: String,
 }
 
-/// Each file is at its whole path below one folder, so that the relative paths in it still lead to the copies.
-pub(super) struct Copy<'a> {
+/// Each file is copied to its absolute path below one folder, so that relative paths in it lead to the other copies.
+pub(super) struct ScratchCopy<'a> {
     pair: &'a InputPair,
     folder: TempDir,
     /// The user's path of each copy.
@@ -29,7 +29,7 @@ pub(super) struct Copy<'a> {
     edits: BTreeMap<PathBuf, FileEdit>,
 }
 
-impl<'a> Copy<'a> {
+impl<'a> ScratchCopy<'a> {
     /// Fails for a policy that is not in files, such as one from a pipe.
     pub fn of(pair: &'a InputPair, overrides: &[Override]) -> Result<Self> {
         let failed = |error: io::Error| Error::new(error.to_string());

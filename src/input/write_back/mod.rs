@@ -19,8 +19,8 @@ use super::platforms::kubernetes::Objects;
 use super::sources::InputPair;
 use crate::error::Result;
 use change::{Change, MAX_PROPOSALS};
-use copy::Copy;
 pub(crate) use copy::FileEdit;
+use copy::ScratchCopy;
 
 pub(crate) enum WriteBack {
     /// Empty if the files already have the values.
@@ -34,7 +34,7 @@ pub(crate) fn plan(pair: &InputPair, overrides: &[Override], settings: &[Overrid
     let wanted = pair.policy.tree(&[overrides, settings].concat())?;
     let overrides =
         Vec::from_iter(overrides.iter().filter(|it| !settings.iter().any(|other| other.is_same_key(it))).cloned());
-    let Ok(mut copy) = Copy::of(pair, &overrides) else { return Ok(WriteBack::Impossible(settings.into())) };
+    let Ok(mut copy) = ScratchCopy::of(pair, &overrides) else { return Ok(WriteBack::Impossible(settings.into())) };
     let mut left = settings.to_vec();
     // One edit can make another possible, as when it replaces the alias of a YAML anchor.
     for _ in settings {
@@ -52,7 +52,7 @@ pub(crate) fn plan(pair: &InputPair, overrides: &[Override], settings: &[Overrid
 }
 
 /// Whether the copy now has the setting.
-fn write(copy: &mut Copy<'_>, overrides: &[Override], setting: &Override) -> Result<bool> {
+fn write(copy: &mut ScratchCopy<'_>, overrides: &[Override], setting: &Override) -> Result<bool> {
     let (policy, settings) = (copy.policy(overrides)?, std::slice::from_ref(setting));
     let (given, wanted) = (policy.expanded(overrides)?, policy.tree(&[overrides, settings].concat())?);
     let differences = difference::between(&given.tree, &wanted);
@@ -61,7 +61,7 @@ fn write(copy: &mut Copy<'_>, overrides: &[Override], setting: &Override) -> Res
     let change = Change { setting, tree: &given.tree, difference, value, parameter: parameter::named_by(setting) };
     let of_sources = given.sources.iter().flat_map(|source| formats::in_source(source, &change));
     let proposals = policy.toml().and_then(|file| formats::in_toml(file, &change)).into_iter().chain(of_sources);
-    let is_wanted = |copy: &Copy<'_>| {
+    let is_wanted = |copy: &ScratchCopy<'_>| {
         copy.policy(overrides).and_then(|it| it.expanded(overrides)).is_ok_and(|edited| {
             let mut sources = given.sources.iter().zip(&edited.sources);
             is_same(&edited.tree, &wanted, settings)
@@ -91,9 +91,10 @@ fn is_harmless(before: &Source, after: &Source, is_parameter: bool) -> bool {
     failed_validations(after) <= failed_validations(before) && (is_parameter || changed() <= 1)
 }
 
-/// Whether two trees are one policy. A template often uses the minimum as the first count too, which no run reads.
+/// Whether two trees are one policy. The initial replica count may differ: a template often sets it to the minimum,
+/// and no run reads it.
 fn is_same(tree: &ConfigNode, wanted: &ConfigNode, settings: &[Override]) -> bool {
-    let is_first_count = |path: &[String]| match &Vec::from_iter(path.iter().map(String::as_str))[..] {
+    let is_initial_count = |path: &[String]| match &Vec::from_iter(path.iter().map(String::as_str))[..] {
         [service @ .., "deployment", "spec", "replicas"] => tree.at(&[service, &["kind"]].concat()).is_some(),
         [group @ .., "Properties", "DesiredCapacity"] => {
             tree.text_at(&[group, &["Type"]].concat()) == Some("AWS::AutoScaling::AutoScalingGroup")
@@ -102,5 +103,5 @@ fn is_same(tree: &ConfigNode, wanted: &ConfigNode, settings: &[Override]) -> boo
     };
     difference::between(tree, wanted)
         .iter()
-        .all(|it| is_first_count(&it.path) && settings.iter().all(|own| own.path != it.path))
+        .all(|it| is_initial_count(&it.path) && settings.iter().all(|own| own.path != it.path))
 }

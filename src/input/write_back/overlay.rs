@@ -11,7 +11,8 @@ use crate::input::manifests::kustomize::Overlay;
 use crate::input::platforms::kubernetes::object::{kind, name};
 use crate::input::policy::export;
 
-/// The value where the overlay has it, else a new key in its patch of that object, else a new JSON patch.
+/// The edits to try, in order: change the value where the overlay has it, add a key to the overlay's patch of that
+/// object, or add a JSON patch.
 pub(super) fn proposals(overlay: &Overlay, change: &Change<'_>) -> Vec<Proposal> {
     let (Some((object, path)), Some(after)) = (locate(overlay, change), change.difference.after) else {
         return Vec::new();

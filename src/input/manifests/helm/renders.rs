@@ -12,20 +12,21 @@ use crate::input::manifests::documents::Documents;
 use crate::input::manifests::parameter::Parameter;
 
 /// How many combinations must come out as helm renders them before the rest are trusted.
-const CHECKS: usize = 8;
-/// Some values also change which objects there are, as a minimum above 1 may add a disruption budget.
+const MIN_CONFIRMED: usize = 8;
+/// A family may need several bases, since a value can change which objects there are: a minimum above 1 may add a
+/// disruption budget.
 const MAX_BASES: usize = 6;
-const MAX_KEPT: usize = 2000;
+const MAX_CACHED: usize = 2000;
 
 type Render<'a> = &'a dyn Fn(&[Parameter]) -> Result<Documents>;
 
 #[derive(Default)]
-pub(super) struct Renders(Mutex<Known>);
+pub(super) struct Renders(Mutex<Cache>);
 
 #[derive(Default)]
-struct Known {
+struct Cache {
     rendered: BTreeMap<String, Arc<OnceLock<Result<Documents>>>>,
-    /// By the keys that they set.
+    /// The families, by the keys that their settings have.
     families: BTreeMap<Vec<Vec<String>>, Family>,
 }
 
@@ -48,8 +49,8 @@ fn spelled(parameters: &[Parameter]) -> String {
     parameters.iter().map(|it| format!("{}{:?}={};", it.group as u8, it.path, it.value.to_json())).collect()
 }
 
-fn changed(first: &[Parameter], other: &[Parameter]) -> Vec<usize> {
-    (0..first.len()).filter(|&nth| first[nth].value.to_json() != other[nth].value.to_json()).collect()
+fn changed(base: &[Parameter], other: &[Parameter]) -> Vec<usize> {
+    (0..base.len()).filter(|&nth| base[nth].value.to_json() != other[nth].value.to_json()).collect()
 }
 
 pub(super) fn differences<'a>(before: &'a Documents, after: &'a Documents) -> Vec<Difference<'a>> {
@@ -57,22 +58,22 @@ pub(super) fn differences<'a>(before: &'a Documents, after: &'a Documents) -> Ve
 }
 
 impl Renders {
-    fn known(&self) -> MutexGuard<'_, Known> {
+    fn cache(&self) -> MutexGuard<'_, Cache> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn get(&self, parameters: &[Parameter], render: Render<'_>) -> Result<Documents> {
         let keys = Vec::from_iter(parameters.iter().map(|it| it.path.clone()));
         let bases =
-            self.known().families.get(&keys).filter(|it| !it.interacts).map_or(Vec::new(), |it| it.bases.clone());
+            self.cache().families.get(&keys).filter(|it| !it.interacts).map_or(Vec::new(), |it| it.bases.clone());
         let combine = |(nth, base): (usize, &Base)| Some((nth, self.combine(&base.parameters, parameters, render)?));
         let combined = match bases.iter().enumerate().find_map(combine) {
-            Some((nth, combined)) if bases[nth].confirmed.len() >= CHECKS => return Ok(combined),
+            Some((nth, combined)) if bases[nth].confirmed.len() >= MIN_CONFIRMED => return Ok(combined),
             unconfirmed => unconfirmed,
         };
         let rendered = self.rendered(parameters, render)?;
-        let mut known = self.known();
-        let family = known.families.entry(keys).or_default();
+        let mut cache = self.cache();
+        let family = cache.families.entry(keys).or_default();
         match combined {
             Some((nth, combined)) if changed(&bases[nth].parameters, parameters).len() > 1 => {
                 family.interacts |= !differences(&combined, &rendered).is_empty();
@@ -88,21 +89,21 @@ impl Renders {
 
     /// Runs helm once for each setting, however many threads ask for it.
     fn rendered(&self, parameters: &[Parameter], render: Render<'_>) -> Result<Documents> {
-        let mut known = self.known();
-        if known.rendered.len() == MAX_KEPT {
-            known.rendered.clear();
+        let mut cache = self.cache();
+        if cache.rendered.len() == MAX_CACHED {
+            cache.rendered.clear();
         }
-        let slot = Arc::clone(known.rendered.entry(spelled(parameters)).or_default());
-        drop(known);
+        let slot = Arc::clone(cache.rendered.entry(spelled(parameters)).or_default());
+        drop(cache);
         slot.get_or_init(|| render(parameters)).clone()
     }
 
-    /// `None` unless each value that differs from the `first` is only copied, to places of its own.
-    fn combine(&self, first: &[Parameter], wanted: &[Parameter], render: Render<'_>) -> Option<Documents> {
-        let before = self.rendered(first, render).ok()?;
+    /// `None` unless each value that differs from `base` is only copied, to places of its own.
+    fn combine(&self, base: &[Parameter], wanted: &[Parameter], render: Render<'_>) -> Option<Documents> {
+        let before = self.rendered(base, render).ok()?;
         let (mut combined, mut places) = (before.clone(), BTreeSet::new());
-        for nth in changed(first, wanted) {
-            let alone = self.rendered(&[&first[..nth], &wanted[nth..=nth], &first[nth + 1..]].concat(), render).ok()?;
+        for nth in changed(base, wanted) {
+            let alone = self.rendered(&[&base[..nth], &wanted[nth..=nth], &base[nth + 1..]].concat(), render).ok()?;
             let changes = Some(differences(&before, &alone)).filter(|changes| !changes.is_empty())?;
             for Difference { path, before, after } in changes {
                 let copy = before

@@ -53,7 +53,7 @@ pub(super) struct Object<'a> {
     kind: Kind,
     /// The logical ID, if the object comes from a CloudFormation template.
     id: Option<&'a str>,
-    /// Its first two keys in a policy's tree.
+    /// The first two keys of the object's path in a policy's tree.
     path: [String; 2],
     pub value: Value<'a>,
 }
@@ -228,7 +228,7 @@ impl<'a> Inventory<'a> {
         Ok(GroupObjects { place: first.node.place.clone(), group, policies, actions })
     }
 
-    /// Warns of each policy in a template whose group is not in it, since it may be ours under another spelling.
+    /// Warns of each policy in a template whose group is not in it, since it may name the simulated group in another way.
     fn warn_of_policies_without_a_group(&self, file: &Table<'_>) {
         for policy in self.all(Kind::Policy).filter(|policy| policy.id.is_some()) {
             if let Some(group) = policy.group().filter(|name| self.group_named(name).is_none()) {

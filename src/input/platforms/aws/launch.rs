@@ -5,8 +5,8 @@ use crate::error::Result;
 use crate::input::doc::table::Table;
 use crate::input::doc::value::Value;
 
-/// The settings of a launch template or a launch configuration that describe the machine. What a machine can do is the
-/// scenario's to say. Spot purchases and CPU credits are not among them.
+/// The settings of a launch template or a launch configuration that only describe the machine, whose capacity the
+/// scenario gives. Spot purchases and CPU credits are not listed, so that they get a warning.
 const INERT: [&str; 34] = [
     "AssociatePublicIpAddress",
     "BlockDeviceMappings",

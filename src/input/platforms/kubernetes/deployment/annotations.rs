@@ -1,4 +1,4 @@
-//! Reads the annotations of a pod that bear on scaling. Any other annotation is its owner's business.
+//! Reads the annotations of a pod that bear on scaling. Any other annotation is ignored without a warning.
 
 use super::unread::Unread;
 use crate::error::Result;

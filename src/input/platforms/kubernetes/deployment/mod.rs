@@ -81,9 +81,9 @@ impl<'a> Deployment<'a> {
     }
 
     /// The part of an autoscaler that describes its pods, if it is its own workload, as a Knative Service or a
-    /// ScaledJob is. The autoscaler's reader answers for the rest.
+    /// ScaledJob is. The autoscaler's own reader checks its other keys.
     pub fn within(autoscaler: &Table<'_>) -> Option<ConfigNode> {
-        const TEXTS: [&[&str]; 6] = [
+        const POD_PATHS: [&[&str]; 6] = [
             &["kind"],
             &["metadata"],
             &["spec", "template", "metadata", "annotations"],
@@ -95,7 +95,7 @@ impl<'a> Deployment<'a> {
         let of_job = at(&["spec", "jobTargetRef", "template"]);
         of_job.or(at(&["spec", "template", "spec", "containers"]))?;
         let mut workload = ConfigNode::table(autoscaler.place);
-        for path in TEXTS {
+        for path in POD_PATHS {
             at(path).into_iter().for_each(|node| workload.put(path, node.clone()));
         }
         of_job.into_iter().for_each(|template| workload.put(&["spec", "template"], template.clone()));
@@ -210,7 +210,7 @@ impl<'a> Deployment<'a> {
     pub fn check_request(&self, metric: &mut Metric) {
         let (resource, containers) = (index_of(&metric.name), &self.pod.containers);
         let has_none = |container: &&Container| container.resources.requests[resource].is_none();
-        let culprit = match &metric.source {
+        let without_request = match &metric.source {
             MetricSource::ContainerResource { container, .. } => {
                 containers.iter().filter(has_none).find(|it| it.name == *container)
             }
@@ -219,7 +219,7 @@ impl<'a> Deployment<'a> {
             _ => containers.iter().find(has_none).or(containers.first()),
         };
         let needs_request = matches!(metric.target, Target::Utilization(_)) && !self.is_sized_by_vpa[resource];
-        let Some(Container { name: container, .. }) = culprit.filter(|_| needs_request) else { return };
+        let Some(Container { name: container, .. }) = without_request.filter(|_| needs_request) else { return };
         metric.lacks_request = true;
         let (title, name, example) = (&self.title, &metric.name, ["100m", "128Mi"][resource]);
         self.object.notes.warn(format!(

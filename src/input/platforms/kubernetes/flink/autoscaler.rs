@@ -8,7 +8,7 @@ use crate::policy::flink::Spec;
 use crate::policy::flink::alignment::Alignment;
 use crate::units::Span;
 
-/// Reporting, and the details of two features that get a warning if they are switched on.
+/// The keys about reporting, and the details of memory tuning and observed scalability, whose `enabled` gets a warning.
 const INERT: [&str; 4] =
     ["scaling.event.interval", "flink.rest-client.timeout", "memory.tuning.*", "observed-scalability.*"];
 

@@ -7,7 +7,7 @@ use crate::input::doc::value::Value;
 
 const MAX_KEY_GROUPS: u32 = 32_768;
 
-/// The last three are keys of Amazon EMR's operator.
+/// The keys of a FlinkDeployment's `spec` that change nothing about scaling. The last three are Amazon EMR's.
 pub(super) const INERT_IN_SPEC: [&str; 11] = [
     "image",
     "imagePullPolicy",
@@ -21,7 +21,7 @@ pub(super) const INERT_IN_SPEC: [&str; 11] = [
     "executionRoleArn",
     "monitoringConfiguration",
 ];
-/// The scenario says what a subtask can do with these.
+/// A TaskManager's resources are not read, since the scenario gives the capacity of a subtask.
 const INERT_IN_TASK_MANAGER: [&str; 3] = ["resource", "resources", "podTemplate"];
 const INERT_IN_JOB: [&str; 6] =
     ["jarURI", "entryClass", "args", "initialSavepointPath", "allowNonRestoredState", "*Nonce"];

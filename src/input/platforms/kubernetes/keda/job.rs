@@ -59,7 +59,7 @@ pub(crate) fn read(root: &Table<'_>, deployment: Option<&Deployment<'_>>) -> Res
         job.poll,
         Vec::from_iter(targets).join(" and ")
     );
-    // Jobs have no count that holds a load, so there is none to find before the run.
+    // A ScaledJob has no steady-state replica count, so there is no `scaler` to find one with before the run.
     Ok((ServicePolicy { scaler: None, ..policy.scaled_by(job) }, description))
 }
 
@@ -80,7 +80,7 @@ fn warn_if_strategy_miscounts(root: &Table<'_>, job: &ScaledJob) {
     root.notes.warn(format!("{}: {warning}", root.place.source.name));
 }
 
-/// Also returns the name of the strategy that KEDA uses.
+/// Reads a ScaledJob's `spec`, and the name of the strategy that KEDA uses for it.
 fn scaled_job(
     spec: &Table<'_>,
     context: &Context<'_>,
