@@ -36,6 +36,6 @@ fn limit(min: Option<Value<'_>>, max: Option<Value<'_>>) -> Result<Option<Budget
     match (min, max) {
         (Some(min), None) => int_or_percent(&min).map(|it| Some(BudgetLimit::MinAvailable(it))),
         (None, max) => max.map(|max| int_or_percent(&max).map(BudgetLimit::MaxUnavailable)).transpose(),
-        (Some(min), Some(_)) => Err(min.error("and the most that may be unavailable are both set").remedy("keep one")),
+        (Some(min), Some(max)) => Err(min.error(format_args!("and `{}` are both set", max.path)).remedy("keep one")),
     }
 }
