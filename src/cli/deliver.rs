@@ -22,10 +22,10 @@ pub(super) fn deliver(
     let edits = match write_back::plan(pair, overrides, settings)? {
         WriteBack::Edits(edits) if !edits.is_empty() => edits,
         WriteBack::Edits(_) => return Ok(Delivery::NoChange),
-        WriteBack::Impossible(left) => {
+        WriteBack::Impossible(left, cause) => {
             let changes =
                 settings.iter().filter(|it| is_change(pair, overrides, it)).map(ToString::to_string).collect();
-            return Ok(Delivery::ByHand { changes, obstacles: left.into_iter().map(|it| it.key).collect() });
+            return Ok(Delivery::ByHand { changes, obstacles: left.into_iter().map(|it| it.key).collect(), cause });
         }
     };
     let diff = patch::text(&edits);

@@ -52,6 +52,7 @@ pub(crate) enum Delivery {
     ByHand {
         changes: Vec<String>,
         obstacles: Vec<String>,
+        cause: String,
     },
 }
 
@@ -230,9 +231,9 @@ impl TuneReport<'_> {
                 Block::Diff(diff.clone()),
                 Block::NextStep(format!("{whole} To make this change, add `--write`, or run:"), command.clone()),
             ],
-            Delivery::ByHand { changes, obstacles } => vec![
+            Delivery::ByHand { changes, obstacles, cause } => vec![
                 Block::Text(format!(
-                    "No file was changed, since no edit of {} was found that changes only {}. {whole} Next, make these changes by hand:",
+                    "No file was changed, since no edit of {} was found that changes only {}. {cause} {whole} Next, make these changes by hand:",
                     self.given_file,
                     and_list(&Vec::from_iter(obstacles.iter().map(|key| format!("`{key}`"))))
                 )),

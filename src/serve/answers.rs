@@ -252,7 +252,7 @@ impl<'a> WhatIf<'a> {
                         edits.extend(found);
                         break;
                     }
-                    Ok(WriteBack::Impossible(left)) => {
+                    Ok(WriteBack::Impossible(left, _)) => {
                         unwritten.extend(settings.extract_if(.., |it| left.iter().any(|other| other.is_same_key(it))));
                     }
                     // The settings that remain are not valid without those that were left out.

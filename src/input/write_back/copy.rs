@@ -61,7 +61,7 @@ impl<'a> ScratchCopy<'a> {
     }
 
     /// Gives one of the copies a new text, and undoes that unless the result `is_wanted`.
-    pub fn try_edit(&mut self, file: &SourceSpan, text: &str, is_wanted: impl Fn(&Self) -> bool) -> bool {
+    pub fn try_edit(&mut self, file: &SourceSpan, text: &str, is_wanted: impl FnOnce(&Self) -> bool) -> bool {
         let path = Path::new(&file.source.name);
         // This leaves alone a file that is no copy, and one that is not in UTF-8.
         let (Some(original), Ok(before)) = (self.originals.get(path).cloned(), fs::read_to_string(path)) else {

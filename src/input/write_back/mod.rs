@@ -3,6 +3,7 @@
 //! Each format only proposes edits. An edit is made in a copy of the files, and is kept if the policy that is then read
 //! from them is the one that was wanted.
 
+mod cause;
 mod change;
 mod copy;
 mod formats;
@@ -10,7 +11,7 @@ mod overlay;
 pub(crate) mod scenario;
 mod yaml_edit;
 
-use super::doc::difference;
+use super::doc::difference::{self, Difference};
 use super::doc::node::ConfigNode;
 use super::doc::overrides::Override;
 use super::manifests::documents::Documents;
@@ -18,6 +19,7 @@ use super::manifests::{Format, Source, parameter};
 use super::platforms::kubernetes::Objects;
 use super::sources::InputPair;
 use crate::error::Result;
+use cause::SideEffect;
 use change::{Change, MAX_PROPOSALS};
 pub(crate) use copy::FileEdit;
 use copy::ScratchCopy;
@@ -25,8 +27,8 @@ use copy::ScratchCopy;
 pub(crate) enum WriteBack {
     /// Empty if the files already have the values.
     Edits(Vec<FileEdit>),
-    /// The settings that no edit was found for.
-    Impossible(Vec<Override>),
+    /// The settings that no edit was found for, and one or more sentences that say why.
+    Impossible(Vec<Override>, String),
 }
 
 /// The edits that give the policy of `pair`, under `overrides`, the `settings` too.
@@ -34,46 +36,68 @@ pub(crate) fn plan(pair: &InputPair, overrides: &[Override], settings: &[Overrid
     let wanted = pair.policy.tree(&[overrides, settings].concat())?;
     let overrides =
         Vec::from_iter(overrides.iter().filter(|it| !settings.iter().any(|other| other.is_same_key(it))).cloned());
-    let Ok(mut copy) = ScratchCopy::of(pair, &overrides) else { return Ok(WriteBack::Impossible(settings.into())) };
+    let Ok(mut copy) = ScratchCopy::of(pair, &overrides) else {
+        return Ok(WriteBack::Impossible(settings.into(), cause::NOT_IN_FILES.into()));
+    };
     let mut left = settings.to_vec();
     // One edit can make another possible, as when it replaces the alias of a YAML anchor.
     for _ in settings {
-        let count = left.len();
-        left.retain(|setting| !write(&mut copy, &overrides, setting).unwrap_or(false));
+        let (count, mut causes) = (left.len(), Vec::new());
+        left.retain(|setting| {
+            let cause = write(&mut copy, &overrides, setting).unwrap_or_else(|error| Some(cause::failed(&error)));
+            causes.extend(cause.clone().filter(|cause| !causes.contains(cause)));
+            cause.is_some()
+        });
         if left.len() == count {
-            return Ok(WriteBack::Impossible(left));
+            return Ok(WriteBack::Impossible(left, causes.join(" ")));
         } else if left.is_empty() {
             break;
         }
     }
     let policy = copy.policy(&overrides)?;
-    let is_confirmed = is_same(&policy.tree(&overrides)?, &wanted, settings) && policy.read(&overrides).is_ok();
-    Ok(if is_confirmed { WriteBack::Edits(copy.edits()) } else { WriteBack::Impossible(settings.into()) })
+    let is_confirmed =
+        differences(&policy.tree(&overrides)?, &wanted, settings).is_empty() && policy.read(&overrides).is_ok();
+    Ok(if is_confirmed {
+        WriteBack::Edits(copy.edits())
+    } else {
+        WriteBack::Impossible(settings.into(), cause::CONFLICT.into())
+    })
 }
 
-/// Whether the copy now has the setting.
-fn write(copy: &mut ScratchCopy<'_>, overrides: &[Override], setting: &Override) -> Result<bool> {
+/// Writes a setting into the copy. Returns the cause if no edit does that.
+fn write(copy: &mut ScratchCopy<'_>, overrides: &[Override], setting: &Override) -> Result<Option<String>> {
     let (policy, settings) = (copy.policy(overrides)?, std::slice::from_ref(setting));
     let (given, wanted) = (policy.expanded(overrides)?, policy.tree(&[overrides, settings].concat())?);
-    let differences = difference::between(&given.tree, &wanted);
-    let Some(difference) = differences.first() else { return Ok(true) };
+    let changes = difference::between(&given.tree, &wanted);
+    let Some(difference) = changes.first() else { return Ok(None) };
     let value = setting.value_beside(&given.tree);
     let change = Change { setting, tree: &given.tree, difference, value, parameter: parameter::named_by(setting) };
     let of_sources = given.sources.iter().flat_map(|source| formats::in_source(source, &change));
     let proposals = policy.toml().and_then(|file| formats::in_toml(file, &change)).into_iter().chain(of_sources);
-    let is_wanted = |copy: &ScratchCopy<'_>| {
-        copy.policy(overrides).and_then(|it| it.expanded(overrides)).is_ok_and(|edited| {
-            let mut sources = given.sources.iter().zip(&edited.sources);
-            is_same(&edited.tree, &wanted, settings)
-                && sources.all(|(before, after)| is_harmless(before, after, change.parameter.is_some()))
-        })
+    let mut first_side_effect = None;
+    let mut is_wanted = |copy: &ScratchCopy<'_>| {
+        let Ok(edited) = copy.policy(overrides).and_then(|it| it.expanded(overrides)) else { return false };
+        let remaining = differences(&edited.tree, &wanted, settings);
+        if remaining.iter().any(|it| changes.iter().any(|change| it.path.starts_with(&change.path))) {
+            return false;
+        }
+        let mut sources = given.sources.iter().zip(&edited.sources);
+        let found = remaining.first().map(|it| SideEffect::OtherKey(it.path.clone())).or_else(|| {
+            sources.find_map(|(before, after)| hidden_side_effect(before, after, change.parameter.is_some()))
+        });
+        let is_harmless = found.is_none();
+        first_side_effect = first_side_effect.take().or(found);
+        is_harmless
     };
-    Ok(proposals.take(MAX_PROPOSALS).any(|(file, text)| copy.try_edit(&file, &text, is_wanted)))
+    if proposals.take(MAX_PROPOSALS).any(|(file, text)| copy.try_edit(&file, &text, &mut is_wanted)) {
+        return Ok(None);
+    }
+    Ok(Some(first_side_effect.map_or_else(|| cause::no_place(&given.sources).into(), |it| it.describe(&setting.key))))
 }
 
-/// Whether an edit spares what the policy does not show: the other autoscalers in its files, and the `validation` of
-/// Terraform's variables. A user who sets a `parameter` asks for all that follows from it.
-fn is_harmless(before: &Source, after: &Source, is_parameter: bool) -> bool {
+/// An edit's effect on what the policy's tree does not show: the other autoscalers in its files, and the `validation` of
+/// Terraform's variables. A user who sets a parameter asks for all that follows from it.
+fn hidden_side_effect(before: &Source, after: &Source, is_parameter: bool) -> Option<SideEffect> {
     let failed_validations = |source: &Source| match &source.format {
         Format::Terraform(configuration) => configuration.failed_validations(),
         _ => 0,
@@ -88,12 +112,15 @@ fn is_harmless(before: &Source, after: &Source, is_parameter: bool) -> bool {
         let pairs = autoscalers(before).into_iter().zip(autoscalers(after));
         pairs.filter(|(before, after)| !difference::between(before, after).is_empty()).count()
     };
-    failed_validations(after) <= failed_validations(before) && (is_parameter || changed() <= 1)
+    if failed_validations(after) > failed_validations(before) {
+        return Some(SideEffect::FailedValidation);
+    }
+    (!is_parameter && changed() > 1).then_some(SideEffect::OtherAutoscaler)
 }
 
-/// Whether two trees are one policy. The initial replica count may differ: a template often sets it to the minimum,
+/// Where two trees differ as policies. The initial replica count may differ: a template often sets it to the minimum,
 /// and no run reads it.
-fn is_same(tree: &ConfigNode, wanted: &ConfigNode, settings: &[Override]) -> bool {
+fn differences<'a>(tree: &'a ConfigNode, wanted: &'a ConfigNode, settings: &[Override]) -> Vec<Difference<'a>> {
     let is_initial_count = |path: &[String]| match &Vec::from_iter(path.iter().map(String::as_str))[..] {
         [service @ .., "deployment", "spec", "replicas"] => tree.at(&[service, &["kind"]].concat()).is_some(),
         [group @ .., "Properties", "DesiredCapacity"] => {
@@ -101,7 +128,6 @@ fn is_same(tree: &ConfigNode, wanted: &ConfigNode, settings: &[Override]) -> boo
         }
         _ => false,
     };
-    difference::between(tree, wanted)
-        .iter()
-        .all(|it| is_initial_count(&it.path) && settings.iter().all(|own| own.path != it.path))
+    let matters = |it: &Difference<'_>| !is_initial_count(&it.path) || settings.iter().any(|own| own.path == it.path);
+    difference::between(tree, wanted).into_iter().filter(matters).collect()
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Value};
 
 use super::change::Proposal;
-use super::{FileEdit, WriteBack, formats, yaml_edit};
+use super::{FileEdit, WriteBack, cause, formats, yaml_edit};
 use crate::error::{Result, SourceSpan};
 use crate::input::doc::node::ConfigNode;
 use crate::input::doc::overrides::Override;
@@ -25,7 +25,7 @@ pub(crate) fn plan(scenario: &ScenarioFile, settings: &[Override]) -> Result<Wri
         let texts = proposals(&edited, setting, &wanted).into_iter().flatten();
         match texts.map(|(_, text)| SourceSpan::whole(path.display(), 1, text)).find(is_wanted) {
             Some(file) => edited = file,
-            None => return Ok(WriteBack::Impossible(vec![setting.clone()])),
+            None => return Ok(WriteBack::Impossible(vec![setting.clone()], cause::NO_PLACE.into())),
         }
     }
     let [before, after] = [original, edited].map(|file| file.source.text.clone());

@@ -48,7 +48,7 @@ fn a_shared_anchor_is_changed_only_if_its_aliases_are_tuned_too() {
     let lab = lab();
     lab.write("hpa.yaml", &text);
     let refused = tune(&lab, "hpa.yaml", &[MINIMUM, TARGET], &["--write"]);
-    assert_has(&refused.stdout, &["No file was changed", MINIMUM, TARGET]);
+    assert_has(&refused.stdout, &["No file was changed", "scaleDown.stabilizationWindowSeconds`", MINIMUM, TARGET]);
     assert_eq!((refused.code, lab.read("hpa.yaml")), (1, text));
     let lines =
         written(&lab, "hpa.yaml", &[MINIMUM, TARGET, "policy.spec.behavior.scaleDown.stabilizationWindowSeconds=30"]);
