@@ -1,4 +1,4 @@
-//! Summaries of a sample. All of them skip NaN, which marks a missing value.
+//! Summaries of a sample, and the normal distribution. Every summary skips NaN, which marks a missing value.
 
 /// The value below which `share` of the sample lies, interpolated between neighbours. `None` for an empty sample.
 pub(crate) fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
@@ -28,6 +28,11 @@ pub(crate) fn weighted_mean(pairs: impl IntoIterator<Item = (f64, f64)>) -> Opti
 /// The 5th and the 95th percentile, between which 90% of the sample lies.
 pub(crate) fn central_range(values: &[f64]) -> Option<[f64; 2]> {
     Some([quantile(values.iter().copied(), 0.05)?, quantile(values.iter().copied(), 0.95)?])
+}
+
+/// The probability that a standard normal variable is below `z`.
+pub(crate) fn normal_cdf(z: f64) -> f64 {
+    libm::erfc(-z / std::f64::consts::SQRT_2) / 2.0
 }
 
 #[cfg(test)]

@@ -3,6 +3,11 @@
 use crate::measure::{Measure, Measures};
 use crate::scenario::Scenario;
 
+/// Whether some measured service is a queue or a stream job.
+pub(super) fn has_queue(scenario: &Scenario) -> bool {
+    scenario.services.iter().any(|service| service.is_measured && service.workload.as_queue().is_some())
+}
+
 /// The mean number of items that arrive per second.
 pub(super) fn mean_load(scenario: &Scenario, run: &Measures) -> f64 {
     run.or_zero(Measure::Offered) / scenario.timing.measured().seconds()

@@ -113,6 +113,15 @@ impl Case {
         self.seeds.end - self.seeds.start
     }
 
+    /// The first `count` seeds, or all of them if there are fewer.
+    pub(super) fn first_seeds(&self, count: u64) -> Range<u64> {
+        self.seeds.start..self.seeds.end.min(self.seeds.start + count)
+    }
+
+    pub(super) fn without_references(&self) -> Self {
+        Self { references: ReferenceRuns::NONE, ..self.clone() }
+    }
+
     /// A copy with a changed scenario or policy, if the two still fit together.
     pub fn changed(&self, change: impl Fn(&mut Scenario, &mut Policy)) -> Option<Self> {
         Some(Self { setup: self.setup.changed(change).ok()?, ..self.clone() })
@@ -141,9 +150,14 @@ impl Case {
         collect_in_order(seeds.into_par_iter().map(|seed| self.run(seed, Vec::new(), progress))).map(Runs)
     }
 
+    /// Runs the case's own seeds in parallel, and reports no progress.
+    pub(super) fn run_own_seeds(&self) -> Result<Runs> {
+        self.run_all(self.seeds.clone(), &|_| {})
+    }
+
     /// Runs a seed for some observers, with no reference runs.
     pub(super) fn observe(&self, seed: u64, observers: Vec<&mut dyn Observer>) -> Result<Measures> {
-        Self { references: ReferenceRuns::NONE, ..self.clone() }.run(seed, observers, &|_| {})
+        self.without_references().run(seed, observers, &|_| {})
     }
 
     /// Runs a seed for an observer of one service, with no reference runs.

@@ -72,6 +72,11 @@ pub(crate) enum FlowLimitation {
     Unsolved,
 }
 
+/// Whether any of some signals depends on the length of a queue.
+pub(super) fn depend_on_queues(signals: &[Signal]) -> bool {
+    signals.iter().any(|signal| signal.is_gauge() || *signal == Signal::Latency)
+}
+
 impl CaseResult {
     pub fn caveats(&self) -> Vec<Caveat> {
         let of_service = |service: Self| {
@@ -100,8 +105,6 @@ impl CaseResult {
             let Sampling { window, interval, .. } = scenario.primary().metrics[signal];
             signal != Signal::Rate && window.max(interval).seconds() < 2.0 * workload.service_seconds()
         };
-        let reads_queues = signals.iter().any(|signal| signal.is_gauge() || *signal == Signal::Latency);
-
         let (policy, memory) = (self.case.policy(), &workload.memory);
         let may_exceed_limit = |limit| {
             workload.peak_memory_bytes() > limit
@@ -120,7 +123,7 @@ impl CaseResult {
                 FlowLimitation::ReadinessCascade,
                 workload.is_random() && workload.readiness.is_some() && workload.health_probe.is_some(),
             ),
-            (FlowLimitation::HotQueues, service.is_some() && workload.is_uneven() && reads_queues),
+            (FlowLimitation::HotQueues, service.is_some() && workload.is_uneven() && depend_on_queues(&signals)),
             (
                 FlowLimitation::RareRequests,
                 policy.primary().bounds.min == 0 && !signals.is_empty() && self.has_rare_requests(),

@@ -5,10 +5,10 @@
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::case::{Case, CaseResult, ReferenceRuns};
+use super::case::{Case, CaseResult};
+use super::caveat::depend_on_queues;
 use super::runs::Runs;
 use crate::measure::Measure;
-use crate::scenario::metrics::Signal;
 use crate::sim::engine::Engine;
 
 /// The requests that one command may spend on checks, which take a second or two of CPU time.
@@ -56,10 +56,9 @@ pub(super) fn check_all(results: &[CaseResult]) -> Vec<Option<CrossCheck>> {
 fn is_doubtful(result: &CaseResult) -> bool {
     let CaseResult { case, runs } = result;
     let (service, signals) = (case.scenario().primary(), case.policy().signals(case.scenario()));
-    let reads_queues = signals.iter().any(|signal| signal.is_gauge() || *signal == Signal::Latency);
     let workload = &service.workload;
     let has_waits = runs.or_zero(Measure::LatencyMean) > 1.05 * service.idle_seconds();
-    let is_sensitive = reads_queues
+    let is_sensitive = depend_on_queues(&signals)
         || has_waits
         || runs.or_zero(Measure::ErrorRate) > 1e-5
         || runs.or_zero(Measure::Reversals) >= 3.0
@@ -80,7 +79,7 @@ fn check(result: &CaseResult, requests: f64, budget: f64) -> Option<CrossCheck> 
     let may_collapse = case.scenario().services.iter().any(|it| it.workload.readiness.is_some())
         || !result.flow_limitations().is_empty();
     let first_look = if may_collapse { most } else { ((FIRST_LOOK / requests) as u64).clamp(2, most) };
-    let exact = Case { engine: Engine::Request, references: ReferenceRuns::NONE, ..case.clone() };
+    let exact = Case { engine: Engine::Request, ..case.without_references() };
     let mut request = Runs(Vec::new());
     let mut differences = Vec::new();
     for count in [first_look, most] {

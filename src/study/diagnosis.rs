@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::backlog::{ends_behind, never_catches_up};
+use super::backlog::{ends_behind, mean_load, never_catches_up};
 use super::reaction_time::ReactionTime;
 use crate::measure::attribution::Attribution;
 use crate::measure::total::add_fleet_measures;
@@ -99,15 +99,19 @@ impl Diagnoser<'_> {
             && self.attribution.creates_blocked_seconds > 0.0
     }
 
+    /// Whether a backlog went over its lag budget, or is left at the end.
+    fn is_late(&self) -> bool {
+        self.value(Measure::OverBudgetSeconds) > 0.0 || ends_behind(self.setup.scenario(), self.measures)
+    }
+
     /// Whether the services that this one calls caused most of its failures, or most of its time behind.
     fn is_held_back(&self) -> bool {
         let scenario = self.setup.scenario();
-        let is_late = self.value(Measure::OverBudgetSeconds) > 0.0 || ends_behind(scenario, self.measures);
         let late_seconds = self.value(Measure::OverBudgetSeconds).max(self.value(Measure::BehindSeconds));
         let fails = self.value(Measure::ErrorRate) > 1e-3;
         scenario.graph.calls_from(scenario.focus).next().is_some()
             && ((fails && self.measures.caused() < self.value(Measure::Failed) / 2.0)
-                || (is_late && self.value(Measure::BottleneckSeconds) < late_seconds / 2.0))
+                || (self.is_late() && self.value(Measure::BottleneckSeconds) < late_seconds / 2.0))
     }
 
     /// Whether the count goes to the maximum, and also does under a load that needs a thirtieth of that at most.
@@ -120,7 +124,7 @@ impl Diagnoser<'_> {
             return Some(false);
         }
         let most_served = f64::from(bounds.max) * self.setup.scenario().primary().capacity_with_calls();
-        let share = (most_served / self.mean_rate()).min(1.0) / 30.0;
+        let share = (most_served / mean_load(self.setup.scenario(), self.measures)).min(1.0) / 30.0;
         let light = self.experiment(|scenario| {
             self.flatten_loads(scenario, &[(Time::ZERO, share)]);
             let service = scenario.service_mut(scenario.focus);
@@ -131,13 +135,12 @@ impl Diagnoser<'_> {
 
     /// Whether demand beyond what the maximum can serve explains a good part of the harm.
     fn is_overloaded(&self) -> bool {
-        let (beyond, scenario) = (self.attribution.share_beyond_maximum(), self.setup.scenario());
-        let caused = self.measures.caused();
+        let (beyond, caused) = (self.attribution.share_beyond_maximum(), self.measures.caused());
         // A service that is called may fail nothing itself, and still be why its callers do.
         let loss = self.value(Measure::ErrorRate).max(caused / self.value(Measure::Offered).max(1.0));
-        let is_late = self.value(Measure::OverBudgetSeconds) > 0.0 || ends_behind(scenario, self.measures);
         beyond > 1e-3
-            && (is_late || (loss > 1e-3 && beyond > loss / 3.0 && self.value(Measure::FailedAtMax) > caused / 2.0))
+            && (self.is_late()
+                || (loss > 1e-3 && beyond > loss / 3.0 && self.value(Measure::FailedAtMax) > caused / 2.0))
     }
 
     /// Whether even routing would remove most of the unserved work, or most of the reversals.
@@ -202,10 +205,6 @@ impl Diagnoser<'_> {
         };
         let others = scenario.service_ids().filter(|&id| !scenario.service(id).is_measured).map(load_range);
         others.fold(self.attribution.demand, |a, b| if b.1 * a.0 > a.1 * b.0 { b } else { a })
-    }
-
-    fn mean_rate(&self) -> f64 {
-        self.value(Measure::Offered) / self.setup.scenario().timing.measured().seconds()
     }
 
     /// The reversals under constant load, scaled to the length of the real run. An unstable controller can rest at its

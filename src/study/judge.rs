@@ -79,6 +79,11 @@ impl Runs {
         }
     }
 
+    /// Whether the mean meets a requirement that has no baseline. A measure with no value meets none.
+    pub(super) fn meets(&self, requirement: &Requirement) -> bool {
+        self.judge(requirement, Aggregation::Mean, None).is_ok_and(|judgement| judgement.passes)
+    }
+
     /// Judges the mean, against a `baseline` that met the same seeds. With `by_interval`, the value is the worse end of the
     /// mean's 95% interval, or of the range over the scenario's draws if that is worse.
     pub fn judge_paired(

@@ -85,7 +85,7 @@ pub(crate) fn requirements(scenario: &Scenario, user_has_requirements: bool, met
 
 /// Whether some runs meet their scenario's SLO, as far as their measures alone can tell. `None` if it has none.
 pub(crate) fn meet_own_slo(runs: &Runs) -> Option<bool> {
-    Some(runs.mean(Measure::SloMet)? >= MET_IN_SEEDS - 1e-9 && runs.or_zero(Measure::BudgetUsed) <= 1.0 + 1e-9)
+    Some(runs.mean(Measure::SloMet)? >= MET_IN_SEEDS - 1e-9 && is_within(runs.or_zero(Measure::BudgetUsed)))
 }
 
 /// The objectives that the policies of one scenario are held to, for each service that has any. Never empty.

@@ -47,8 +47,7 @@ impl Surge {
     /// The case with this surge, on its first few seeds. It ends when the surge does, and measures nothing before it.
     pub fn added_to(&self, case: &Case) -> Option<Case> {
         let Range { start: from, end: until } = self.during;
-        let seeds = case.seeds.start..case.seeds.end.min(case.seeds.start + SEEDS);
-        Case { seeds, ..case.clone() }.changed(|scenario, _| {
+        Case { seeds: case.first_seeds(SEEDS), ..case.clone() }.changed(|scenario, _| {
             for id in scenario.measured_ids() {
                 let (kind, target) = (FaultKind::LoadSurge { factor: 1.0 + self.rise }, FaultTarget::Service(id));
                 // A fault that never ends spares the run from watching for its recovery.

@@ -52,13 +52,12 @@ impl Backtest {
             let measures = simulation.run(&mut (focus, observer), &|_| {})?.into_measures();
             Ok((recorder.finish(), measures.of_service(focus).clone()))
         };
-        let seeds = case.seeds.start..case.seeds.end.min(case.seeds.start + MAX_RUNS);
         Ok(Self {
             real: playback.history.clone(),
             timing: case.scenario().timing,
             policy: case.policy().name.clone(),
             bounds: case.policy().primary().bounds,
-            runs: collect_in_order(seeds.into_par_iter().map(record))?,
+            runs: collect_in_order(case.first_seeds(MAX_RUNS).into_par_iter().map(record))?,
         })
     }
 

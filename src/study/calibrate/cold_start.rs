@@ -1,13 +1,13 @@
 //! Estimates the cold start from the time, or else the rows, that pass between a replica's creation and its readiness.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::f64::consts::SQRT_2;
 
 use super::figure::{Figure, Figures};
 use super::fit::{Fit, SAMPLES, Source, log_between, medians, random_stream};
 use crate::history::History;
 use crate::history::role::Role;
 use crate::scenario::cold_start::NORMAL_P95;
+use crate::statistics::normal_cdf;
 
 /// The cold start that is assumed if the history shows none, and the range that it is drawn from.
 const DEFAULT_SECONDS: f64 = 60.0;
@@ -122,7 +122,6 @@ fn posterior(starts: &BTreeMap<usize, f64>, step: f64) -> Vec<Cell> {
 
 /// The chance that a lognormal time, begun at a random phase, spans just `rows` rows. `median` is in steps.
 fn chance_of(rows: f64, median: f64, spread: f64) -> f64 {
-    let normal_cdf = |z: f64| libm::erfc(-z / SQRT_2) / 2.0;
     let mean = median * libm::exp(spread * spread / 2.0);
     let mean_excess_over = |level: f64| match level {
         ..=0.0 => mean - level,

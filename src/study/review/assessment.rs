@@ -6,7 +6,7 @@ use crate::measure::cost::months;
 use crate::measure::timeline::Timeline;
 use crate::measure::{Measure, Measures};
 use crate::scenario::service_id::ServiceId;
-use crate::study::case::{Case, CaseResult, ReferenceRuns};
+use crate::study::case::{Case, CaseResult};
 use crate::study::caveat::Caveat;
 use crate::study::cost::CostBasis;
 use crate::study::objective::{Grade, Standard};
@@ -58,9 +58,9 @@ pub(crate) enum Risk {
 
 impl Assessment {
     pub(super) fn of(files: &dyn Stressable, case: &Case, standard: &Standard, margins: Margins) -> Result<Self> {
-        let result = CaseResult { runs: case.run_all(case.seeds.clone(), &|_| {})?, case: case.clone() };
+        let result = CaseResult { runs: case.run_own_seeds()?, case: case.clone() };
         let (scenario, caveats, runs) = (case.scenario(), result.caveats(), result.runs);
-        let given = &Case { references: ReferenceRuns::NONE, ..case.clone() };
+        let given = &case.without_references();
         let axes = margins.kept_by_a_saving().map(|(axis, _)| axis);
         let axes = Vec::from_iter(axes.into_iter().filter(|axis| axis.lacks(scenario).is_none()));
         let stress =

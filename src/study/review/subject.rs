@@ -4,7 +4,7 @@ use super::assessment::{Assessment, reached_maximum};
 use super::change::Change;
 use super::margins::Margins;
 use crate::error::Result;
-use crate::study::case::{Case, ReferenceRuns};
+use crate::study::case::Case;
 use crate::study::cost::CostBasis;
 use crate::study::objective::Standard;
 use crate::study::remedy::lever::Adjustable;
@@ -39,9 +39,8 @@ impl Subject<'_> {
     /// `None` if the platform does not accept the changes.
     pub(super) fn screen(&self, changes: &[Change]) -> Option<Screening> {
         let settings = Vec::from_iter(changes.iter().map(|change| change.setting.clone()));
-        let (setup, seeds) = (self.files.setup(&settings).ok()?, &self.case.seeds);
-        let seeds = seeds.start..seeds.end.min(seeds.start + SCREENING_SEEDS);
-        let case = Case { setup, seeds, references: ReferenceRuns::NONE, ..self.case.clone() };
+        let (setup, seeds) = (self.files.setup(&settings).ok()?, self.case.first_seeds(SCREENING_SEEDS));
+        let case = Case { setup, seeds, ..self.case.without_references() };
         Some(Screening { files: self.stressable.with_policy(&settings).ok()?, case })
     }
 
@@ -66,6 +65,6 @@ impl Screening {
     /// A figure to compare with that of another screening.
     pub fn cost(&self) -> Result<f64> {
         let basis = CostBasis::of([&self.case.setup]);
-        Ok(self.case.run_all(self.case.seeds.clone(), &|_| {})?.mean_of(|run| basis.of_run(run)))
+        Ok(self.case.run_own_seeds()?.mean_of(|run| basis.of_run(run)))
     }
 }

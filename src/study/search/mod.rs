@@ -4,12 +4,13 @@
 mod surrogate;
 
 use std::collections::BTreeSet;
-use std::f64::consts::{SQRT_2, TAU};
+use std::f64::consts::TAU;
 
 use rayon::prelude::*;
 
 use super::space::Point;
 use crate::random::{RandomSource, RandomStream};
+use crate::statistics::normal_cdf;
 use surrogate::Surrogate;
 
 /// What the search must know of a point that has been tried.
@@ -148,8 +149,4 @@ fn distance_to_nearest(point: &[f64], others: &[Vec<f64>]) -> f64 {
 
 fn log_cost(evaluation: &impl Evaluation) -> f64 {
     libm::log(evaluation.cost().max(1e-9))
-}
-
-fn normal_cdf(z: f64) -> f64 {
-    libm::erfc(-z / SQRT_2) / 2.0
 }

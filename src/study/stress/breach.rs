@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::day::BadDay;
 use crate::measure::Measure;
-use crate::measure::requirement::{Aggregation, Requirement};
+use crate::measure::requirement::Requirement;
 use crate::study::runs::Runs;
 
 /// The way in which a bad day breaks a policy.
@@ -36,7 +36,7 @@ pub(super) struct Breach {
 
 /// Whether runs meet every requirement. A measure that has no value, such as the latency of no request, does not.
 pub(super) fn meet(runs: &Runs, requirements: &[Requirement]) -> bool {
-    requirements.iter().all(|it| runs.judge(it, Aggregation::Mean, None).is_ok_and(|it| it.passes))
+    requirements.iter().all(|requirement| runs.meets(requirement))
 }
 
 impl Breach {
@@ -50,8 +50,7 @@ impl Breach {
 
     /// The first requirement that is not met. `slo_met` says least, so it is taken only if there is no other.
     pub fn missed(&self) -> &Requirement {
-        let is_missed = |it: &&Requirement| !self.runs.judge(it, Aggregation::Mean, None).is_ok_and(|it| it.passes);
-        let missed = self.requirements.iter().filter(is_missed);
+        let missed = self.requirements.iter().filter(|requirement| !self.runs.meets(requirement));
         missed.min_by_key(|it| it.measure() == Some(Measure::SloMet)).unwrap_or(&self.requirements[0])
     }
 

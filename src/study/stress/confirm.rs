@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::measure::Measure;
 use crate::measure::requirement::Requirement;
 use crate::sim::engine::Engine;
-use crate::study::case::{Case, ReferenceRuns};
+use crate::study::case::Case;
 use crate::study::fixed::start_with;
 use crate::study::runs::Runs;
 use crate::units::{Span, Time};
@@ -147,7 +147,7 @@ fn most_pass(case: &Case, seeds: u64, requirements: &[Requirement]) -> Result<bo
 fn starting_at(case: &Case, from: Time) -> Result<Option<Case>> {
     let before = case.changed(|scenario, _| (scenario.timing.measure_from, scenario.timing.end) = (Time::ZERO, from));
     let Some(before) = before else { return Ok(None) };
-    let before = Case { references: ReferenceRuns::NONE, ..before }.run(case.seeds.start, Vec::new(), &|_| {})?;
+    let before = before.observe(case.seeds.start, Vec::new())?;
     Ok(case.changed(|scenario, _| {
         scenario.skip(from.since_start());
         for id in scenario.measured_ids() {

@@ -12,6 +12,7 @@ use crate::measure::Measure;
 use crate::measure::requirement::{Limit, Relation, Requirement};
 use crate::scenario::load::LoadComponent;
 use crate::sim::engine::Engine;
+use crate::study::backlog::has_queue;
 use crate::study::case::Case;
 use crate::study::objective::{self, MET_IN_SEEDS};
 use crate::study::reaction_time::ReactionTime;
@@ -81,8 +82,7 @@ impl<'a> Trials<'a> {
 
     /// The first few seeds, with the fitted value of each uncertain figure.
     pub fn first_seeds(&self, count: u64) -> Sample {
-        let Range { start, end } = self.given.seeds;
-        Sample { seeds: start..end.min(start + count), with_draws: false }
+        Sample { seeds: self.given.first_seeds(count), with_draws: false }
     }
 
     /// Enough seeds to steer a search.
@@ -107,7 +107,7 @@ impl<'a> Trials<'a> {
     pub fn day(&self, mut stressors: Vec<Stressor>) -> BadDay {
         let (timing, mut tail) = (self.given.scenario().timing, self.reaction * 2);
         // A backlog that still grows at the end of a run counts as never served, so it gets time to clear.
-        if self.has_backlog() {
+        if has_queue(self.given.scenario()) {
             stressors.iter_mut().for_each(|stressor| stressor.end_after(WINDOW));
             tail = tail.max(WINDOW);
         }
@@ -116,10 +116,6 @@ impl<'a> Trials<'a> {
             start..answered.max(start + WINDOW).round_up(start, ROUNDING).min(timing.end)
         });
         self.day_in(stressors, window)
-    }
-
-    fn has_backlog(&self) -> bool {
-        self.given.scenario().services.iter().any(|it| it.is_measured && it.workload.as_queue().is_some())
     }
 
     pub fn day_in(&self, stressors: Vec<Stressor>, window: Range<Time>) -> BadDay {
@@ -136,7 +132,7 @@ impl<'a> Trials<'a> {
     }
 
     pub fn run(&self, day: &BadDay, sample: &Sample) -> Result<Runs> {
-        self.case(day, sample)?.run_all(sample.seeds.clone(), &|_| {})
+        self.case(day, sample)?.run_own_seeds()
     }
 
     /// The first run of a sample, with its profile.
@@ -234,7 +230,7 @@ impl<'a> Trials<'a> {
             self.is_slo && !has_random_load && !(sample.with_draws && self.given.setup.draw_count() > 0);
         let is_clear = |used: f64| speaks_for_all && used < 0.3;
         let is_excused = |window: &Range<Time>| self.fails_unstressed(window);
-        let is_worth_a_run = |used: f64| if self.has_backlog() { used > 1.0 } else { !is_clear(used) };
+        let is_worth_a_run = |used: f64| if has_queue(self.given.scenario()) { used > 1.0 } else { !is_clear(used) };
         let worst =
             profile.worst_window(is_excused).filter(|(window, used)| *window != day.window && is_worth_a_run(*used));
         if let Some((window, used)) = worst {

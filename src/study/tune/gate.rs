@@ -26,7 +26,7 @@ impl GateCheck<'_> {
 
     /// Runs the check at a point, and adds a finding and a margin for each requirement. Returns the number of runs.
     pub(super) fn add_to(&self, score: &mut Score, point: &Point) -> u64 {
-        let runs = (self.case_at)(point).and_then(|case| case.run_all(case.seeds.clone(), &|_| {}).ok());
+        let runs = (self.case_at)(point).and_then(|case| case.run_own_seeds().ok());
         for (finding, margin) in self.judge(runs.as_ref()) {
             score.passes &= finding.passes;
             score.margins.push(margin);

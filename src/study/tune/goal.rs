@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::seeds::holdout_start;
 use crate::measure::Measure;
-use crate::measure::requirement::{Aggregation, Limit, Relation, Requirement};
+use crate::measure::requirement::{Limit, Relation, Requirement};
 use crate::scenario::slo::ASSUMED_AVAILABILITY;
-use crate::study::case::{Case, ReferenceRuns};
+use crate::study::backlog::has_queue;
+use crate::study::case::Case;
 use crate::study::objective::{self, ASSUMED_EXTRA_LAG, ASSUMED_SLOWDOWN, Objective};
 use crate::study::surge::Surge;
 use crate::units::Time;
@@ -77,10 +78,7 @@ impl Goal {
     pub fn with_margin(&self, rise: Option<f64>, given: &[Case], holdout: f64) -> Self {
         let mut goal = self.clone();
         for (index, case) in given.iter().enumerate() {
-            let requirements = self.service_requirements(
-                index,
-                case.scenario().services.iter().any(|it| it.is_measured && it.workload.as_queue().is_some()),
-            );
+            let requirements = self.service_requirements(index, has_queue(case.scenario()));
             let end = holdout_start(case.scenario(), holdout).unwrap_or(case.scenario().timing.end);
             for during in Surge::times(case.scenario(), end, case.seeds.start) {
                 match rise.unwrap_or_else(|| survived_rise(case, &during, &requirements)) {
@@ -137,10 +135,9 @@ pub(super) fn few_more_reversals() -> Requirement {
 /// The largest rise, in whole steps, that the policy as given survives.
 fn survived_rise(given: &Case, during: &Range<Time>, requirements: &[Requirement]) -> f64 {
     let survives = |rise: f64| {
-        let case = Case { references: ReferenceRuns::NONE, ..Surge { during: during.clone(), rise }.added_to(given)? };
-        let runs = case.run_all(case.seeds.clone(), &|_| {}).ok()?;
+        let runs = Surge { during: during.clone(), rise }.added_to(given)?.without_references().run_own_seeds().ok()?;
         let mut fixed_limits = requirements.iter().filter(|requirement| !requirement.needs_baseline());
-        Some(fixed_limits.all(|it| runs.judge(it, Aggregation::Mean, None).is_ok_and(|it| it.passes)))
+        Some(fixed_limits.all(|requirement| runs.meets(requirement)))
     };
     let mut rises = (1..=MAX_MARGIN_STEPS).rev().map(|steps| f64::from(steps) * MARGIN_STEP);
     rises.find(|&rise| survives(rise) == Some(true)).unwrap_or(0.0)

@@ -9,7 +9,7 @@ use crate::scenario::service::ServiceSpec;
 use crate::scenario::slo::ASSUMED_AVAILABILITY;
 use crate::study::case::{Case, RunOptions};
 use crate::study::cost::CostBasis;
-use crate::study::space::{Point, Space};
+use crate::study::space::{Point, Space, point_count};
 
 /// The inputs of a tuning search.
 pub(crate) struct Tuning<'a> {
@@ -34,7 +34,7 @@ pub(crate) struct Tuning<'a> {
 
 /// A number of points that is enough for a search to settle, and far fewer than the grid has.
 pub(crate) fn default_budget(sizes: &[u32]) -> u32 {
-    let points = sizes.iter().fold(1_u32, |points, &size| points.saturating_mul(size));
+    let points = u32::try_from(point_count(sizes)).unwrap_or(u32::MAX);
     (points / 6).clamp(points.min(12), (30 * sizes.len() as u32).min(150))
 }
 
