@@ -1,6 +1,7 @@
 //! How one setting of a policy does: its SLO, its cost, its limits and its risk.
 
 use super::margins::Margins;
+use crate::bisect::lowest_failing;
 use crate::error::Result;
 use crate::measure::cost::months;
 use crate::measure::timeline::Timeline;
@@ -14,7 +15,7 @@ use crate::study::runs::Runs;
 use crate::study::stress::Stressing;
 use crate::study::stress::axis::Axis;
 use crate::study::stress::day::{BadDay, Stressable, Stressor};
-use crate::study::stress::limit::{Limit, lowest_failing};
+use crate::study::stress::limit::Limit;
 use crate::units::{Span, Time};
 
 /// The count has reached its maximum if it is there for over this share of the time, which is ten minutes a week.
@@ -112,7 +113,7 @@ pub(super) fn reached_maximum(files: &dyn Stressable, case: &Case) -> Result<Opt
     let bounds = |id: ServiceId| policy.services[id.0].bounds;
     let mut scaled = policy.scaled_ids(scenario);
     scaled.retain(|&id| bounds(id).min < bounds(id).max);
-    let at_maximum = |growth: f64| {
+    let at_maximum = |growth: f64| -> Result<Option<ServiceId>> {
         let window = scenario.timing.measure_from..scenario.timing.end;
         let day = BadDay { stressors: vec![Stressor::Growth(growth)], window, skip: Span::ZERO };
         let run: Measures =

@@ -6,11 +6,11 @@
 use super::assessment::Assessment;
 use super::change::{Change, PolicyNumber};
 use super::subject::{Action, Subject};
+use crate::bisect::lowest_failing;
 use crate::error::Result;
 use crate::measure::verdict::Verdict;
 use crate::study::remedy::lever::LeverRole;
 use crate::study::stress::axis::Axis;
-use crate::study::stress::limit::lowest_failing;
 
 /// A smaller share of the cost is not worth a change.
 const LEAST_SAVING: f64 = 0.02;

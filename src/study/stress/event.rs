@@ -6,8 +6,8 @@ use super::breach::{Breach, Sample};
 use super::confirm::{self, RequestCheck};
 use super::day::{BadDay, StressFault, Stressable, Stressor, WINDOW};
 use super::failure::{DayRecording, Failure};
-use super::limit::lowest_failing;
 use super::trial::Trials;
+use crate::bisect::lowest_failing;
 use crate::error::{Error, Result};
 use crate::measure::Measure;
 use crate::measure::requirement::Requirement;
@@ -180,7 +180,7 @@ impl Planner<'_> {
     fn least(&self, range: Range<u32>, with: impl Fn(u32) -> Choice) -> u32 {
         let passes = |value| matches!(self.breach(&with(value), &self.trials.all_seeds()), Ok(None));
         let count = range.len();
-        let first = lowest_failing(count / 2, count.max(1), |nth| Ok(passes(range.start + nth as u32 - 1)));
+        let first = lowest_failing(count / 2, count.max(1), |nth| Ok::<_, Error>(passes(range.start + nth as u32 - 1)));
         first.ok().flatten().map_or(range.end, |nth| (range.start + nth as u32 - 1).min(range.end))
     }
 

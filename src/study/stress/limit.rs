@@ -9,6 +9,7 @@ use super::day::Stressor;
 use super::failure::{Confirmed, Failure};
 use super::times::Times;
 use super::trial::Trials;
+use crate::bisect::lowest_failing;
 use crate::error::Result;
 use crate::units::Time;
 
@@ -35,41 +36,16 @@ pub(crate) struct Breaking {
     pub is_reliable: bool,
 }
 
-/// The lowest level from 1 to `top` that `fails`, where the search meets it first. It looks near `guess` and then ever
-/// further off, so a large amount that happens to pass does not hide a small one that fails.
-pub(in crate::study) fn lowest_failing(
-    guess: usize,
-    top: usize,
-    fails: impl Fn(usize) -> Result<bool>,
-) -> Result<Option<usize>> {
-    let (mut passing, mut failing, mut stride) = (0, top + 1, 1);
-    let mut level = guess.clamp(1, top);
-    while passing + 1 < failing {
-        if fails(level)? {
-            failing = level;
-        } else {
-            passing = level;
-        }
-        level = match (passing, failing > top) {
-            (_, true) => (passing + stride).min(top),
-            (0, _) => failing.saturating_sub(stride).max(1),
-            _ => passing.midpoint(failing),
-        };
-        stride *= 2;
-    }
-    Ok(Some(failing).filter(|&level| level <= top))
-}
-
 pub(super) fn find(trials: &Trials<'_>, axis: &Axis, times: &Times) -> Result<Limit> {
     let (amounts, only_zero) = (axis.amounts(trials.given.scenario()), Times::only_zero());
     let times = if axis.is_timed() { times } else { &only_zero };
     let (top, stressors) = (amounts.len() - 1, |level: usize, at| vec![axis.stressor(amounts[level], at)]);
     let test = |level, at, sample: &Sample| trials.test(stressors(level, at), Symptom::Miss, sample);
     let search =
-        |guess, at, sample: Sample| lowest_failing(guess, top, |level| Ok(test(level, at, &sample)?.is_some()));
+        |guess, at, sample: Sample| lowest_failing(guess, top, |level| test(level, at, &sample).map(|it| it.is_some()));
 
     // A further time needs a search only if it fails with less than the worst so far.
-    let worse = |(level, at): (usize, Time), time: Time| {
+    let worse = |(level, at): (usize, Time), time: Time| -> Result<(usize, Time)> {
         if level == 1 || test(level - 1, time, &trials.few_seeds())?.is_none() {
             return Ok((level, at));
         }
@@ -115,7 +91,7 @@ pub(super) fn find(trials: &Trials<'_>, axis: &Axis, times: &Times) -> Result<Li
 pub(super) fn of_failing(trials: &Trials<'_>, axis: &Axis, found: &Confirmed) -> Result<Limit> {
     let mut amount = axis.no_stress();
     if *axis == Axis::Growth {
-        let fails = |percent| {
+        let fails = |percent: usize| -> Result<bool> {
             let stressors = vec![Stressor::Growth(percent as f64 / 100.0)];
             Ok(trials.test(stressors, Symptom::Miss, &trials.all_seeds())?.is_some())
         };
@@ -123,17 +99,4 @@ pub(super) fn of_failing(trials: &Trials<'_>, axis: &Axis, found: &Confirmed) ->
     }
     let breaking = Breaking { at: None, amount: axis.no_stress(), found: found.clone(), is_reliable: true };
     Ok(Limit { axis: axis.clone(), amount, breaking: Some(breaking) })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_edge_is_found_from_any_guess() {
-        for (edge, guess) in (1..=21).flat_map(|edge| (0..=22).map(move |guess| (edge, guess))) {
-            let found = lowest_failing(guess, 20, |level| Ok(level >= edge)).unwrap();
-            assert_eq!(found, Some(edge).filter(|&edge| edge <= 20), "from {guess}");
-        }
-    }
 }
