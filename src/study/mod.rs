@@ -17,6 +17,7 @@ pub(crate) mod estimate;
 pub(crate) mod fixed;
 pub(crate) mod incident;
 pub(crate) mod judge;
+mod memo;
 pub(crate) mod objective;
 pub(crate) mod oracle;
 pub(crate) mod pareto;

@@ -130,7 +130,7 @@ impl Standard {
     pub fn for_stress(cases: &[Case]) -> Result<Self> {
         let scenario = cases[0].scenario();
         let needs_lag = |service: &ServiceSpec| service.workload.as_queue().is_some() && !service.slo.has_objective();
-        let run = |case: &Case| case.run_all(case.seeds.clone(), &|_| {});
+        let run = |case: &Case| case.without_references().run_own_seeds();
         let needs_runs = scenario.measured_ids().any(|id| needs_lag(scenario.service(id)));
         let rivals = cases.iter().filter(|_| needs_runs).map(run).collect::<Result<Vec<_>>>()?;
         let services = scenario.measured_ids().map(|id| {

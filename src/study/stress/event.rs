@@ -178,10 +178,13 @@ impl Planner<'_> {
 
     /// The least value of a range that passes, given that its end does. A value that the policy refuses does not pass.
     fn least(&self, range: Range<u32>, with: impl Fn(u32) -> Choice) -> u32 {
-        let passes = |value| matches!(self.breach(&with(value), &self.trials.all_seeds()), Ok(None));
-        let count = range.len();
-        let first = lowest_failing(count / 2, count.max(1), |nth| Ok::<_, Error>(passes(range.start + nth as u32 - 1)));
-        first.ok().flatten().map_or(range.end, |nth| (range.start + nth as u32 - 1).min(range.end))
+        if range.is_empty() {
+            return range.end;
+        }
+        let value_at = |level: usize| range.start + level as u32 - 1;
+        let passes =
+            |level| Ok::<_, Error>(matches!(self.breach(&with(value_at(level)), &self.trials.all_seeds()), Ok(None)));
+        lowest_failing(range.len() / 2, range.len(), passes).ok().flatten().map_or(range.end, value_at)
     }
 
     /// A choice with `times` the replicas that the event would keep fully busy.
@@ -226,7 +229,9 @@ impl Planner<'_> {
             needed[nth] = self.least(maximums, |count| with(&choice, &|it| it.maximums[nth] = count));
             choice.maximums[nth] = needed[nth].max(own.maximums[nth]);
         }
-        let leads = 0..(choice.lead.nanos() / LEAD_STEP.nanos()) as u32;
+        // The lead changes nothing unless a minimum is raised.
+        let longest_lead = if choice.minimums == own.minimums { Span::ZERO } else { choice.lead };
+        let leads = 0..(longest_lead.nanos() / LEAD_STEP.nanos()) as u32;
         choice.lead =
             LEAD_STEP * self.least(leads, |steps| with(&choice, &|it| it.lead = LEAD_STEP * steps.into())).into();
         self.confirm(choice, needed)

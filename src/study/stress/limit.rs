@@ -11,6 +11,7 @@ use super::times::Times;
 use super::trial::Trials;
 use crate::bisect::lowest_failing;
 use crate::error::Result;
+use crate::study::memo::Memo;
 use crate::units::Time;
 
 /// The minutes by which the worst of the candidate times is moved, one after another, in search of a worse one.
@@ -41,24 +42,28 @@ pub(super) fn find(trials: &Trials<'_>, axis: &Axis, times: &Times) -> Result<Li
     let times = if axis.is_timed() { times } else { &only_zero };
     let (top, stressors) = (amounts.len() - 1, |level: usize, at| vec![axis.stressor(amounts[level], at)]);
     let test = |level, at, sample: &Sample| trials.test(stressors(level, at), Symptom::Miss, sample);
-    let search =
-        |guess, at, sample: Sample| lowest_failing(guess, top, |level| test(level, at, &sample).map(|it| it.is_some()));
+    let known = Memo::new();
+    let fails_in_few_seeds = |level: usize, at: Time| {
+        known.get_or_try((level, at), || test(level, at, &trials.few_seeds()).map(|breach| breach.is_some()))
+    };
+    let search = |guess, at| lowest_failing(guess, top, |level| fails_in_few_seeds(level, at));
 
     // A further time needs a search only if it fails with less than the worst so far.
     let worse = |(level, at): (usize, Time), time: Time| -> Result<(usize, Time)> {
-        if level == 1 || test(level - 1, time, &trials.few_seeds())?.is_none() {
+        if level == 1 || !fails_in_few_seeds(level - 1, time)? {
             return Ok((level, at));
         }
-        let found = search(if level > top { 1 } else { level - 2 }, time, trials.few_seeds())?;
+        let found = search(if level > top { 1 } else { level - 2 }, time)?;
         Ok(found.filter(|&found| found < level).map_or((level, at), |found| (found, time)))
     };
-    let first = (search(1, times.candidates[0], trials.few_seeds())?.unwrap_or(top + 1), times.candidates[0]);
+    let first = (search(1, times.candidates[0])?.unwrap_or(top + 1), times.candidates[0]);
     let mut worst = times.candidates[1..].iter().copied().try_fold(first, worse)?;
     for steps in NEARBY {
         worst = times.shifted(worst.1, steps).map_or(Ok(worst), |time| worse(worst, time))?;
     }
     let (level, at) = worst;
-    let Some(level) = search(level, at, trials.all_seeds())? else {
+    let fails_in_all_seeds = |level| test(level, at, &trials.all_seeds()).map(|breach| breach.is_some());
+    let Some(level) = lowest_failing(level, top, fails_in_all_seeds)? else {
         let rest_of_run =
             (trials.given.scenario().timing.end - *times.candidates.iter().min().unwrap_or(&at)).seconds();
         let amount = if *axis == Axis::CreateOutage { amounts[top].min(rest_of_run) } else { amounts[top] };

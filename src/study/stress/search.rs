@@ -21,6 +21,7 @@ use crate::bisect::lowest_failing;
 use crate::error::Result;
 use crate::scenario::service_id::ServiceId;
 use crate::study::case::{Progress, collect_in_order};
+use crate::study::memo::Memo;
 
 /// How many days are tried at once. A fixed number keeps the result the same on any number of threads.
 const BATCH: usize = 16;
@@ -166,13 +167,17 @@ impl<'a> Search<'a> {
     /// Shrinks a day and confirms it.
     fn finish(&self, signature: Signature, point: &Point) -> Result<Option<Find>> {
         let (symptom, space) = (signature.0, self.space);
+        // Each pass of shrinking tries many of the days that the pass before it did.
+        let (breaches, signatures) = (Memo::new(), Memo::new());
         let breach = |point: &Point| {
             self.tried.fetch_add(1, Relaxed);
-            self.breach(point, symptom)
+            breaches.get_or_try(point.clone(), || self.breach(point, symptom).map(|breach| breach.map(Arc::new)))
         };
         // Shrinking with the cause held first keeps a day from turning into a simpler one of another cause.
-        let has_same_cause =
-            |point: &Point| breach(point)?.map_or(Ok(false), |it| Ok(self.signature(&it)? == signature));
+        let has_same_cause = |point: &Point| -> Result<bool> {
+            let Some(breach) = breach(point)? else { return Ok(false) };
+            Ok(signatures.get_or_try(point.clone(), || self.signature(&breach))? == signature)
+        };
         let point = shrink(shrink(point.clone(), &has_same_cause)?, &|point| Ok(breach(point)?.is_some()))?;
 
         let amounts = point.amounts();

@@ -1,8 +1,6 @@
 //! Runs bad days, and judges each in the window around its incident.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
 
 use super::breach::{Breach, Sample, Symptom, meet};
 use super::day::{BadDay, Stressable, Stressor, WINDOW, changes};
@@ -14,6 +12,7 @@ use crate::scenario::load::LoadComponent;
 use crate::sim::engine::Engine;
 use crate::study::backlog::has_queue;
 use crate::study::case::Case;
+use crate::study::memo::Memo;
 use crate::study::objective::{self, MET_IN_SEEDS};
 use crate::study::reaction_time::ReactionTime;
 use crate::study::runs::Runs;
@@ -53,7 +52,7 @@ pub(super) struct Trials<'a> {
     pub unstressed: Option<Profile>,
     /// The time that is simulated before the trouble begins. `None` for all the time from t = 0.
     pub lead_in: Option<Span>,
-    windows: Mutex<BTreeMap<(Time, Time, bool), Unstressed>>,
+    windows: Memo<(Time, Time, bool), Unstressed>,
 }
 
 impl<'a> Trials<'a> {
@@ -76,7 +75,7 @@ impl<'a> Trials<'a> {
             reaction: given.policy().scaled_ids(scenario).into_iter().map(reaction).max().unwrap_or_default(),
             unstressed: None,
             lead_in: None,
-            windows: Mutex::default(),
+            windows: Memo::new(),
         }
     }
 
@@ -160,16 +159,11 @@ impl<'a> Trials<'a> {
 
     /// Judges a window by all the user's seeds, or by a few.
     fn unstressed_in(&self, window: &Range<Time>, by_all_seeds: bool) -> Result<Unstressed> {
-        let (key, windows) =
-            ((window.start, window.end, by_all_seeds), || self.windows.lock().unwrap_or_else(PoisonError::into_inner));
-        if let Some(&known) = windows().get(&key) {
-            return Ok(known);
-        }
-        let sample = if by_all_seeds { self.all_seeds() } else { self.few_seeds() };
-        let runs = self.run(&self.day_in(Vec::new(), window.clone()), &sample)?;
-        let unstressed =
-            Unstressed { passes: meet(&runs, &self.requirements), reversals: runs.or_zero(Measure::Reversals) };
-        Ok(*windows().entry(key).or_insert(unstressed))
+        self.windows.get_or_try((window.start, window.end, by_all_seeds), || {
+            let sample = if by_all_seeds { self.all_seeds() } else { self.few_seeds() };
+            let runs = self.run(&self.day_in(Vec::new(), window.clone()), &sample)?;
+            Ok(Unstressed { passes: meet(&runs, &self.requirements), reversals: runs.or_zero(Measure::Reversals) })
+        })
     }
 
     /// Tests some stressors for one symptom.
