@@ -101,13 +101,15 @@ pub(super) fn fit(model: &dyn Model, playback: &Playback, stress: &Stress, seed:
     }
     // A short queue may fail requests at a load at which the history shows that none failed.
     let must_serve_all = !is_overloaded && history.errors().is_some();
-    let is_possible = |sample: &Figures| {
-        model.setup(&fit.values_with(sample)).is_ok_and(|setup| !must_serve_all || serves_all(&episodes, &setup.value))
+    let check = |sample: Figures| {
+        let setup = model.setup(&fit.values_with(&sample)).ok()?.value;
+        Some((sample, !must_serve_all || serves_all(&episodes, &setup)))
     };
-    let possible: Vec<_> = samples.par_iter().filter(|sample| is_possible(sample)).cloned().collect();
+    let valid: Vec<(Figures, bool)> = samples.into_par_iter().filter_map(check).collect();
     // If hardly any sample is possible, the replay fails for another reason, such as a count that changed between rows.
-    samples.retain(|sample| model.setup(&fit.values_with(sample)).is_ok());
-    let mut samples = if 4 * possible.len() >= samples.len() { possible } else { samples };
+    let keeps_all = 4 * valid.iter().filter(|(_, is_possible)| *is_possible).count() < valid.len();
+    let kept = valid.into_iter().filter(|(_, is_possible)| *is_possible || keeps_all);
+    let mut samples = Vec::from_iter(kept.map(|(sample, _)| sample));
     samples.push(best.clone());
     let balancers = Vec::from_iter(samples.iter().filter_map(|sample| sample.get(&Figure::RandomBalancer).copied()));
     let is_balancer_open = central_range(&balancers).is_some_and(|[low, high]| low < high);

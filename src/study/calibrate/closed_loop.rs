@@ -14,6 +14,7 @@ use crate::setup::Setup;
 use crate::sim::engine::Engine;
 use crate::statistics::{central_range, mean, median};
 use crate::study::backtest::playback::Playback;
+use crate::study::memo::Memo;
 
 /// The decisions that one try of some figures may simulate, over all its seeds.
 const DECISIONS_PER_TRY: usize = 3000;
@@ -46,9 +47,14 @@ pub(super) fn refine(
     };
     // Each change of the count is about half an independent observation, up to where the model's own errors dominate.
     let observations = (changes(playback.history.asked().1) as f64 * 0.5).clamp(2.0, 25.0);
+    // The metrics' window and delay take few values, so many points have the same figures.
+    let losses = Memo::new();
     let loss = |point: &[f64]| {
-        let runs = counts_under(model, &before.values_with(&figures_at(point)), &playback, seed..seed + seeds);
-        runs.map_or(f64::INFINITY, |runs| observations * libm::log(score(&runs, playback.history.asked().1) + 0.02))
+        let figures = before.values_with(&figures_at(point));
+        losses.get_or(Vec::from_iter(figures.iter().map(|(&figure, value)| (figure, value.to_bits()))), || {
+            let runs = counts_under(model, &figures, &playback, seed..seed + seeds);
+            runs.map_or(f64::INFINITY, |runs| observations * libm::log(score(&runs, playback.history.asked().1) + 0.02))
+        })
     };
     let rounds = (5 + 2 * parameters.len()).min(14);
     let mut random = random_stream(seed, Figure::MetricsWindow);

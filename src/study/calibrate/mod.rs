@@ -68,6 +68,14 @@ pub(crate) struct Calibration {
     pub most_useful: Option<Sensitivity>,
 }
 
+/// The part of a history since its cost per request last changed, in which the count follows the policy.
+struct Regime {
+    playback: Playback,
+    findings: Vec<Finding>,
+    /// The result of [`Calibrator::fit_replicas`] for `playback`, if finding the regime has computed it.
+    replica_fit: Option<Fit>,
+}
+
 /// The inputs of a calibration.
 pub(crate) struct Calibrator<'a> {
     model: &'a dyn Model,
@@ -83,14 +91,15 @@ impl<'a> Calibrator<'a> {
 
     /// `holdout` is the share of the history, at its end, that is not fitted.
     pub fn run(&self, history: &History, holdout: f64, progress: Progress<'_>) -> Result<Calibration> {
-        let (playback, mut findings) = self.latest_regime(Playback::of(history.clone()))?;
+        let Regime { playback, mut findings, replica_fit } = self.latest_regime(Playback::of(history.clone()))?;
         progress(1.0);
         let rows = playback.history.rows();
         let held_back_from = (rows - (holdout * rows as f64) as usize).max(MIN_FITTED_ROWS).min(rows);
         let (history, policy) = (&playback.history, self.given.policy());
         policy_check::check_bounds(history, policy.primary().bounds_from(playback.first_count()), policy.name())?;
         let (fitted_part, stress) = (playback.slice(0..held_back_from), self.stress(history));
-        let mut blind_fit = self.fit_replicas(&fitted_part)?;
+        let fit_whole = || replica_fit.clone().map_or_else(|| self.fit_replicas(&playback), Ok);
+        let mut blind_fit = if held_back_from == rows { fit_whole()? } else { self.fit_replicas(&fitted_part)? };
         progress(1.0);
         self.fit_policy(&fitted_part, &mut blind_fit)?;
         let mut fit = blind_fit.clone();
@@ -99,7 +108,7 @@ impl<'a> Calibrator<'a> {
             || (lacks(Figure::ColdStart) && cold_start::is_shown_by(history))
             || (stress.shared_limit().is_some() && self.stress(&fitted_part.history).shared_limit().is_none());
         if uses_the_end {
-            fit = self.fit_replicas(&playback)?;
+            fit = fit_whole()?;
             self.fit_policy(&playback, &mut fit)?;
             findings.push(Finding::HeldBackEndUsed);
         }
@@ -150,8 +159,7 @@ impl<'a> Calibrator<'a> {
         Stress::of(history, self.keeps_backlog())
     }
 
-    /// The part of a history since its cost per request last changed, in which the count follows the policy.
-    fn latest_regime(&self, mut playback: Playback) -> Result<(Playback, Vec<Finding>)> {
+    fn latest_regime(&self, mut playback: Playback) -> Result<Regime> {
         let request = self.given_figures(&playback.history)?.value(Figure::CpuRequest).unwrap_or(1.0);
         let (mut findings, bounds) = (Vec::new(), self.given.policy().primary().bounds_from(playback.first_count()));
         if let Some((rows, finding)) = policy_check::bounds_change(&playback.history, bounds) {
@@ -164,8 +172,10 @@ impl<'a> Calibrator<'a> {
             playback = playback.slice(first_row..playback.history.rows());
             findings.push(finding);
         }
+        let mut replica_fit = None;
         if policy_check::is_long_enough(&playback.history) {
             let (mut fit, rows) = (self.fit_replicas(&playback)?, playback.history.rows());
+            replica_fit = Some(fit.clone());
             if !self.pins_the_count(&fit) {
                 // With nothing measured to go by, the figures are those under which the policy fits the latest part.
                 self.fit_policy(&playback.slice(rows - rows / 4..rows), &mut fit)?;
@@ -174,11 +184,11 @@ impl<'a> Calibrator<'a> {
             if let Some((rows, finding)) =
                 policy_check::policy_change(&explained, &self.counts(&playback, &fit.values())?)
             {
-                playback = playback.slice(rows);
+                (playback, replica_fit) = (playback.slice(rows), None);
                 findings.push(finding);
             }
         }
-        Ok((playback, findings))
+        Ok(Regime { playback, findings, replica_fit })
     }
 
     /// The figures that the user gave, and the CPU request.

@@ -97,8 +97,11 @@ pub(super) fn most_useful(model: &dyn Model, playback: &Playback, fit: &Fit, see
             .filter_map(of_measure)
             .max_by(|a, b| a.width.total_cmp(&b.width))
     };
-    let is_fitted = |measurement: &Measurement| measurement.figures().iter().any(|figure| fit.0.contains_key(figure));
-    let all: Vec<_> = Measurement::ALL.into_par_iter().filter(is_fitted).filter_map(sensitivity).collect();
+    let is_uncertain = |measurement: &Measurement| {
+        let mut fitted = measurement.figures().iter().filter_map(|figure| fit.0.get(figure));
+        fitted.any(|figure| figure.draws.iter().any(|&draw| draw != figure.value))
+    };
+    let all: Vec<_> = Measurement::ALL.into_par_iter().filter(is_uncertain).filter_map(sensitivity).collect();
     all.into_iter().filter(|it| it.width >= 0.01).max_by(|a, b| a.width.total_cmp(&b.width))
 }
 
