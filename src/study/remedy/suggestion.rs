@@ -15,7 +15,7 @@ use crate::measure::{Measure, Measures};
 use crate::scenario::service_id::ServiceId;
 use crate::setup::Setup;
 use crate::sim::engine::Engine;
-use crate::study::case::{Case, CaseResult, ReferenceRuns};
+use crate::study::case::{Case, CaseResult};
 use crate::study::cost::CostBasis;
 use crate::study::runs::Runs;
 use crate::study::setting::Setting;
@@ -149,10 +149,9 @@ pub(super) fn search(problem: Problem, result: &CaseResult, subject: ServiceId) 
     let search = Search { result, files: &**files, goal: Goal::of(problem, &before), before };
     let mut tried = 0;
     for changes in [[of_callers, own.with(problem.levers())].concat(), own.with(&general)] {
-        let screened = search.screen(changes);
-        tried += screened.len();
-        let finalists = screened.into_iter().flatten().take(MAX_FINALISTS);
-        if let Some(suggestion) = finalists.into_iter().find_map(|(settings, setup)| search.confirm(settings, setup)) {
+        let (count, helpful) = search.screen(changes);
+        tried += count;
+        if let Some(suggestion) = helpful.into_iter().take(MAX_FINALISTS).find_map(|change| search.confirm(change)) {
             return (tried, Some(suggestion));
         }
     }
@@ -166,18 +165,31 @@ struct Search<'a> {
     before: Measures,
 }
 
+/// A change, with its runs in `flow` on the first few seeds.
+struct Screened {
+    settings: Vec<Setting>,
+    setup: Setup,
+    runs: Runs,
+}
+
 impl Search<'_> {
-    /// Runs the changes that are valid. Returns those that help, best first, and then `None` for each other.
-    fn screen(&self, changes: Vec<Vec<Setting>>) -> Vec<Option<(Vec<Setting>, Setup)>> {
-        let case = &self.result.case;
-        let seeds = case.seeds.start..case.seeds.end.min(case.seeds.start + SCREENING_SEEDS);
-        let run = |setup: &Setup| Some(self.run(setup, Engine::Flow, seeds.clone())?.means());
-        let Some(before) = run(&case.setup) else { return Vec::new() };
+    /// Runs the changes that are valid. Returns their number, and those that help, best first.
+    fn screen(&self, changes: Vec<Vec<Setting>>) -> (usize, Vec<Screened>) {
+        let CaseResult { case, runs } = self.result;
+        let run = |setup: &Setup| self.run(setup, Engine::Flow, case.first_seeds(SCREENING_SEEDS));
+        let unchanged = match case.engine {
+            Engine::Flow => Some(Runs(runs.0.iter().take(SCREENING_SEEDS as usize).cloned().collect())),
+            Engine::Request => run(&case.setup),
+        };
+        let Some(before) = unchanged.as_ref().map(Runs::means) else { return (0, Vec::new()) };
         let results = changes.into_par_iter().filter_map(|settings| {
             let setup = self.files.setup(&settings).ok()?;
-            Some((run(&setup)?, settings, setup))
+            let runs = run(&setup)?;
+            Some((runs.means(), Screened { settings, setup, runs }))
         });
         let mut results: Vec<_> = results.collect();
+        let count = results.len();
+        results.retain(|(after, _)| self.goal.is_helped(&before, after));
         // Of the changes that solve the problem the cheapest is best, and of the rest the one that does most. Hours
         // are compared in steps of 1%, so that the earlier and smaller of two equal changes stays first.
         let hours = |run: &Measures| {
@@ -187,16 +199,15 @@ impl Search<'_> {
             let left = self.goal.value(run) - self.goal.solved_at(&before);
             (50.0 * left / self.goal.value(&before)).max(0.0).ceil()
         };
-        let helps = |run: &Measures| self.goal.is_helped(&before, run);
-        results.sort_by(|(a, ..), (b, ..)| {
-            helps(b).cmp(&helps(a)).then(left(a).total_cmp(&left(b))).then(hours(a).total_cmp(&hours(b)))
-        });
-        results.into_iter().map(|(after, settings, setup)| helps(&after).then_some((settings, setup))).collect()
+        results.sort_by(|(a, _), (b, _)| left(a).total_cmp(&left(b)).then(hours(a).total_cmp(&hours(b))));
+        (count, results.into_iter().map(|(_, screened)| screened).collect())
     }
 
-    fn confirm(&self, settings: Vec<Setting>, setup: Setup) -> Option<Suggestion> {
+    fn confirm(&self, Screened { settings, setup, runs: screened }: Screened) -> Option<Suggestion> {
         let CaseResult { case, runs } = self.result;
-        let changed = self.run(&setup, case.engine, case.seeds.clone())?;
+        let mut changed = if case.engine == Engine::Flow { screened } else { Runs(Vec::new()) };
+        let other_seeds = case.seeds.start + changed.0.len() as u64..case.seeds.end;
+        changed.0.extend(self.run(&setup, case.engine, other_seeds)?.0);
         // With few seeds every interval is wide, and the size of the gain must do as the evidence.
         let is_luck = case.seed_count() >= 8 && changed.differs_by_chance(runs, self.goal.measure())?;
         let (goal, before, after) = (self.goal, self.before.clone(), changed.means());
@@ -205,7 +216,7 @@ impl Search<'_> {
     }
 
     fn run(&self, setup: &Setup, engine: Engine, seeds: Range<u64>) -> Option<Runs> {
-        let case = Case { setup: setup.clone(), engine, references: ReferenceRuns::NONE, ..self.result.case.clone() };
+        let case = Case { setup: setup.clone(), engine, ..self.result.case.without_references() };
         case.run_all(seeds, &|_| {}).ok()
     }
 }

@@ -10,6 +10,7 @@ use crate::scenario::service_id::ServiceId;
 use crate::study::case::{Case, CaseResult};
 use crate::study::caveat::Caveat;
 use crate::study::cost::CostBasis;
+use crate::study::memo::Memo;
 use crate::study::objective::{Grade, Standard};
 use crate::study::runs::Runs;
 use crate::study::stress::Stressing;
@@ -113,7 +114,10 @@ pub(super) fn reached_maximum(files: &dyn Stressable, case: &Case) -> Result<Opt
     let bounds = |id: ServiceId| policy.services[id.0].bounds;
     let mut scaled = policy.scaled_ids(scenario);
     scaled.retain(|&id| bounds(id).min < bounds(id).max);
-    let at_maximum = |growth: f64| -> Result<Option<ServiceId>> {
+    if scaled.is_empty() {
+        return Ok(None);
+    }
+    let run_at = |growth: f64| -> Result<Option<ServiceId>> {
         let window = scenario.timing.measure_from..scenario.timing.end;
         let day = BadDay { stressors: vec![Stressor::Growth(growth)], window, skip: Span::ZERO };
         let run: Measures =
@@ -121,12 +125,12 @@ pub(super) fn reached_maximum(files: &dyn Stressable, case: &Case) -> Result<Opt
         Ok(scaled.iter().copied().find(|&id| run.of_service(id).or_zero(Measure::TimeAtMax) > AT_MAXIMUM))
     };
     // Level 1 is today's traffic.
-    let growths = Axis::Growth.amounts(scenario);
-    let Some(level) = lowest_failing(1, growths.len(), |level| at_maximum(growths[level - 1]).map(|it| it.is_some()))?
-    else {
+    let (growths, known) = (Axis::Growth.amounts(scenario), Memo::new());
+    let at_maximum = |level: usize| known.get_or_try(level, || run_at(growths[level - 1]));
+    let Some(level) = lowest_failing(1, growths.len(), |level| at_maximum(level).map(|it| it.is_some()))? else {
         return Ok(None);
     };
-    Ok(at_maximum(growths[level - 1])?.map(|id| ReachedMaximum {
+    Ok(at_maximum(level)?.map(|id| ReachedMaximum {
         growth: growths[level - 1],
         max: bounds(id).max,
         service: scenario.names_services.then(|| scenario.service(id).name.clone()),

@@ -1,5 +1,8 @@
 //! Finds a change that takes a service out of risk: more room to grow, a lower target, or what the diagnosis suggests.
 
+use std::cell::LazyCell;
+use std::iter::{once, once_with};
+
 use super::assessment::Assessment;
 use super::change::{Change, PolicyNumber};
 use super::subject::{Action, Subject};
@@ -17,30 +20,36 @@ const MAX_FINALISTS: usize = 3;
 /// The first change that leaves no risk, or else the one that leaves the least, if that is less than today's.
 pub(super) fn find(subject: &Subject<'_>, today: &Assessment) -> Result<Option<Action>> {
     let (least, mut finalists) = (subject.margins.least(), Vec::new());
-    let (room, suggested) = (more_room(subject, today, &[])?, suggested(subject, today));
-    let with_room = |changes: Vec<Change>| merged(&room, &changes);
-    let candidates = [Vec::new(), suggested.clone()].into_iter().chain(more_headroom(subject, today));
-    let mut candidates = Vec::from_iter(candidates.map(with_room).filter(|changes| !changes.is_empty()));
-    candidates.dedup_by(|a, b| a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.setting == b.setting));
-    for changes in &candidates {
-        let passes = subject.screen(changes).map_or(Ok(false), |screening| screening.survives(&least))?;
-        if passes && finalists.len() < MAX_FINALISTS {
-            match subject.assess(changes.clone())? {
-                Some(action) if action.after.risk.is_none() => return Ok(Some(action)),
-                Some(action) => {
-                    // With more headroom, a policy asks for more replicas, and so may need a higher maximum.
-                    let room = more_room(subject, &action.after, changes)?;
-                    let roomier = (!room.is_empty()).then(|| subject.assess(merged(changes, &room))).transpose()?;
-                    match roomier.flatten().filter(|it| it.after.risk.is_none()) {
-                        Some(roomier) => return Ok(Some(roomier)),
-                        None => finalists.push(action),
-                    }
-                }
-                None => {}
-            }
+    let room = more_room(subject, today, &[])?;
+    // The diagnosis takes many runs, and is not needed if more room is enough.
+    let suggested = LazyCell::new(|| suggested(subject, today));
+    let candidates = once(Vec::new()).chain(once_with(|| suggested.to_vec())).chain(more_headroom(subject, today));
+    let mut previous = Vec::new();
+    for changes in candidates.map(|changes| merged(&room, &changes)).filter(|changes| !changes.is_empty()) {
+        if finalists.len() == MAX_FINALISTS {
+            break;
+        }
+        let settings = Vec::from_iter(changes.iter().map(|change| change.setting.clone()));
+        if settings == previous {
+            continue;
+        }
+        previous = settings;
+        if !subject.screen(&changes).map_or(Ok(false), |screening| screening.survives(&least))? {
+            continue;
+        }
+        let Some(action) = subject.assess(changes.clone())? else { continue };
+        if action.after.risk.is_none() {
+            return Ok(Some(action));
+        }
+        // With more headroom, a policy asks for more replicas, and so may need a higher maximum.
+        let room = more_room(subject, &action.after, &changes)?;
+        let roomier = (!room.is_empty()).then(|| subject.assess(merged(&changes, &room))).transpose()?;
+        match roomier.flatten().filter(|it| it.after.risk.is_none()) {
+            Some(roomier) => return Ok(Some(roomier)),
+            None => finalists.push(action),
         }
     }
-    let partial = with_room(suggested);
+    let partial = merged(&room, &suggested);
     if finalists.is_empty() && !partial.is_empty() {
         finalists.extend(subject.assess(partial)?);
     }
@@ -71,8 +80,8 @@ fn more_room(subject: &Subject<'_>, today: &Assessment, made: &[Change]) -> Resu
     };
     let number = |role| numbers.iter().find(|it| it.role == role && it.service == *service);
     let fixed = number(LeverRole::FixedCount).filter(|_| number(LeverRole::Target).is_none());
+    let Some(base) = fixed.or(number(LeverRole::Maximum)) else { return Ok(Vec::new()) };
     let raised = |factor: f64| {
-        let Some(base) = fixed.or(number(LeverRole::Maximum)) else { return Vec::new() };
         let changed = made.iter().find(|it| it.setting.key == base.key).and_then(|it| it.setting.value.parse().ok());
         let present: f64 = changed.unwrap_or(base.value);
         let count = (present * factor).ceil().max(present + 1.0);

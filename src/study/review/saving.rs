@@ -54,13 +54,12 @@ fn steps(subject: &Subject<'_>, margins: &[(Axis, f64)]) -> Result<Vec<Vec<Chang
             let after = steps.last().and_then(screen).map(|it| it.cost()).transpose();
             after.map(|after| after.filter(|&after| after < (1.0 - LEAST_SAVING / 2.0) * cost))
         };
-        if saves(&steps)?.is_none() {
-            continue;
-        }
+        let Some(lowest_cost) = saves(&steps)? else { continue };
         let guess = if number.role == LeverRole::Minimum { steps.len() } else { 1 };
         let failing = lowest_failing(guess, steps.len(), fails)?;
         steps.truncate(failing.map_or(steps.len(), |level| level - 1));
-        if let Some(lower) = saves(&steps)? {
+        let lower = if failing.is_some() { saves(&steps)? } else { Some(lowest_cost) };
+        if let Some(lower) = lower {
             cost = lower;
             found.push(steps);
         }
