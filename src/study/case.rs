@@ -71,7 +71,7 @@ impl RunOptions {
 }
 
 /// Which extra runs are made for each seed. The measures that a disabled one would give have no value.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ReferenceRuns {
     /// The search for the smallest fixed width of a queue or a stream job.
     pub fixed_width: bool,

@@ -84,27 +84,25 @@ impl Runs {
         self.judge(requirement, Aggregation::Mean, None).is_ok_and(|judgement| judgement.passes)
     }
 
-    /// Judges the mean, against a `baseline` that met the same seeds. With `by_interval`, the value is the worse end of the
+    /// Judges the mean, against any `baseline` on the same seeds. With `by_interval`, the value is the worse end of the
     /// mean's 95% interval, or of the range over the scenario's draws if that is worse.
     pub fn judge_paired(
         &self,
         requirement: &Requirement,
-        baseline: &Self,
+        baseline: Option<&Self>,
         by_interval: bool,
     ) -> Result<Judgement, CannotEvaluate> {
-        let before = requirement
-            .measure()
-            .filter(|_| requirement.needs_baseline())
-            .and_then(|it| baseline.value_range(it, Aggregation::Mean));
+        let before = requirement.measure().and_then(|measure| baseline?.value_range(measure, Aggregation::Mean));
         let on_average = self.judge(requirement, Aggregation::Mean, before)?;
         let rule = requirement.limit().filter(|rule| by_interval && rule.relation != Relation::Exactly);
         let (Some(rule), Observed::Value { value, .. }) = (rule, on_average.observed) else { return Ok(on_average) };
         let sign = if rule.relation.is_floor() { -1.0 } else { 1.0 };
-        let excess = |(run, before): (&Measures, &Measures)| {
-            sign * (run.or_zero(rule.measure) - rule.times_baseline.unwrap_or(0.0) * before.or_zero(rule.measure))
+        let excess = |(nth, run): (usize, &Measures)| {
+            let before = baseline.map_or(0.0, |baseline| baseline.0[nth].or_zero(rule.measure));
+            sign * (run.or_zero(rule.measure) - rule.times_baseline.unwrap_or(0.0) * before)
         };
         let runs = self.within(requirement).ok_or(CannotEvaluate::NoValue)?;
-        let excesses = runs.0.iter().zip(&baseline.0).map(excess);
+        let excesses = runs.0.iter().enumerate().map(excess);
         // Losses have a long tail, for which Student's interval is too short. One more seed like the worst makes up for that.
         let worst = excesses.clone().fold(f64::NEG_INFINITY, f64::max);
         let mean = Estimate::mean_of(excesses.clone()).unwrap_or(worst);

@@ -1,5 +1,6 @@
 //! The baselines that a tuned policy is compared with: a fixed replica count, and a perfect forecast.
 
+use super::cache::RunCache;
 use super::evaluator::{Evaluator, worst_margin};
 use super::goal::Goal;
 use super::seeds::Split;
@@ -24,18 +25,25 @@ pub(super) struct Baselines {
 }
 
 /// Requirements on cost or on a verdict do not apply to a baseline.
-pub(super) fn find(goal: &Goal, basis: CostBasis, holdout: f64, given: &[Case], winner: Option<&[Case]>) -> Baselines {
+pub(super) fn find(
+    goal: &Goal,
+    basis: CostBasis,
+    holdout: f64,
+    given: &[Case],
+    winner: Option<&[Case]>,
+    cache: &RunCache,
+) -> Baselines {
     let is_cost = |measure| matches!(measure, Measure::Cost | Measure::MonthlyCost) || measure.unit() == Unit::Hours;
     let goal = goal.keeping(|constraint| constraint.requirement.measure().is_some_and(|measure| !is_cost(measure)));
     let flow_given = Vec::from_iter(given.iter().map(in_flow));
-    let evaluator = || Evaluator::new(Split::Validation, &goal, basis, holdout, &flow_given);
+    let evaluator = || Evaluator::new(Split::Validation, &goal, basis, holdout, &flow_given, cache);
     let by_means = evaluator().without_intervals();
     let (fixed, oracle) = rayon::join(|| best_fixed(&evaluator(), given), || best_oracle(&by_means, given));
     // Whoever knows the future can also do just what the winner or the fixed size does, so the bound is never above them.
     let copy = |cases: &[Case]| {
         let renamed = |case| baseline(case, |_, policy| policy.name = ORACLE_NAME.into());
         let cases: Vec<_> = cases.iter().map(renamed).collect::<Option<_>>()?;
-        Some((by_means.score(&Vec::from_iter(cases.iter().map(in_flow)), |_| false).cost, cases))
+        Some((by_means.score(&Vec::from_iter(cases.iter().map(in_flow)), None, |_| false).cost, cases))
     };
     let candidates = oracle.into_iter().chain(winner.into_iter().chain(fixed.as_deref()).filter_map(copy));
     Baselines { oracle: candidates.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, cases)| cases), fixed }
@@ -56,7 +64,7 @@ fn baseline(case: &Case, change: impl Fn(&mut Scenario, &mut Policy)) -> Option<
 /// The cost of the cases, if they meet the requirements.
 fn passing_cost(evaluator: &Evaluator<'_>, cases: &[Case]) -> Option<f64> {
     let flow_cases: Vec<_> = cases.iter().map(in_flow).collect();
-    let score = evaluator.score(&flow_cases, |score| worst_margin(score) > 1.0);
+    let score = evaluator.score(&flow_cases, None, |score| worst_margin(score) > 1.0);
     score.passes.then_some(score.cost)
 }
 

@@ -1,16 +1,18 @@
 //! Scores a setting against the requirements in every scenario, on the training, validation or holdout split.
 
+use std::cell::LazyCell;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::cache::{Candidate, RunCache, RunKey};
 use super::goal::{Constraint, Goal};
 use super::seeds::{FRESH_SEED_OFFSET, Split, Stage, holdout_start};
 use crate::measure::requirement::{Condition, Relation, Requirement};
 use crate::measure::{MeasureKind, Measures, Unit};
-use crate::study::case::Case;
+use crate::sim::engine::Engine;
+use crate::study::case::{Case, ReferenceRuns};
 use crate::study::cost::CostBasis;
 use crate::study::judge::{Judgement, Observed};
 use crate::study::runs::Runs;
@@ -52,25 +54,34 @@ pub(super) struct Evaluator<'a> {
     holdout: f64,
     last_stage: Stage,
     trials: Vec<Trial<'a>>,
+    cache: &'a RunCache,
     pub runs_made: AtomicU64,
 }
 
 /// One scenario, as it is or with a surge, that every setting is run in.
 struct Trial<'a> {
+    index: usize,
     scenario: usize,
     surge: Option<&'a Surge>,
-    /// The policy as given, and its runs so far.
-    given: (Case, Mutex<Runs>),
+    /// The case of the policy as given.
+    given: Case,
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(split: Split, goal: &'a Goal, basis: CostBasis, holdout: f64, given: &[Case]) -> Self {
+    pub fn new(
+        split: Split,
+        goal: &'a Goal,
+        basis: CostBasis,
+        holdout: f64,
+        given: &[Case],
+        cache: &'a RunCache,
+    ) -> Self {
         let (last_stage, trials, runs_made) = (Stage::last_of(split), Vec::new(), AtomicU64::new(0));
-        let evaluator = Self { split, goal, basis, holdout, last_stage, trials, runs_made };
+        let evaluator = Self { split, goal, basis, holdout, last_stage, trials, cache, runs_made };
         let surges = goal.surges.iter().filter(|_| split != Split::Holdout).map(|(index, surge)| (*index, Some(surge)));
-        let trials = (0..given.len()).map(|index| (index, None)).chain(surges).filter_map(|(scenario, surge)| {
-            let case = evaluator.prepare(&given[scenario], surge)?;
-            Some(Trial { scenario, surge, given: (case, Mutex::new(Runs(Vec::new()))) })
+        let all = (0..given.len()).map(|scenario| (scenario, None)).chain(surges);
+        let trials = all.enumerate().filter_map(|(index, (scenario, surge))| {
+            Some(Trial { index, scenario, surge, given: evaluator.prepare(&given[scenario], surge)? })
         });
         Self { trials: trials.collect(), ..evaluator }
     }
@@ -101,8 +112,9 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Scores a setting, given its case in each scenario. Each stage adds seeds, until the setting has clearly failed,
-    /// or has passed with its whole interval on enough seeds. `give_up` may end the first two stages sooner.
-    pub fn score(&self, cases: &[Case], give_up: impl Fn(&Score) -> bool) -> Score {
+    /// or has passed with its whole interval on enough seeds. `give_up` may end the first two stages sooner. The runs
+    /// are cached if the cases are those of a `candidate`.
+    pub fn score(&self, cases: &[Case], candidate: Option<&Candidate>, give_up: impl Fn(&Score) -> bool) -> Score {
         let prepare = |trial: &Trial<'_>| Some((self.prepare(&cases[trial.scenario], trial.surge)?, Runs(Vec::new())));
         let mut samples = Vec::from_iter(self.trials.iter().map(prepare));
         let (mut early_cost, mut cost) = (None, None);
@@ -113,9 +125,9 @@ impl<'a> Evaluator<'a> {
                     let seeds = match trial.surge {
                         Some(_) if stage == Stage::FirstTwo => 1,
                         Some(_) => case.seed_count(),
-                        None => stage.seeds(&trial.given.0, self.split),
+                        None => stage.seeds(&trial.given, self.split),
                     };
-                    self.extend(runs, case, seeds);
+                    self.extend(runs, seeds, case, trial, candidate);
                 }
             });
             let on_average = self.score_runs(cases, &samples, false);
@@ -138,25 +150,35 @@ impl<'a> Evaluator<'a> {
 
     /// Runs more seeds of a case until there are `count`, with only the reference runs that a requirement needs. A
     /// setting under which a script fails has no measures, and so meets no requirement.
-    fn extend(&self, runs: &mut Runs, case: &Case, count: u64) {
+    fn extend(&self, runs: &mut Runs, count: u64, case: &Case, trial: &Trial<'_>, candidate: Option<&Candidate>) {
+        let needs = |test: fn(&Requirement) -> bool| self.goal.constraints.iter().any(|it| test(&it.requirement));
+        let references = ReferenceRuns {
+            fixed_width: needs(Requirement::needs_fixed_width),
+            diagnosis: case.references.diagnosis && needs(Requirement::needs_diagnosis),
+        };
+        let key = candidate.cloned().map(|candidate| RunKey {
+            candidate,
+            split: self.split,
+            trial: trial.index,
+            is_request_engine: case.engine == Engine::Request,
+            references,
+        });
+        if let Some(key) = &key {
+            self.cache.fill(key, runs, count as usize);
+        }
         let seeds = case.seeds.start + runs.0.len() as u64..case.seeds.start + count;
-        let mut case = case.clone();
-        case.references.fixed_width = self.goal.constraints.iter().any(|it| it.requirement.needs_fixed_width());
         self.runs_made.fetch_add(seeds.end.saturating_sub(seeds.start), Ordering::Relaxed);
-        let more = case.run_all(seeds.clone(), &|_| {}).map(|runs| runs.0);
+        let more = Case { references, ..case.clone() }.run_all(seeds.clone(), &|_| {}).map(|runs| runs.0);
         runs.0.extend(more.unwrap_or_else(|_| seeds.map(|_| Measures::EMPTY).collect()));
+        if let Some(key) = key {
+            self.cache.store(key, runs);
+        }
     }
 
     /// The first `count` runs of the policy as given.
-    fn baseline(&self, (case, known): &(Case, Mutex<Runs>), count: usize) -> Runs {
-        // The lock is not held during the runs, since rayon may give a waiting thread another call of this function.
-        let lock = || known.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut runs = lock().clone();
-        if runs.0.len() < count {
-            self.extend(&mut runs, case, count as u64);
-            *lock() = runs.clone();
-        }
-        runs.0.truncate(count);
+    fn baseline(&self, trial: &Trial<'_>, count: usize) -> Runs {
+        let mut runs = Runs(Vec::new());
+        self.extend(&mut runs, count as u64, &trial.given, trial, Some(&Candidate::Given));
         runs
     }
 
@@ -165,17 +187,19 @@ impl<'a> Evaluator<'a> {
         let length = |case: &Case| case.scenario().timing.measured().seconds();
         let margins = vec![-2.0; self.goal.constraints.len()];
         let mut score = Score { cost: 0.0, early_cost: None, passes: true, margins, findings: Vec::new() };
-        for (Trial { scenario, surge, given }, sample) in self.trials.iter().zip(samples) {
+        for (trial @ Trial { scenario, surge, .. }, sample) in self.trials.iter().zip(samples) {
             let Some((case, runs)) = sample else { continue };
             let share = if surge.is_some() { 1.0 } else { length(case) / length(&cases[*scenario]) };
-            let (baseline, by_interval) = (self.baseline(given, runs.0.len()), by_interval && surge.is_none());
+            let baseline = LazyCell::new(|| self.baseline(trial, runs.0.len()));
+            let by_interval = by_interval && surge.is_none();
             score.cost += if surge.is_some() { 0.0 } else { runs.mean_of(|run| self.basis.of_run(run)) / share };
             let constraints = self.goal.constraints.iter().zip(&mut score.margins);
             for (constraint, worst) in
                 constraints.filter(|(it, _)| it.during_surge == surge.is_some() && it.scenarios.contains(scenario))
             {
                 let Some(requirement) = self.scale_requirement(constraint, share) else { continue };
-                let judgement = runs.judge_paired(&requirement, &baseline, by_interval).ok();
+                let baseline = requirement.needs_baseline().then(|| &*baseline);
+                let judgement = runs.judge_paired(&requirement, baseline, by_interval).ok();
                 *worst = worst.max(margin(&requirement, judgement));
                 let passes = judgement.is_some_and(|judgement| judgement.passes);
                 score.passes &= passes;

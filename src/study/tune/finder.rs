@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
+use super::cache::{Candidate, RunCache};
 use super::evaluator::{Evaluator, Finding, Score, worst_margin};
 use super::goal::Goal;
 use super::problem::Tuning;
@@ -18,6 +19,8 @@ const MAX_CONFIRMATIONS: usize = 8;
 pub(super) struct Finder<'a> {
     tuning: &'a Tuning<'a>,
     goal: &'a Goal,
+    /// The policy as given, with any SLO that is assumed.
+    given: &'a [Case],
     train: Evaluator<'a>,
     validation: Evaluator<'a>,
     holdout: Evaluator<'a>,
@@ -36,10 +39,10 @@ pub(super) struct Found {
 }
 
 impl<'a> Finder<'a> {
-    pub fn new(tuning: &'a Tuning<'a>, goal: &'a Goal, given: &[Case]) -> Self {
+    pub fn new(tuning: &'a Tuning<'a>, goal: &'a Goal, given: &'a [Case], cache: &'a RunCache) -> Self {
         let [train, validation, holdout] = [Split::Train, Split::Validation, Split::Holdout]
-            .map(|split| Evaluator::new(split, goal, tuning.basis, tuning.holdout, given));
-        Self { tuning, goal, train, validation, holdout }
+            .map(|split| Evaluator::new(split, goal, tuning.basis, tuning.holdout, given, cache));
+        Self { tuning, goal, given, train, validation, holdout }
     }
 
     pub fn runs_made(&self) -> u64 {
@@ -72,15 +75,19 @@ impl<'a> Finder<'a> {
         Some(Found { point, winning_cost, findings, rejected, points_tried: search.tried.len(), work_floor })
     }
 
-    /// The cost of a policy, given its case in each scenario, if it passes the confirmation.
-    pub fn cost_if_it_passes(&self, cases: &[Case]) -> Option<f64> {
-        self.confirmed(cases).ok().map(|score| score.cost)
+    /// The cost of a policy, if it passes the confirmation.
+    pub fn cost_if_it_passes(&self, candidate: &Candidate) -> Option<f64> {
+        self.confirmed(candidate).ok().map(|score| score.cost)
     }
 
     /// A policy's score on the fresh seeds if it passes there and on the holdout, or else where it fails.
-    fn confirmed(&self, cases: &[Case]) -> Result<Score, (Split, Score)> {
-        let validated = self.validation.score(cases, |_| false);
-        match validated.passes.then(|| self.holdout.score(cases, |_| false)) {
+    fn confirmed(&self, candidate: &Candidate) -> Result<Score, (Split, Score)> {
+        let cases = match candidate {
+            Candidate::Given => self.given.to_vec(),
+            Candidate::At(point) => self.tuning.cases(point),
+        };
+        let validated = self.validation.score(&cases, Some(candidate), |_| false);
+        match validated.passes.then(|| self.holdout.score(&cases, Some(candidate), |_| false)) {
             Some(held_out) if held_out.passes => Ok(validated),
             Some(held_out) => Err((Split::Holdout, held_out)),
             None => Err((Split::Validation, validated)),
@@ -95,7 +102,7 @@ impl<'a> Finder<'a> {
             let passing = search.tried.iter().filter(|(_, score)| score.passes);
             let safest = passing.min_by(|a, b| worst_margin(&a.1).total_cmp(&worst_margin(&b.1)));
             let Some((point, trained)) = search.best().or(safest).cloned() else { break };
-            let (failed_on, failed) = match self.confirmed(&self.tuning.cases(&point)) {
+            let (failed_on, failed) = match self.confirmed(&Candidate::At(point.clone())) {
                 Ok(validated) => return (Some((point, validated)), rejected),
                 Err(failure) => failure,
             };
@@ -136,7 +143,7 @@ impl<'a> Finder<'a> {
                 }
                 Some(_) => score.cost >= best_cost,
             };
-            let mut score = self.train.score(&cases, give_up);
+            let mut score = self.train.score(&cases, None, give_up);
             score.cost *= factor.filter(|_| score.early_cost.is_none()).unwrap_or(1.0);
             let runs = self.tuning.gate.iter().map(|check| check.add_to(&mut score, &point)).sum();
             self.train.runs_made.fetch_add(runs, Ordering::Relaxed);

@@ -1,6 +1,7 @@
 //! Finds the cheapest setting that meets the requirements, and confirms it on seeds and time that the search never saw.
 
 mod baselines;
+mod cache;
 pub(crate) mod evaluator;
 mod finder;
 pub(crate) mod gate;
@@ -10,6 +11,7 @@ pub(crate) mod result;
 pub(crate) mod seeds;
 
 use super::case::{Case, Progress};
+use cache::{Candidate, RunCache};
 use evaluator::Evaluator;
 use finder::{Finder, Found};
 use gate::GateCheck;
@@ -27,11 +29,13 @@ impl Tuning<'_> {
         let given = Vec::from_iter(self.given.iter().filter_map(|case| self.with_assumed_slo(case)));
         let plain_goal = Goal::new(&self.requirements_by_scenario(&given), &given);
         let goal = plain_goal.with_margin(self.margin, &given, self.holdout);
-        let finder = |goal| Finder::new(self, goal, &given);
+        let cache = RunCache::default();
+        let finder = |goal| Finder::new(self, goal, &given, &cache);
         let (plain_finder, finder) = (finder(&plain_goal), finder(&goal));
         let plain = plain_finder.find(progress)?;
         let (plain_cost, plain_points) = (plain.winning_cost, plain.points_tried);
-        let has_headroom = || goal.surges.is_empty() || finder.cost_if_it_passes(&self.cases(&plain.point)).is_some();
+        let has_headroom =
+            || goal.surges.is_empty() || finder.cost_if_it_passes(&Candidate::At(plain.point.clone())).is_some();
         let found = match plain.winning_cost.is_none() || has_headroom() {
             true => plain,
             false => finder.find(progress).map(|it| Found { points_tried: it.points_tried + plain_points, ..it })?,
@@ -41,12 +45,14 @@ impl Tuning<'_> {
         let name = format!("{}-{}", given[0].policy().name, if has_winner { "tuned" } else { "nearest" });
         let renamed = |case: &Case| case.changed(|_, policy| policy.name.clone_from(&name));
         let mut cases: Vec<_> = self.cases(&found.point).iter().map(renamed).collect::<Option<_>>()?;
-        let baselines = baselines::find(&plain_goal, self.basis, self.holdout, &given, has_winner.then_some(&cases));
+        let baselines =
+            baselines::find(&plain_goal, self.basis, self.holdout, &given, has_winner.then_some(&cases), &cache);
         cases.iter_mut().for_each(|case| case.is_cross_checked = true);
         let held_out = given.iter().map(Case::scenario).filter_map(|scenario| {
             Some((scenario.name.clone(), scenario.timing.end - holdout_start(scenario, self.holdout)?))
         });
-        let given_cost = finder.cost_if_it_passes(&given).filter(|_| self.gate.iter().all(GateCheck::passes_as_given));
+        let given_cost =
+            finder.cost_if_it_passes(&Candidate::Given).filter(|_| self.gate.iter().all(GateCheck::passes_as_given));
         let stated = plain_goal.constraints.iter().filter(|constraint| !constraint.is_work_floor);
         let tuned = Tuned {
             name,
@@ -79,7 +85,7 @@ impl Tuning<'_> {
             has_fixed_baseline: baselines.fixed.is_some(),
             has_oracle_baseline: baselines.oracle.is_some(),
         };
-        let validation = Evaluator::new(Split::Validation, &plain_goal, self.basis, self.holdout, &given);
+        let validation = Evaluator::new(Split::Validation, &plain_goal, self.basis, self.holdout, &given, &cache);
         let policies =
             Vec::from_iter([given.clone(), cases].into_iter().chain(baselines.fixed).chain(baselines.oracle));
         let cases = (0..given.len()).flat_map(|scenario| policies.iter().map(move |cases| &cases[scenario]));

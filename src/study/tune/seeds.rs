@@ -14,7 +14,7 @@ pub(super) const FRESH_SEED_OFFSET: u64 = 1_000_000;
 const ENOUGH_SEEDS: f64 = 400.0;
 
 /// The seeds and the time range on which a setting is scored.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Split {
     /// The first seeds, without the held-out end of a trace.
