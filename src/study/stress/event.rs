@@ -176,14 +176,18 @@ impl Planner<'_> {
         self.under(choice, |trials| trials.miss(self.day.clone(), sample))
     }
 
-    /// The least value of a range that passes, given that its end does. A value that the policy refuses does not pass.
+    /// Whether a choice passes on the user's seeds. One that the policy refuses does not.
+    fn passes(&self, choice: &Choice) -> bool {
+        matches!(self.breach(choice, &self.trials.all_seeds()), Ok(None))
+    }
+
+    /// The least value of a range that passes, given that its end does.
     fn least(&self, range: Range<u32>, with: impl Fn(u32) -> Choice) -> u32 {
         if range.is_empty() {
             return range.end;
         }
         let value_at = |level: usize| range.start + level as u32 - 1;
-        let passes =
-            |level| Ok::<_, Error>(matches!(self.breach(&with(value_at(level)), &self.trials.all_seeds()), Ok(None)));
+        let passes = |level| Ok::<_, Error>(self.passes(&with(value_at(level))));
         lowest_failing(range.len() / 2, range.len(), passes).ok().flatten().map_or(range.end, value_at)
     }
 
@@ -230,7 +234,8 @@ impl Planner<'_> {
             choice.maximums[nth] = needed[nth].max(own.maximums[nth]);
         }
         // The lead changes nothing unless a minimum is raised.
-        let longest_lead = if choice.minimums == own.minimums { Span::ZERO } else { choice.lead };
+        let longest_lead =
+            if choice.minimums == own.minimums && self.passes(&choice) { Span::ZERO } else { choice.lead };
         let leads = 0..(longest_lead.nanos() / LEAD_STEP.nanos()) as u32;
         choice.lead =
             LEAD_STEP * self.least(leads, |steps| with(&choice, &|it| it.lead = LEAD_STEP * steps.into())).into();
