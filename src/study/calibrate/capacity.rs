@@ -10,8 +10,8 @@ use super::fit::{Fit, Source, log_between, medians, random_stream};
 use super::misfit::{LatencyScale, Misfit};
 use super::model::Model;
 use super::open_loop::Episode;
+use super::row_states::RowStates;
 use super::severity;
-use super::stress::Stress;
 use super::{pauses, sampler, saturation, service_time, throughput};
 use crate::error::Result;
 use crate::history::role::Role;
@@ -39,16 +39,16 @@ struct Prior {
     shows_balancer: bool,
 }
 
-pub(super) fn fit(model: &dyn Model, playback: &Playback, stress: &Stress, seed: u64, fit: &mut Fit) -> Result<()> {
+pub(super) fn fit(model: &dyn Model, playback: &Playback, states: &RowStates, seed: u64, fit: &mut Fit) -> Result<()> {
     const ROUNDS: usize = 16;
     /// What the replay cannot show, such as a balancer that is not quite even, or just when a pause began.
     const MODEL_ERRORS: [(Figure, f64); 2] = [(Figure::Capacity, 0.02), (Figure::Pause, 0.1)];
     let (history, setup) = (&playback.history, model.setup(&fit.values())?.value);
-    let prior = Prior::of(history, stress, &setup, fit, model.may_pause());
+    let prior = Prior::of(history, states, &setup, fit, model.may_pause());
     let working = if prior.pauses { history.widths() } else { held(history.serving().1) };
-    let (episodes, is_overloaded) = (Episode::choose(playback, stress, &working), stress.has_overload());
+    let (episodes, is_overloaded) = (Episode::choose(playback, states, &working), states.has_overload());
     let (misfit, cv) =
-        (Misfit::new(&episodes, stress, prior.keeps_backlog), fit.value(Figure::ServiceCv).unwrap_or(1.0));
+        (Misfit::new(&episodes, states, prior.keeps_backlog), fit.value(Figure::ServiceCv).unwrap_or(1.0));
     let per_mean = severity::latency(history).map_or(1.0, |(role, _)| service_time::per_mean(role, cv));
     let loss = |point: &[f64]| -> Result<f64> {
         let mut figures = fit.values_with(&prior.at(point));
@@ -145,22 +145,22 @@ fn prefer_whole_slots(best: &mut Figures, samples: &[Figures], fit: &Fit) {
 }
 
 impl Prior {
-    fn of(history: &History, stress: &Stress, setup: &Setup, fit: &Fit, may_pause: bool) -> Self {
+    fn of(history: &History, states: &RowStates, setup: &Setup, fit: &Fit, may_pause: bool) -> Self {
         let (workload, signals) = (&setup.scenario().primary().workload, setup.policy().signals(setup.scenario()));
         let keeps_backlog = workload.as_queue().is_some();
-        let [most_served, low] = throughput::most_and_least(history, stress, fit, keeps_backlog);
-        let by_busy_cpu = saturation::rates_by_cpu(history, stress, fit).filter(|_| keeps_backlog);
+        let [most_served, low] = throughput::most_and_least(history, states, fit, keeps_backlog);
+        let by_busy_cpu = saturation::rates_by_cpu(history, states, fit).filter(|_| keeps_backlog);
         let low = low.max(by_busy_cpu.map_or(0.0, |[least, _]| 0.95 * least));
         let by_cpu =
             if fit.is_known(Figure::CpuPerRequest) { 1.05 * workload.cpu.max_rate(false) } else { f64::INFINITY };
-        let pauses = workload.state().is_some() || (may_pause && pauses::are_shown(history, stress));
+        let pauses = workload.state().is_some() || (may_pause && pauses::are_shown(history, states));
         // The latency of a stream job is that of its whole pipeline, and not the time for which a worker holds an item.
-        let quiet_seconds = service_time::quiet_latency(history, stress, fit.value(Figure::ServiceCv).unwrap_or(1.0))
+        let quiet_seconds = service_time::quiet_latency(history, states, fit.value(Figure::ServiceCv).unwrap_or(1.0))
             .filter(|seconds| !pauses && seconds * most_served < 1000.0);
         let reads_backlog = [Signal::Backlog, Signal::Lag].iter().any(|signal| signals.contains(signal));
         // This is surer than a replay, which starts from an empty queue and misses changes of the count between rows.
-        let measured = throughput::while_backlogged(history, stress, reads_backlog).filter(|_| !pauses);
-        let ran_flat_out = measured.is_none() && saturation::ran_flat_out(history, stress);
+        let measured = throughput::while_backlogged(history, states, reads_backlog).filter(|_| !pauses);
+        let ran_flat_out = measured.is_none() && saturation::ran_flat_out(history, states);
         Self {
             capacity: measured.unwrap_or([low, by_cpu.clamp(1.1 * low, 8.0 * low)]),
             most_by_cpu: by_busy_cpu.map(|[_, most]| most).filter(|_| ran_flat_out),

@@ -10,7 +10,7 @@ use super::fit::{Fit, Source, log_between, medians, random_stream};
 use super::misfit::{LatencyScale, Misfit};
 use super::model::Model;
 use super::open_loop::Episode;
-use super::stress::Stress;
+use super::row_states::RowStates;
 use super::{sampler, service_time, severity};
 use crate::error::{Error, Result};
 use crate::history::{History, held};
@@ -26,7 +26,7 @@ const ROUNDS: usize = 14;
 /// One service's history, cut into the episodes that are replayed.
 struct Tier {
     id: ServiceId,
-    stress: Stress,
+    states: RowStates,
     episodes: Vec<Episode>,
     /// The history's latency as a multiple of the mean, when no request waits.
     per_mean: f64,
@@ -56,7 +56,7 @@ pub(super) fn refit(
     let setup = model.setup_with_callees(&fit.values())?;
     let (prior, tiers) = (Prior::of(&setup, fit, shared_limit)?, tiers(model, &setup, playback));
     let keeps_backlog = |tier: &Tier| setup.scenario().service(tier.id).workload.as_queue().is_some();
-    let misfits = Vec::from_iter(tiers.iter().map(|it| Misfit::new(&it.episodes, &it.stress, keeps_backlog(it))));
+    let misfits = Vec::from_iter(tiers.iter().map(|it| Misfit::new(&it.episodes, &it.states, keeps_backlog(it))));
     let loss = |point: &[f64]| -> Result<f64> {
         let setup = model.setup_with_callees(&fit.values_with(&prior.at(point)))?;
         let of_episode = |nth: usize| {
@@ -87,7 +87,7 @@ pub(super) fn refit(
     values
         .filter(|&(figure, _)| model.is_given(figure))
         .for_each(|(figure, value)| fit.add_exact(figure, value, Source::Given));
-    let (alone, shows_queue) = (fit.clone(), tiers[0].stress.has_overload() && playback.history.errors().is_some());
+    let (alone, shows_queue) = (fit.clone(), tiers[0].states.has_overload() && playback.history.errors().is_some());
     fit.add(&best, &samples, |figure| match figure {
         Figure::Capacity if is_bound => Source::Bound,
         Figure::Queue if !shows_queue || !alone.is_known(Figure::ServiceTime) => Source::Default,
@@ -103,15 +103,15 @@ fn tiers(model: &dyn Model, setup: &Setup, playback: &Playback) -> Vec<Tier> {
     let scenario = setup.scenario();
     let tier = |id: ServiceId, playback: &Playback, rows_of: Option<&[Episode]>| {
         let (history, workload) = (&playback.history, &scenario.service(id).workload);
-        let stress = Stress::with_dependencies(history, workload.as_queue().is_some());
+        let states = RowStates::with_dependencies(history, workload.as_queue().is_some());
         let working = if workload.state().is_some() { history.widths() } else { held(history.serving().1) };
         let episodes = match rows_of {
             Some(chosen) => chosen.iter().map(|it| Episode::of(playback, it.rows.clone(), &working)).collect(),
-            None => Episode::choose(playback, &stress, &working),
+            None => Episode::choose(playback, &states, &working),
         };
         let per_mean =
             severity::latency(history).map_or(1.0, |(role, _)| service_time::per_mean(role, workload.service_cv));
-        Tier { id, stress, episodes, per_mean }
+        Tier { id, states, episodes, per_mean }
     };
     let own = tier(scenario.focus, playback, None);
     let of_callee = |(name, history): (&str, &History)| {

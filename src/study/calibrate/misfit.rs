@@ -1,15 +1,15 @@
 //! How unlikely the errors, the latency and the backlog of some episodes are, given a replay of them.
 
 use super::open_loop::Episode;
+use super::row_states::{RowStates, State};
 use super::severity;
-use super::stress::{State, Stress};
 use crate::history::History;
 use crate::history::role::Role;
 
 /// The most independent rows that the calm and the overloaded rows each count as. More rows than this average out their
 /// noise, and do not average out what the model gets wrong.
-const MOST_CALM_ROWS: f64 = 25.0;
-const MOST_OVERLOADED_ROWS: f64 = 15.0;
+const MAX_CALM_ROWS: f64 = 25.0;
+const MAX_OVERLOADED_ROWS: f64 = 15.0;
 
 /// What a replay's latency must be turned by to match the history's column.
 #[derive(Clone, Copy)]
@@ -22,24 +22,24 @@ pub(super) struct LatencyScale {
 }
 
 pub(super) struct Misfit<'a> {
-    stress: &'a Stress,
+    states: &'a RowStates,
     keeps_backlog: bool,
     calm_weight: f64,
     overloaded_weight: f64,
 }
 
 impl<'a> Misfit<'a> {
-    pub fn new(episodes: &[Episode], stress: &'a Stress, keeps_backlog: bool) -> Self {
+    pub fn new(episodes: &[Episode], states: &'a RowStates, keeps_backlog: bool) -> Self {
         let weight = |state: State, most: f64| {
             let rows =
-                episodes.iter().flat_map(|episode| &stress.states[episode.rows.clone()]).filter(|&&it| it == state);
+                episodes.iter().flat_map(|episode| &states.by_row[episode.rows.clone()]).filter(|&&it| it == state);
             // Rows whose windows overlap are not independent.
             let overlap = episodes.first().map_or(1, |episode| episode.playback.history.window_rows());
             (most / rows.count() as f64).min(1.0 / overlap as f64)
         };
         let (calm_weight, overloaded_weight) =
-            (weight(State::Calm, MOST_CALM_ROWS), weight(State::Overloaded, MOST_OVERLOADED_ROWS));
-        Self { stress, keeps_backlog, calm_weight, overloaded_weight }
+            (weight(State::Calm, MAX_CALM_ROWS), weight(State::Overloaded, MAX_OVERLOADED_ROWS));
+        Self { states, keeps_backlog, calm_weight, overloaded_weight }
     }
 
     /// The negative log-likelihood of an episode.
@@ -62,14 +62,14 @@ impl<'a> Misfit<'a> {
             let losses = residuals.into_iter().flatten().map(|residual| 2.5 * libm::log1p(residual * residual / 4.0));
             weight * losses.filter(|loss| loss.is_finite()).sum::<f64>()
         };
-        self.stress.states[episode.rows.clone()].iter().enumerate().take(replay.rows()).skip(1).map(of_row).sum()
+        self.states.by_row[episode.rows.clone()].iter().enumerate().take(replay.rows()).skip(1).map(of_row).sum()
     }
 
     /// The difference in failed requests, in standard deviations.
     fn errors(&self, real: &History, errors: &[f64], replay: &History, row: usize) -> Option<f64> {
         let seconds = real.window.seconds();
         let (requests, simulated) = (real.load()[row] * seconds, replay.get(Role::Errors)?[row] * seconds);
-        let background = self.stress.severity.background_errors * requests;
+        let background = self.states.severity.background_errors * requests;
         let observed = errors[row] * seconds - background;
         let larger = observed.max(simulated);
         // Once a fleet is full, the errors vary as much as the arrivals do.
@@ -80,8 +80,8 @@ impl<'a> Misfit<'a> {
 
     /// The difference in the logarithm of the backlog, in standard deviations.
     fn backlog(&self, real: &History, replay: &History, row: usize) -> Option<f64> {
-        let (backlog, normal) = (real.get(Role::Backlog)?, self.stress.severity.backlog_noise(real, row));
-        let observed = (backlog[row] - self.stress.severity.background_backlog).max(0.0);
+        let (backlog, normal) = (real.get(Role::Backlog)?, self.states.severity.backlog_noise(real, row));
+        let observed = (backlog[row] - self.states.severity.background_backlog).max(0.0);
         let by_timing = TIMING * change_around(backlog, row) / (normal + observed);
         let difference = libm::log((normal + observed) / (normal + replay.get(Role::Backlog)?[row]));
         Some(difference / libm::hypot(0.25, by_timing.min(1.0)))

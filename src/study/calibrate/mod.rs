@@ -18,13 +18,13 @@ pub(crate) mod model;
 mod open_loop;
 mod pauses;
 mod policy_check;
+mod row_states;
 mod sampler;
 mod saturation;
 pub(crate) mod sensitivity;
 mod service_time;
 mod severity;
 mod startup;
-mod stress;
 mod throughput;
 mod usage;
 
@@ -44,8 +44,8 @@ use figure::{Figure, Figures};
 use finding::Finding;
 use fit::{Fit, Source};
 use model::Model;
+use row_states::RowStates;
 use sensitivity::Sensitivity;
-use stress::Stress;
 
 /// How many times a calibration reports progress.
 pub(crate) const STAGES: u64 = 4;
@@ -97,16 +97,16 @@ impl<'a> Calibrator<'a> {
         let held_back_from = (rows - (holdout * rows as f64) as usize).max(MIN_FITTED_ROWS).min(rows);
         let (history, policy) = (&playback.history, self.given.policy());
         policy_check::check_bounds(history, policy.primary().bounds_from(playback.first_count()), policy.name())?;
-        let (fitted_part, stress) = (playback.slice(0..held_back_from), self.stress(history));
+        let (fitted_part, states) = (playback.slice(0..held_back_from), self.row_states(history));
         let fit_whole = || replica_fit.clone().map_or_else(|| self.fit_replicas(&playback), Ok);
         let mut blind_fit = if held_back_from == rows { fit_whole()? } else { self.fit_replicas(&fitted_part)? };
         progress(1.0);
         self.fit_policy(&fitted_part, &mut blind_fit)?;
         let mut fit = blind_fit.clone();
         let lacks = |figure: Figure| held_back_from < rows && !blind_fit.is_known(figure);
-        let uses_the_end = (lacks(Figure::Capacity) && stress.has_overload())
+        let uses_the_end = (lacks(Figure::Capacity) && states.has_overload())
             || (lacks(Figure::ColdStart) && cold_start::is_shown_by(history))
-            || (stress.shared_limit().is_some() && self.stress(&fitted_part.history).shared_limit().is_none());
+            || (states.shared_limit().is_some() && self.row_states(&fitted_part.history).shared_limit().is_none());
         if uses_the_end {
             fit = fit_whole()?;
             self.fit_policy(&playback, &mut fit)?;
@@ -116,7 +116,7 @@ impl<'a> Calibrator<'a> {
         // The scenario replays the load of clients who wait, so a count that differs from theirs is no evidence against the policy.
         let doubt = match history.get(Role::Users) {
             Some(_) => Some(Finding::ClosedClients),
-            None => self.check_level(&stress.without_excluded(&playback), &fit)?,
+            None => self.check_level(&states.without_excluded(&playback), &fit)?,
         };
         let pauses = (self.model.may_pause() && fit.value(Figure::Pause).is_some()).then_some(Finding::Pauses);
         self.fit_dependencies(&fitted_part, &mut blind_fit)?;
@@ -128,8 +128,8 @@ impl<'a> Calibrator<'a> {
         let is_explained = |finding: &Finding| {
             self.makes_calls() && matches!(finding, Finding::SharedLimit { .. } | Finding::Incidents { .. })
         };
-        let of_stress = stress.findings.into_iter().filter(|finding| !is_explained(finding));
-        let findings = of_stress.chain(findings).chain(pauses).chain(doubt).collect();
+        let of_states = states.findings.into_iter().filter(|finding| !is_explained(finding));
+        let findings = of_states.chain(findings).chain(pauses).chain(doubt).collect();
         let most_useful = sensitivity::most_useful(self.model, &playback, &fit, self.seed);
         progress(1.0);
         Ok(Calibration { fit, blind_fit, playback, held_back_from, findings, most_useful })
@@ -155,8 +155,8 @@ impl<'a> Calibrator<'a> {
         self.given.policy().signals(self.given.scenario()).contains(&signal)
     }
 
-    fn stress(&self, history: &History) -> Stress {
-        Stress::of(history, self.keeps_backlog())
+    fn row_states(&self, history: &History) -> RowStates {
+        RowStates::of(history, self.keeps_backlog())
     }
 
     fn latest_regime(&self, mut playback: Playback) -> Result<Regime> {
@@ -167,7 +167,7 @@ impl<'a> Calibrator<'a> {
             findings.push(finding);
         }
         while let Some((first_row, finding)) =
-            usage::cost_change(&playback.history, &self.stress(&playback.history), request)
+            usage::cost_change(&playback.history, &self.row_states(&playback.history), request)
         {
             playback = playback.slice(first_row..playback.history.rows());
             findings.push(finding);
@@ -180,7 +180,7 @@ impl<'a> Calibrator<'a> {
                 // With nothing measured to go by, the figures are those under which the policy fits the latest part.
                 self.fit_policy(&playback.slice(rows - rows / 4..rows), &mut fit)?;
             }
-            let explained = self.stress(&playback.history).without_excluded(&playback).history;
+            let explained = self.row_states(&playback.history).without_excluded(&playback).history;
             if let Some((rows, finding)) =
                 policy_check::policy_change(&explained, &self.counts(&playback, &fit.values())?)
             {
@@ -237,34 +237,34 @@ impl<'a> Calibrator<'a> {
     /// Fits the figures that do not depend on the policy.
     fn fit_replicas(&self, playback: &Playback) -> Result<Fit> {
         let (history, seed) = (&playback.history, self.seed);
-        let (mut fit, stress) = (self.given_figures(history)?, self.stress(history));
-        usage::fit_cpu(history, &stress, seed, &mut fit);
-        if self.keeps_backlog() && saturation::ran_flat_out(history, &stress) {
+        let (mut fit, states) = (self.given_figures(history)?, self.row_states(history));
+        usage::fit_cpu(history, &states, seed, &mut fit);
+        if self.keeps_backlog() && saturation::ran_flat_out(history, &states) {
             saturation::fit_ceiling(history, seed, &mut fit);
         }
         cold_start::fit(history, seed, &mut fit);
-        if self.counts_only_ready(history, &stress) {
+        if self.counts_only_ready(history, &states) {
             startup::date_from_creation(&mut fit);
         }
         if !self.keeps_backlog() {
-            service_time::fit_spread(history, &stress, seed, &mut fit);
+            service_time::fit_spread(history, &states, seed, &mut fit);
         }
-        capacity::fit(self.model, playback, &stress, seed, &mut fit)?;
-        usage::fit_memory(history, &stress, seed, &mut fit);
+        capacity::fit(self.model, playback, &states, seed, &mut fit)?;
+        usage::fit_memory(history, &states, seed, &mut fit);
         Ok(fit)
     }
 
     /// Whether a replica first shows in the history when it is ready. A job pauses then, so a lone count that changes with
     /// the pauses is of ready workers, whatever its name.
-    fn counts_only_ready(&self, history: &History, stress: &Stress) -> bool {
+    fn counts_only_ready(&self, history: &History, states: &RowStates) -> bool {
         let is_lone = history.asked().0 == history.serving().0;
-        is_lone && (history.asked().0 == Role::Ready || pauses::are_shown(history, stress))
+        is_lone && (history.asked().0 == Role::Ready || pauses::are_shown(history, states))
     }
 
     fn fit_policy(&self, playback: &Playback, fit: &mut Fit) -> Result<()> {
-        let stress = self.stress(&playback.history);
-        let counts_only_ready = self.counts_only_ready(&playback.history, &stress);
-        closed_loop::refine(self.model, &stress.without_excluded(playback), counts_only_ready, self.seed, fit)
+        let states = self.row_states(&playback.history);
+        let counts_only_ready = self.counts_only_ready(&playback.history, &states);
+        closed_loop::refine(self.model, &states.without_excluded(playback), counts_only_ready, self.seed, fit)
     }
 
     /// Whether the user has said what the service calls, with a callee's history or with keys of the scenario.
@@ -274,7 +274,7 @@ impl<'a> Calibrator<'a> {
 
     fn fit_dependencies(&self, playback: &Playback, fit: &mut Fit) -> Result<()> {
         let has_callees = !self.model.callees().is_empty();
-        let limit = self.stress(&playback.history).shared_limit().filter(|_| !self.makes_calls());
+        let limit = self.row_states(&playback.history).shared_limit().filter(|_| !self.makes_calls());
         if has_callees || limit.is_some() {
             dependencies::refit(self.model, playback, limit, self.seed, fit)
         } else {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::stress::{State, Stress};
+use super::row_states::{RowStates, State};
 use crate::error::Result;
 use crate::history::History;
 use crate::measure::record::Observer;
@@ -35,22 +35,22 @@ pub(super) struct Episode {
 impl Episode {
     /// The episodes that tell most about capacity: those with the most load per replica, and a few others. Their rows are
     /// limited, so that a month costs no more to fit than an hour. `working` is the count that served at each row.
-    pub fn choose(playback: &Playback, stress: &Stress, working: &[f64]) -> Vec<Self> {
-        const MOST_ROWS: usize = 600;
+    pub fn choose(playback: &Playback, states: &RowStates, working: &[f64]) -> Vec<Self> {
+        const MAX_ROWS: usize = 600;
         const OTHERS: usize = 3;
         let history = &playback.history;
-        let ranges = split_when_calm(stress, (8 * history.window_rows()).max(24), MOST_ROWS);
+        let ranges = split_when_calm(states, (8 * history.window_rows()).max(24), MAX_ROWS);
         let rank = |rows: &Range<usize>| {
-            let pressures = rows.clone().filter(|&row| stress.states[row] != State::Excluded);
+            let pressures = rows.clone().filter(|&row| states.by_row[row] != State::Excluded);
             let pressures =
                 pressures.map(|row| history.load()[row] / history.serving().1[row]).filter(|it| it.is_finite());
-            (rows.clone().any(|row| stress.states[row] == State::Overloaded), pressures.fold(0.0, f64::max))
+            (rows.clone().any(|row| states.by_row[row] == State::Overloaded), pressures.fold(0.0, f64::max))
         };
         let mut ranked =
             Vec::from_iter(ranges.into_iter().map(|rows| (rank(&rows), rows)).filter(|(rank, _)| rank.1 > 0.0));
         ranked.sort_by(|(a, _), (b, _)| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
         let rows_in_first = |count: usize| ranked[..count].iter().map(|(_, rows)| rows.len()).sum::<usize>();
-        let hardest = (1..ranked.len()).find(|&count| rows_in_first(count) >= MOST_ROWS).unwrap_or(ranked.len());
+        let hardest = (1..ranked.len()).find(|&count| rows_in_first(count) >= MAX_ROWS).unwrap_or(ranked.len());
         let (hardest, rest) = ranked.split_at(hardest);
         let others = rest.iter().rev().step_by(rest.len() / OTHERS + 1);
         hardest.iter().chain(others).map(|(_, rows)| Self::of(playback, rows.clone(), working)).collect()
@@ -104,10 +104,10 @@ impl Episode {
 
 /// Splits the rows into ranges of at least `length`, each of which begins in a calm stretch unless the range before would
 /// then pass `longest`.
-fn split_when_calm(stress: &Stress, length: usize, longest: usize) -> Vec<Range<usize>> {
-    let (rows, mut ranges, mut start) = (stress.states.len(), Vec::new(), 0);
+fn split_when_calm(states: &RowStates, length: usize, longest: usize) -> Vec<Range<usize>> {
+    let (rows, mut ranges, mut start) = (states.by_row.len(), Vec::new(), 0);
     while start < rows {
-        let is_calm_around = |&row: &usize| (row - 2..(row + length / 8).min(rows)).all(|row| stress.is_calm(row));
+        let is_calm_around = |&row: &usize| (row - 2..(row + length / 8).min(rows)).all(|row| states.is_calm(row));
         let end =
             (start + length..(start + longest).min(rows)).find(is_calm_around).unwrap_or((start + longest).min(rows));
         ranges.push(start..end);

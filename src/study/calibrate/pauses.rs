@@ -1,6 +1,6 @@
 //! Tells a stream job, which pauses to change its width, from a plain queue.
 
-use super::stress::Stress;
+use super::row_states::RowStates;
 use crate::history::History;
 use crate::history::role::Role;
 use crate::statistics::quantile;
@@ -14,7 +14,7 @@ pub(super) fn rescales(history: &History) -> Vec<(usize, f64)> {
 
 /// Whether the backlog often jumps at a scale-in by more than the loss of workers explains. A pause that is shorter than a
 /// step shows at only some of them.
-pub(super) fn are_shown(history: &History, stress: &Stress) -> bool {
+pub(super) fn are_shown(history: &History, states: &RowStates) -> bool {
     let (Some(backlog), Some(best_rate)) = (history.get(Role::Backlog), quantile(history.served_per_replica(), 0.98))
     else {
         return false;
@@ -25,7 +25,7 @@ pub(super) fn are_shown(history: &History, stress: &Stress) -> bool {
         let before = quantile(backlog[row.saturating_sub(2)..row].iter().copied(), 0.0)?;
         let after = quantile(backlog.get(row..row + near)?.iter().copied(), 1.0)?;
         let explained: f64 = (row..row + near).map(shortfall).sum();
-        Some((after - before - explained) / stress.severity.backlog_noise(history, row))
+        Some((after - before - explained) / states.severity.backlog_noise(history, row))
     };
     let scale_ins = rescales(history).into_iter().filter(|&(_, by)| by < 0.0);
     quantile(scale_ins.filter_map(|(row, _)| jump(row)), 0.7).is_some_and(|jump| jump > 1.0)

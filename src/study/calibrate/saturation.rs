@@ -2,8 +2,8 @@
 
 use super::figure::{Figure, Figures};
 use super::fit::{Fit, SAMPLES, Source, random_stream};
+use super::row_states::{RowStates, State};
 use super::startup::startup_cores;
-use super::stress::{State, Stress};
 use super::usage::cpu_cores;
 use crate::history::History;
 use crate::statistics::{mean, quantile};
@@ -26,10 +26,10 @@ fn most_sustained(history: &History, cores: &[f64], share: f64) -> Option<f64> {
 
 /// Whether the workers ever had a backlog for over a window and a minute at one width. A shorter rush is averaged with the
 /// calm or the pause beside it, and so shows less CPU than they can use.
-pub(super) fn ran_flat_out(history: &History, stress: &Stress) -> bool {
+pub(super) fn ran_flat_out(history: &History, states: &RowStates) -> bool {
     let (widths, rows) = (history.widths(), history.rows_in(history.window + Span::of_seconds(60)) + 1);
     let is_flat_out = |first: usize| {
-        (first..first + rows).all(|row| stress.states[row] == State::Overloaded && widths[row] == widths[first])
+        (first..first + rows).all(|row| states.by_row[row] == State::Overloaded && widths[row] == widths[first])
     };
     (0..history.rows().saturating_sub(rows)).any(is_flat_out)
 }
@@ -50,12 +50,12 @@ pub(super) fn fit_ceiling(history: &History, seed: u64, fit: &mut Fit) -> Option
 
 /// The rates per worker that the CPU kept up during a backlog would serve: if new workers spent some of it on starting,
 /// and if all of it went into work.
-pub(super) fn rates_by_cpu(history: &History, stress: &Stress, fit: &Fit) -> Option<[f64; 2]> {
+pub(super) fn rates_by_cpu(history: &History, states: &RowStates, fit: &Fit) -> Option<[f64; 2]> {
     let rate = |excluded: &[f64], share: f64| {
         let mut cores = cores_per_replica(history, fit, excluded)?;
         cores
             .iter_mut()
-            .zip(&stress.states)
+            .zip(&states.by_row)
             .filter(|it| *it.1 != State::Overloaded)
             .for_each(|(cores, _)| *cores = f64::NAN);
         let working = most_sustained(history, &cores, share)? - fit.value(Figure::CpuIdle)?;

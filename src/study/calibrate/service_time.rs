@@ -4,8 +4,8 @@ use statrs::distribution::{ContinuousCDF, Gamma};
 
 use super::figure::{Figure, Figures};
 use super::fit::{Fit, SAMPLES, Source, log_between, random_stream};
+use super::row_states::RowStates;
 use super::severity;
-use super::stress::Stress;
 use crate::history::History;
 use crate::history::role::Role;
 use crate::statistics::{median, quantile, weighted_mean};
@@ -24,25 +24,25 @@ pub(super) fn per_mean(role: Role, cv: f64) -> f64 {
 }
 
 /// The calm rows whose load per replica is in the lower half, in which requests waited least.
-fn quiet_rows(history: &History, stress: &Stress) -> Vec<usize> {
+fn quiet_rows(history: &History, states: &RowStates) -> Vec<usize> {
     let pressure = |row: usize| history.load()[row] / history.serving().1[row];
-    let calm = (0..history.rows()).filter(|&row| stress.is_calm(row) && pressure(row) > 0.0);
+    let calm = (0..history.rows()).filter(|&row| states.is_calm(row) && pressure(row) > 0.0);
     let middle = median(calm.clone().map(pressure)).unwrap_or(0.0);
     calm.filter(|&row| pressure(row) <= middle).collect()
 }
 
 /// The mean latency of the quiet rows. It is the service time, unless requests waited even then.
-pub(super) fn quiet_latency(history: &History, stress: &Stress, cv: f64) -> Option<f64> {
+pub(super) fn quiet_latency(history: &History, states: &RowStates, cv: f64) -> Option<f64> {
     let (role, latency) = severity::latency(history)?;
-    let rows = quiet_rows(history, stress);
+    let rows = quiet_rows(history, states);
     let highest = quantile(rows.iter().map(|&row| latency[row]), 0.98)?;
     let usual = weighted_mean(rows.iter().map(|&row| (latency[row].clamp(0.0, highest), history.load()[row])))?;
     Some(usual / per_mean(role, cv)).filter(|&seconds| seconds > 1e-6)
 }
 
 /// Fits the coefficient of variation to the ratio of two columns of latency, or else assumes it.
-pub(super) fn fit_spread(history: &History, stress: &Stress, seed: u64, fit: &mut Fit) {
-    let rows = quiet_rows(history, stress);
+pub(super) fn fit_spread(history: &History, states: &RowStates, seed: u64, fit: &mut Fit) {
+    let rows = quiet_rows(history, states);
     // A histogram's buckets are wide at the tail, so the median is the better witness.
     let pairs = [
         [Role::LatencyMean, Role::LatencyP50],

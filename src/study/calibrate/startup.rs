@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::figure::{Figure, Figures};
 use super::fit::{Fit, SAMPLES, Source, log_between, medians, random_stream};
 use super::line::Line;
-use super::stress::{State, Stress};
+use super::row_states::{RowStates, State};
 use crate::history::role::Role;
 use crate::history::{History, held};
 use crate::statistics::{mean, quantile};
@@ -30,14 +30,14 @@ struct Hypothesis {
 
 impl Startup {
     /// `None` unless new replicas clearly use more than old ones. `cores` is the CPU in all at each row.
-    pub fn of(history: &History, stress: &Stress, cores: &[f64], line: Line, seed: u64) -> Option<Self> {
+    pub fn of(history: &History, states: &RowStates, cores: &[f64], line: Line, seed: u64) -> Option<Self> {
         const DURATIONS: u32 = 40;
         let (replicas, served) = (history.averaged(history.existing().1), history.served());
         let creates = creates(history);
         // A mean over the replicas that report says nothing of one that does not report yet.
         let unreported = young_replicas(history, &creates, 0.0..FIRST_SAMPLE.seconds() / 2.0);
         let is_usable = |row: usize| {
-            stress.states[row] != State::Excluded && (history.get(Role::CpuCores).is_some() || unreported[row] == 0.0)
+            states.by_row[row] != State::Excluded && (history.get(Role::CpuCores).is_some() || unreported[row] == 0.0)
         };
         let unexplained = |row: usize| cores[row] - line.idle * replicas[row] - line.slope * served[row];
         let blocks = history.blocks(history.window * 2, 64);

@@ -1,7 +1,7 @@
 //! What the rates that replicas served say of their capacity, before any replay.
 
 use super::fit::Fit;
-use super::stress::{State, Stress};
+use super::row_states::{RowStates, State};
 use super::{saturation, severity};
 use crate::history::History;
 use crate::history::role::Role;
@@ -9,13 +9,13 @@ use crate::statistics::{median, quantile};
 use crate::units::Span;
 
 /// The most that a replica seems to have served per second, and the least capacity that this allows.
-pub(super) fn most_and_least(history: &History, stress: &Stress, fit: &Fit, keeps_backlog: bool) -> [f64; 2] {
+pub(super) fn most_and_least(history: &History, states: &RowStates, fit: &Fit, keeps_backlog: bool) -> [f64; 2] {
     let rates = history.served_per_replica();
     // Without a count of what was not served, an overload's arrivals would pass for work done.
     let shows_unserved = history.first_of([Role::Backlog, Role::Errors, Role::ErrorRate]).is_some();
     let is_usable = |&row: &usize| match shows_unserved {
-        true => stress.states[row] != State::Excluded,
-        false => history.window_of(row).all(|row| stress.is_calm(row)),
+        true => states.by_row[row] != State::Excluded,
+        false => history.window_of(row).all(|row| states.is_calm(row)),
     };
     let rates = (0..history.rows()).filter(is_usable).map(|row| rates[row]).filter(|&rate| rate > 0.0);
     let top = |share: f64| quantile(rates.clone(), share).unwrap_or(1.0);
@@ -26,17 +26,17 @@ pub(super) fn most_and_least(history: &History, stress: &Stress, fit: &Fit, keep
     // The rate at which a backlog drains is a difference of two gauges, and so much noisier than a rate of requests.
     let (most, least) = if keeps_backlog { (top(0.9), 0.7) } else { (top(0.995), 0.85) };
     let in_overload =
-        if shows_unserved { while_shedding(history, stress) } else { saturation::most_by_cpu(history, fit) };
-    let shown = stress.handled_with_ease(history, 0.98).into_iter().chain(in_overload);
+        if shows_unserved { while_shedding(history, states) } else { saturation::most_by_cpu(history, fit) };
+    let shown = states.handled_with_ease(history, 0.98).into_iter().chain(in_overload);
     [most, shown.fold(least * most, |least, shown| least.max(0.97 * shown))]
 }
 
 /// What a replica served at least while the fleet shed requests, once its queues were full. `None` with few such rows.
-fn while_shedding(history: &History, stress: &Stress) -> Option<f64> {
+fn while_shedding(history: &History, states: &RowStates) -> Option<f64> {
     let (errors, served, ready) = (history.errors()?, history.served(), history.serving().1);
     let sheds = |row: usize| {
-        let share = errors[row] / history.load()[row] - stress.severity.background_errors;
-        stress.states[row] == State::Overloaded && share > 0.02
+        let share = errors[row] / history.load()[row] - states.severity.background_errors;
+        states.by_row[row] == State::Overloaded && share > 0.02
     };
     let rows = (0..history.rows()).filter(|&row| history.window_of(row).all(sheds));
     let rates =
@@ -46,14 +46,14 @@ fn while_shedding(history: &History, stress: &Stress) -> Option<f64> {
 
 /// The range of what a worker served while there was a backlog, and so was flat out. `None` with few such rows.
 /// `may_stand` is whether the policy may keep a backlog on purpose, which then is no background.
-pub(super) fn while_backlogged(history: &History, stress: &Stress, may_stand: bool) -> Option<[f64; 2]> {
+pub(super) fn while_backlogged(history: &History, states: &RowStates, may_stand: bool) -> Option<[f64; 2]> {
     /// Offsets that are committed now and then show a backlog of a few seconds, although nothing waits.
     const STANDING: Span = Span::of_seconds(10);
     let (backlog, ready, rates) = (history.get(Role::Backlog)?, history.serving().1, history.served_per_replica());
     let waits = Vec::from_iter(backlog.iter().zip(history.load()).map(|(backlog, load)| backlog / load));
     let stands = may_stand && quantile(waits.iter().copied(), 0.1)? > STANDING.seconds();
     let has_backlog =
-        |row: usize| if stands { waits[row] > STANDING.seconds() } else { stress.states[row] == State::Overloaded };
+        |row: usize| if stands { waits[row] > STANDING.seconds() } else { states.by_row[row] == State::Overloaded };
     let is_flat_out =
         |&row: &usize| row > 0 && history.window_of(row).all(|other| has_backlog(other) && ready[other] == ready[row]);
     let rates =

@@ -5,8 +5,8 @@ use super::figure::{Figure, Figures};
 use super::finding::Finding;
 use super::fit::{Fit, SAMPLES, Source, random_stream};
 use super::line::{self, Line, Point, Regression};
+use super::row_states::RowStates;
 use super::startup::{FIRST_SAMPLE, Startup};
-use super::stress::Stress;
 use crate::history::History;
 use crate::history::role::Role;
 use crate::statistics::{mean, median, quantile};
@@ -36,7 +36,7 @@ pub(super) fn implied_request(history: &History) -> Option<f64> {
 
 /// Each replica's traffic and usage in the calm rows in which the count was steady, and no replica was younger than
 /// `youngest`. If those are too few or nearly idle, the conditions are dropped one by one.
-fn settled_points(history: &History, stress: &Stress, traffic: &[f64], usage: &[f64], youngest: Span) -> Vec<Point> {
+fn settled_points(history: &History, states: &RowStates, traffic: &[f64], usage: &[f64], youngest: Span) -> Vec<Point> {
     let (existing, ready) = (history.existing().1, history.serving().1);
     let replicas = history.averaged(existing);
     let [traffic, usage] =
@@ -49,7 +49,7 @@ fn settled_points(history: &History, stress: &Stress, traffic: &[f64], usage: &[
         earlier.windows(2).all(|pair| pair[1] <= pair[0])
     };
     let conditions: [&dyn Fn(usize) -> bool; 3] =
-        [&|row| history.window_of(row).all(|it| stress.is_calm(it)), &is_steady, &is_old];
+        [&|row| history.window_of(row).all(|it| states.is_calm(it)), &is_steady, &is_old];
     let length = (2 * history.window_rows()).min(history.rows() / 40).max(1);
     let with_first =
         |count: usize| line::points(&traffic, &usage, |row| conditions[..count].iter().all(|it| it(row)), length);
@@ -59,11 +59,11 @@ fn settled_points(history: &History, stress: &Stress, traffic: &[f64], usage: &[
 }
 
 /// Fits the idle CPU, the CPU per request and any start-up CPU, if the history has CPU.
-pub(super) fn fit_cpu(history: &History, stress: &Stress, seed: u64, fit: &mut Fit) {
+pub(super) fn fit_cpu(history: &History, states: &RowStates, seed: u64, fit: &mut Fit) {
     let request = fit.value(Figure::CpuRequest).unwrap_or(1.0);
     let (Some(cores), served) = (cpu_cores(history, request), history.served()) else { return };
     let fit_without = |youngest: Span, fit: &mut Fit| {
-        let points = settled_points(history, stress, &served, &cores, youngest);
+        let points = settled_points(history, states, &served, &cores, youngest);
         fit_line(&points, [Figure::CpuIdle, Figure::CpuPerRequest], seed, fit)
     };
     let given_startup = fit.given(Figure::StartupTime).map(Span::nearest);
@@ -71,13 +71,13 @@ pub(super) fn fit_cpu(history: &History, stress: &Stress, seed: u64, fit: &mut F
     if given_startup.is_some() {
         return;
     }
-    let startup = Startup::of(history, stress, &cores, line, seed);
+    let startup = Startup::of(history, states, &cores, line, seed);
     let Some(line) = fit_without(startup.as_ref().map_or(FIRST_SAMPLE, Startup::longest), fit) else { return };
-    Startup::of(history, stress, &cores, line, seed).into_iter().for_each(|startup| startup.add_to(fit));
+    Startup::of(history, states, &cores, line, seed).into_iter().for_each(|startup| startup.add_to(fit));
 }
 
 /// Fits the memory at idle and for each request in flight, if the history has memory.
-pub(super) fn fit_memory(history: &History, stress: &Stress, seed: u64, fit: &mut Fit) {
+pub(super) fn fit_memory(history: &History, states: &RowStates, seed: u64, fit: &mut Fit) {
     let Some(memory) = history.get(Role::Memory) else { return };
     let bytes =
         Vec::from_iter(memory.iter().zip(history.averaged(history.existing().1)).map(|(each, count)| each * count));
@@ -85,7 +85,7 @@ pub(super) fn fit_memory(history: &History, stress: &Stress, seed: u64, fit: &mu
     let in_flight = Vec::from_iter(
         history.served().iter().enumerate().map(|(row, served)| served * seconds(row).unwrap_or(f64::NAN)),
     );
-    let points = settled_points(history, stress, &in_flight, &bytes, FIRST_SAMPLE);
+    let points = settled_points(history, states, &in_flight, &bytes, FIRST_SAMPLE);
     fit_line(&points, [Figure::MemoryIdle, Figure::MemoryPerRequest], seed, fit);
 }
 
@@ -121,8 +121,8 @@ fn fit_line(points: &[Point], [idle, slope]: [Figure; 2], seed: u64, fit: &mut F
 }
 
 /// The first row after the latest lasting change in the CPU per request, and that change.
-pub(super) fn cost_change(history: &History, stress: &Stress, request: f64) -> Option<(usize, Finding)> {
-    let points = settled_points(history, stress, &history.served(), &cpu_cores(history, request)?, USUAL_STARTUP);
+pub(super) fn cost_change(history: &History, states: &RowStates, request: f64) -> Option<(usize, Finding)> {
+    let points = settled_points(history, states, &history.served(), &cpu_cores(history, request)?, USUAL_STARTUP);
     let usual_traffic = mean(points.iter().map(|point| point.traffic))?;
     let points = Vec::from_iter(points.into_iter().filter(|point| point.traffic > 0.3 * usual_traffic));
     let blocks = history.blocks(Span::of_seconds(600), 336);

@@ -20,36 +20,37 @@ pub(super) enum State {
     Excluded,
 }
 
-pub(super) struct Stress {
-    pub states: Vec<State>,
+/// The state of each row of a history.
+pub(super) struct RowStates {
+    pub by_row: Vec<State>,
     pub severity: Severity,
     pub findings: Vec<Finding>,
 }
 
-impl Stress {
+impl RowStates {
     /// Takes all trouble for overload, as suits a model that has the service's dependencies.
     pub fn with_dependencies(history: &History, keeps_backlog: bool) -> Self {
         let severity = Severity::of(history, keeps_backlog);
-        let states = severity.by_row.iter().map(|&it| if it > 1.0 { State::Overloaded } else { State::Calm }).collect();
-        let mut stress = Self { states, severity, findings: Vec::new() };
-        stress.exclude_glitches(history);
-        stress
+        let by_row = severity.by_row.iter().map(|&it| if it > 1.0 { State::Overloaded } else { State::Calm }).collect();
+        let mut states = Self { by_row, severity, findings: Vec::new() };
+        states.exclude_glitches(history);
+        states
     }
 
     pub fn of(history: &History, keeps_backlog: bool) -> Self {
-        let mut stress = Self::with_dependencies(history, keeps_backlog);
-        let background = Some(stress.severity.background_errors).filter(|&share| share > 1e-4);
+        let mut states = Self::with_dependencies(history, keeps_backlog);
+        let background = Some(states.severity.background_errors).filter(|&share| share > 1e-4);
         let served = if keeps_backlog { sustained_rate(history) } else { history.served() };
-        let unexplained = stress.unexplained_rows(history, &served, keeps_backlog);
-        stress.exclude(history, &served, &unexplained);
+        let unexplained = states.unexplained_rows(history, &served, keeps_backlog);
+        states.exclude(history, &served, &unexplained);
         // What fails while no replica is ready says nothing of what a replica can serve.
         let has_none = |&row: &usize| history.window_of(row).any(|row| history.serving().1[row] == 0.0);
         let waking = (0..history.rows()).filter(has_none).flat_map(|row| row..(row + 2).min(history.rows()));
         for row in waking.filter(|_| !keeps_backlog) {
-            stress.states[row] = if stress.is_calm(row) { State::Calm } else { State::Excluded };
+            states.by_row[row] = if states.is_calm(row) { State::Calm } else { State::Excluded };
         }
-        stress.findings.extend(background.map(Finding::BackgroundErrors));
-        stress
+        states.findings.extend(background.map(Finding::BackgroundErrors));
+        states
     }
 
     /// The requests per second at which more replicas stopped helping.
@@ -61,11 +62,11 @@ impl Stress {
     }
 
     pub fn is_calm(&self, row: usize) -> bool {
-        self.states[row] == State::Calm
+        self.by_row[row] == State::Calm
     }
 
     pub fn has_overload(&self) -> bool {
-        self.states.iter().filter(|&&state| state == State::Overloaded).count() >= 2
+        self.by_row.iter().filter(|&&state| state == State::Overloaded).count() >= 2
     }
 
     /// The load per replica that the share `quantile` of the calm rows stayed below.
@@ -78,7 +79,7 @@ impl Stress {
     /// The playback without its counts in the excluded rows and the ten minutes after them, which no model of ours explains.
     pub fn without_excluded(&self, playback: &Playback) -> Playback {
         let (mut masked, memory) = (playback.clone(), playback.history.rows_in(Span::of_seconds(600)));
-        let is_affected = |row: usize| self.states[row.saturating_sub(memory)..=row].contains(&State::Excluded);
+        let is_affected = |row: usize| self.by_row[row.saturating_sub(memory)..=row].contains(&State::Excluded);
         for (_, counts) in masked.history.columns.iter_mut().filter(|(role, _)| Role::COUNTS.contains(role)) {
             // A run needs the first count to start from.
             (1..counts.len()).filter(|&row| is_affected(row)).for_each(|row| counts[row] = f64::NAN);
@@ -92,7 +93,7 @@ impl Stress {
         let [most, most_each] = [&served, &rates].map(|it| quantile(it.iter().copied(), 0.99).unwrap_or(f64::INFINITY));
         let is_glitch = |&row: &usize| most > 0.0 && served[row] > 5.0 * most && rates[row] > 5.0 * most_each;
         let glitches = Vec::from_iter((0..history.rows()).filter(is_glitch));
-        glitches.iter().for_each(|&row| self.states[row] = State::Excluded);
+        glitches.iter().for_each(|&row| self.by_row[row] = State::Excluded);
         let finding = |&row: &usize| Finding::LoadOutlier { at: history.moment(row), factor: served[row] / most };
         self.findings.extend(glitches.first().map(finding));
     }
@@ -128,16 +129,16 @@ impl Stress {
         if let Some(Finding::SharedLimit { rate, .. }) = limit {
             let near_limit =
                 (0..history.rows()).filter(|&row| history.window_of(row).any(|it| served[it] > 0.8 * rate));
-            near_limit.for_each(|row| self.states[row] = State::Excluded);
+            near_limit.for_each(|row| self.by_row[row] = State::Excluded);
         }
         let is_incident = |&row: &usize| {
-            self.states[row] != State::Excluded
+            self.by_row[row] != State::Excluded
                 && (unexplained.binary_search(&row).is_ok() || loses_readiness(history, row))
         };
         let incidents = Vec::from_iter((0..history.rows()).filter(is_incident));
         // The rows in which an incident builds up and fades are no evidence of capacity either.
         let mut first_row = 0;
-        for episode in self.states.chunk_by_mut(|a, b| (*a == State::Calm) == (*b == State::Calm)) {
+        for episode in self.by_row.chunk_by_mut(|a, b| (*a == State::Calm) == (*b == State::Calm)) {
             let [from, until] =
                 [first_row, first_row + episode.len()].map(|end| incidents.partition_point(|&row| row < end));
             if until > from && 4 * (until - from) >= episode.len() {
@@ -145,7 +146,7 @@ impl Stress {
             }
             first_row += episode.len();
         }
-        incidents.iter().for_each(|&row| self.states[row] = State::Excluded);
+        incidents.iter().for_each(|&row| self.by_row[row] = State::Excluded);
         let lasts = history.step * incidents.len() as i64;
         self.findings.extend(limit);
         self.findings.extend(incidents.first().map(|&row| Finding::Incidents { first: history.moment(row), lasts }));
