@@ -64,7 +64,7 @@ pub(crate) fn with_jumps(rates: &[f64]) -> Vec<(f64, f64)> {
 
 /// The rate in the step before each time.
 fn deconvolve(means: &[f64], steps: f64, window: Span) -> Vec<f64> {
-    // A window forgets, so overlapping parts can be solved one by one in little memory.
+    // A mean says nothing of rates far from it, so overlapping parts can be solved one by one in little memory.
     const PART: usize = 4096;
     const OVERLAP: usize = 10 * MAX_STEPS;
     let taps = steps.ceil() as usize;

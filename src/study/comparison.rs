@@ -75,7 +75,7 @@ pub(crate) struct PolicyResult {
     pub assumptions: Assumptions,
     pub runs: Runs,
     pub caveats: Vec<Caveat>,
-    /// The check against the `request` engine, if it has found a difference or has settled a doubt.
+    /// The check against the `request` engine, if it has found a difference or has replaced a caveat.
     pub cross_check: Option<CrossCheck>,
     pub diagnosis: Option<Diagnosis>,
     pub bottleneck: Option<Bottleneck>,
@@ -227,9 +227,9 @@ impl ScenarioSummary {
 
 impl PolicyResult {
     fn of(result: &CaseResult, recording: Option<Recording>, check: Option<CrossCheck>) -> Self {
-        // A check replaces the warnings that are only guesses.
+        // A cross-check replaces the caveats on the `flow` engine, which only say that the engines may differ.
         let mut caveats = result.caveats();
-        let guesses = caveats.extract_if(.., |it| check.is_some() && matches!(it, Caveat::Approximate(_))).count();
+        let replaced = caveats.extract_if(.., |it| check.is_some() && matches!(it, Caveat::Approximate(_))).count();
         let (CaseResult { case, runs }, bottleneck) = (result, Bottleneck::of(result));
         let reaction = result.reaction_time().filter(|_| case.references.diagnosis).map(|time| {
             let headroom = time.headroom(case.scenario(), case.seeds.start);
@@ -247,7 +247,7 @@ impl PolicyResult {
             assumptions: Assumptions::of(case),
             runs: runs.clone(),
             caveats,
-            cross_check: check.filter(|check| guesses > 0 || !check.differences.is_empty()),
+            cross_check: check.filter(|check| replaced > 0 || !check.differences.is_empty()),
             diagnosis: Diagnosis::of(result, bottleneck.as_ref()),
             bottleneck,
             reaction,

@@ -15,7 +15,7 @@ pub(crate) struct CostBasis {
     pub resource: Resource,
 }
 
-/// In rising order of how much it takes into account.
+/// The resource whose hours measure cost. Each takes more into account than the one before.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Resource {

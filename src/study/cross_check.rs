@@ -13,8 +13,8 @@ use crate::sim::engine::Engine;
 
 /// The requests that one command may spend on checks, which take a second or two of CPU time.
 const REQUEST_BUDGET: f64 = 2e7;
-/// The requests of a first look, which is enough for a result that is well within every tolerance.
-const FIRST_LOOK: f64 = 4e6;
+/// The requests of the first round of seeds, which is enough for a result that is well within every tolerance.
+const FIRST_ROUND_REQUESTS: f64 = 4e6;
 
 /// For each measure, the relative and the absolute difference that count as agreement.
 const TOLERANCES: [(Measure, f64, f64); 4] = [
@@ -78,11 +78,11 @@ fn check(result: &CaseResult, requests: f64, budget: f64) -> Option<CrossCheck> 
     // A failure that feeds on itself may come in only a few seeds.
     let may_collapse = case.scenario().services.iter().any(|it| it.workload.readiness.is_some())
         || !result.flow_limitations().is_empty();
-    let first_look = if may_collapse { most } else { ((FIRST_LOOK / requests) as u64).clamp(2, most) };
+    let first_round = if may_collapse { most } else { ((FIRST_ROUND_REQUESTS / requests) as u64).clamp(2, most) };
     let exact = Case { engine: Engine::Request, ..case.without_references() };
     let mut request = Runs(Vec::new());
     let mut differences = Vec::new();
-    for count in [first_look, most] {
+    for count in [first_round, most] {
         let seeds = case.seeds.start + request.0.len() as u64..case.seeds.start + count;
         request.0.extend(exact.run_all(seeds, &|_| {}).ok()?.0);
         let flow = Runs(result.runs.0[..request.0.len()].into());

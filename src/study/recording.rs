@@ -24,7 +24,7 @@ pub(super) const MAX_SERVICES: usize = 50;
 #[derive(Serialize)]
 pub(crate) struct Recording {
     pub timeline: Timeline,
-    /// The worst first. Empty if the whole run shows them well enough.
+    /// The worst incident first. Empty if `timeline` shows the incidents well enough.
     pub incidents: Vec<Incident>,
     /// The first decisions that changed the count.
     pub changes: Vec<DecisionRow>,

@@ -41,7 +41,7 @@ struct Prior {
 
 pub(super) fn fit(model: &dyn Model, playback: &Playback, states: &RowStates, seed: u64, fit: &mut Fit) -> Result<()> {
     const ROUNDS: usize = 16;
-    /// What the replay cannot show, such as a balancer that is not quite even, or just when a pause began.
+    /// The relative errors from what the replay cannot show, such as a balancer that is not quite even, or just when a pause began.
     const MODEL_ERRORS: [(Figure, f64); 2] = [(Figure::Capacity, 0.02), (Figure::Pause, 0.1)];
     let (history, setup) = (&playback.history, model.setup(&fit.values())?.value);
     let prior = Prior::of(history, states, &setup, fit, model.may_pause());
@@ -158,7 +158,7 @@ impl Prior {
         let quiet_seconds = service_time::quiet_latency(history, states, fit.value(Figure::ServiceCv).unwrap_or(1.0))
             .filter(|seconds| !pauses && seconds * most_served < 1000.0);
         let reads_backlog = [Signal::Backlog, Signal::Lag].iter().any(|signal| signals.contains(signal));
-        // This is surer than a replay, which starts from an empty queue and misses changes of the count between rows.
+        // The measured rate is more reliable than a replay, which starts from an empty queue and misses changes of the count between rows.
         let measured = throughput::while_backlogged(history, states, reads_backlog).filter(|_| !pauses);
         let ran_flat_out = measured.is_none() && saturation::ran_flat_out(history, states);
         Self {

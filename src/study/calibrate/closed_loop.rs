@@ -16,8 +16,8 @@ use crate::statistics::{central_range, mean, median};
 use crate::study::backtest::playback::Playback;
 use crate::study::memo::Memo;
 
-/// The decisions that one try of some figures may simulate, over all its seeds.
-const DECISIONS_PER_TRY: usize = 3000;
+/// The decisions that one evaluation of the loss may simulate, over all its seeds.
+const DECISIONS_PER_EVALUATION: usize = 3000;
 
 /// The windows that metrics usually have, in seconds, each as often as it is likely.
 const WINDOWS: [f64; 9] = [15.0, 15.0, 15.0, 30.0, 30.0, 45.0, 60.0, 60.0, 90.0];
@@ -33,7 +33,7 @@ pub(super) fn refine(
     fit: &mut Fit,
 ) -> Result<()> {
     let (setup, before) = (model.setup(&fit.values())?.value, fit.clone());
-    let (playback, seeds) = liveliest_part(playback, &setup);
+    let (playback, seeds) = most_active_part(playback, &setup);
     let parameters = parameters(&setup, &playback.history, counts_only_ready, &before);
     if parameters.is_empty() {
         return Ok(());
@@ -53,7 +53,7 @@ pub(super) fn refine(
         let figures = before.values_with(&figures_at(point));
         losses.get_or(Vec::from_iter(figures.iter().map(|(&figure, value)| (figure, value.to_bits()))), || {
             let runs = counts_under(model, &figures, &playback, seed..seed + seeds);
-            runs.map_or(f64::INFINITY, |runs| observations * libm::log(score(&runs, playback.history.asked().1) + 0.02))
+            runs.map_or(f64::INFINITY, |runs| observations * libm::log(crps(&runs, playback.history.asked().1) + 0.02))
         })
     };
     let rounds = (5 + 2 * parameters.len()).min(14);
@@ -79,14 +79,14 @@ pub(super) fn refine(
     Ok(())
 }
 
-/// The stretch of a history, as long as a try can afford, in which the count changed most; and the seeds to run it on.
-fn liveliest_part(playback: &Playback, setup: &Setup) -> (Playback, u64) {
+/// The stretch of a history, as long as one evaluation can afford, in which the count changed most; and the seeds to run it on.
+fn most_active_part(playback: &Playback, setup: &Setup) -> (Playback, u64) {
     let (history, interval) = (&playback.history, setup.policy().primary().summary.interval);
-    let length = history.rows_in(interval * DECISIONS_PER_TRY as i64 / 2).max(60).min(history.rows());
+    let length = history.rows_in(interval * DECISIONS_PER_EVALUATION as i64 / 2).max(60).min(history.rows());
     let starts = (0..=history.rows() - length).step_by(length / 8 + 1);
     let first = starts.max_by_key(|&first| changes(&history.asked().1[first..first + length])).unwrap_or(0);
     let decisions = (history.step * length as i64).seconds() / interval.seconds();
-    (playback.slice(first..first + length), (DECISIONS_PER_TRY / (decisions as usize).max(1)).clamp(2, 6) as u64)
+    (playback.slice(first..first + length), (DECISIONS_PER_EVALUATION / (decisions as usize).max(1)).clamp(2, 6) as u64)
 }
 
 /// The figures that move this policy's count, and that nothing has settled.
@@ -101,16 +101,20 @@ fn parameters<'a>(setup: &Setup, history: &History, counts_only_ready: bool, fit
     let one = |figure: Figure, value: f64| Figures::from([(figure, value)]);
 
     let mut samplings = needs.metrics.iter().map(|metric| metric.sampling).chain(needs.sampling.iter().map(|it| it.1));
-    let is_ours = samplings.all(|sampling| sampling == PartialSampling::default());
+    let has_default_sampling = samplings.all(|sampling| sampling == PartialSampling::default());
     add(
         Figure::MetricsWindow,
-        is_ours,
+        has_default_sampling,
         Box::new(move |at, _| one(Figure::MetricsWindow, WINDOWS[(at * 8.999) as usize])),
     );
-    add(Figure::MetricsDelay, is_ours, Box::new(move |at, _| one(Figure::MetricsDelay, (60.0 * at * at).round())));
+    add(
+        Figure::MetricsDelay,
+        has_default_sampling,
+        Box::new(move |at, _| one(Figure::MetricsDelay, (60.0 * at * at).round())),
+    );
     let with_cold_start = move |at: f64, so_far: &Figures| {
         let mut figures = cold_start::unknown(at);
-        // Only the part of the start-up CPU that follows the cold start was measured then.
+        // A count of ready replicas dates the start-up CPU from readiness, so its end moves with the cold start.
         let moved =
             [Figure::StartupTime, Figure::Age].into_iter().filter(|it| counts_only_ready && so_far.contains_key(it));
         let longer = figures[&Figure::ColdStart] - so_far[&Figure::ColdStart];
@@ -159,7 +163,7 @@ fn parameters<'a>(setup: &Setup, history: &History, counts_only_ready: bool, fit
 
 /// The continuous ranked probability score of some runs' counts, in replicas. Unlike the mean error, it does not favour
 /// figures under which the runs scatter less than the real count did.
-fn score(runs: &[Vec<f64>], real: &[f64]) -> f64 {
+fn crps(runs: &[Vec<f64>], real: &[f64]) -> f64 {
     let distance = |a: &[f64], b: &[f64]| {
         let known = a.iter().zip(b).zip(real).filter(|(_, real)| !real.is_nan());
         mean(known.map(|((a, b), _)| (a - b).abs())).unwrap_or(0.0)

@@ -76,7 +76,7 @@ impl Fit {
         self.value(figure).filter(|_| self.source(figure) == Some(Source::Given))
     }
 
-    /// Whether the user or the history has told us a figure.
+    /// Whether a figure was given or fitted.
     pub(super) fn is_known(&self, figure: Figure) -> bool {
         matches!(self.source(figure), Some(Source::Given | Source::Fitted))
     }

@@ -11,7 +11,7 @@ use crate::history::role::Role;
 const MAX_CALM_ROWS: f64 = 25.0;
 const MAX_OVERLOADED_ROWS: f64 = 15.0;
 
-/// What a replay's latency must be turned by to match the history's column.
+/// The figures that convert a replay's mean latency to the history's column of latency.
 #[derive(Clone, Copy)]
 pub(super) struct LatencyScale {
     pub service_seconds: f64,

@@ -114,7 +114,7 @@ impl<'a> Calibrator<'a> {
         }
         progress(1.0);
         // The scenario replays the load of clients who wait, so a count that differs from theirs is no evidence against the policy.
-        let doubt = match history.get(Role::Users) {
+        let count_finding = match history.get(Role::Users) {
             Some(_) => Some(Finding::ClosedClients),
             None => self.check_level(&states.without_excluded(&playback), &fit)?,
         };
@@ -129,7 +129,7 @@ impl<'a> Calibrator<'a> {
             self.makes_calls() && matches!(finding, Finding::SharedLimit { .. } | Finding::Incidents { .. })
         };
         let of_states = states.findings.into_iter().filter(|finding| !is_explained(finding));
-        let findings = of_states.chain(findings).chain(pauses).chain(doubt).collect();
+        let findings = of_states.chain(findings).chain(pauses).chain(count_finding).collect();
         let most_useful = sensitivity::most_useful(self.model, &playback, &fit, self.seed);
         progress(1.0);
         Ok(Calibration { fit, blind_fit, playback, held_back_from, findings, most_useful })
@@ -176,7 +176,7 @@ impl<'a> Calibrator<'a> {
         if policy_check::is_long_enough(&playback.history) {
             let (mut fit, rows) = (self.fit_replicas(&playback)?, playback.history.rows());
             replica_fit = Some(fit.clone());
-            if !self.pins_the_count(&fit) {
+            if !self.knows_policy_inputs(&fit) {
                 // With nothing measured to go by, the figures are those under which the policy fits the latest part.
                 self.fit_policy(&playback.slice(rows - rows / 4..rows), &mut fit)?;
             }
@@ -283,7 +283,7 @@ impl<'a> Calibrator<'a> {
     }
 
     /// Whether every figure that decides the policy's count is known.
-    fn pins_the_count(&self, fit: &Fit) -> bool {
+    fn knows_policy_inputs(&self, fit: &Fit) -> bool {
         let needed = |signal: Signal| match signal {
             Signal::Cpu => Some(Figure::CpuPerRequest),
             Signal::Memory => Some(Figure::MemoryIdle),

@@ -69,17 +69,17 @@ impl RowStates {
         self.by_row.iter().filter(|&&state| state == State::Overloaded).count() >= 2
     }
 
-    /// The load per replica that the share `quantile` of the calm rows stayed below.
+    /// The load per replica that `share` of the calm rows stayed below.
     pub fn handled_with_ease(&self, history: &History, share: f64) -> Option<f64> {
         let rates = history.served_per_replica();
         let calm = (0..history.rows()).filter(|&row| history.window_of(row).all(|row| self.is_calm(row)));
         quantile(calm.map(|row| rates[row]), share)
     }
 
-    /// The playback without its counts in the excluded rows and the ten minutes after them, which no model of ours explains.
+    /// The playback without its counts in the excluded rows and the ten minutes after them, which the model cannot explain.
     pub fn without_excluded(&self, playback: &Playback) -> Playback {
-        let (mut masked, memory) = (playback.clone(), playback.history.rows_in(Span::of_seconds(600)));
-        let is_affected = |row: usize| self.by_row[row.saturating_sub(memory)..=row].contains(&State::Excluded);
+        let (mut masked, rows_after) = (playback.clone(), playback.history.rows_in(Span::of_seconds(600)));
+        let is_affected = |row: usize| self.by_row[row.saturating_sub(rows_after)..=row].contains(&State::Excluded);
         for (_, counts) in masked.history.columns.iter_mut().filter(|(role, _)| Role::COUNTS.contains(role)) {
             // A run needs the first count to start from.
             (1..counts.len()).filter(|&row| is_affected(row)).for_each(|row| counts[row] = f64::NAN);

@@ -13,7 +13,7 @@ use crate::statistics::central_range;
 use crate::study::backtest::playback::Playback;
 use crate::units::Span;
 
-/// The test is the hours around the history's peak, with this much more load for ten minutes at the peak.
+/// The share of extra load in the test: the hours around the history's peak, with a spike of ten minutes at the peak.
 pub(crate) const SPIKE: f64 = 0.5;
 
 /// Something that the user can measure, which settles a group of figures.

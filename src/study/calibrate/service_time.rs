@@ -43,7 +43,7 @@ pub(super) fn quiet_latency(history: &History, states: &RowStates, cv: f64) -> O
 /// Fits the coefficient of variation to the ratio of two columns of latency, or else assumes it.
 pub(super) fn fit_spread(history: &History, states: &RowStates, seed: u64, fit: &mut Fit) {
     let rows = quiet_rows(history, states);
-    // A histogram's buckets are wide at the tail, so the median is the better witness.
+    // A histogram's buckets are wide at the tail, so the median is more reliable than the p99.
     let pairs = [
         [Role::LatencyMean, Role::LatencyP50],
         [Role::LatencyP99, Role::LatencyMean],

@@ -17,7 +17,7 @@ pub(super) const FIRST_SAMPLE: Span = Span::of_seconds(30);
 /// Plausible values of the extra cores and of how long they last.
 pub(super) struct Startup {
     samples: Vec<Figures>,
-    /// How long the first replicas went on using it, in seconds. Zero if they were old.
+    /// The seconds for which the first replicas went on using the extra cores. Zero if they were old.
     left_at_first_row: f64,
 }
 

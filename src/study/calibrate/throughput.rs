@@ -45,13 +45,13 @@ fn while_shedding(history: &History, states: &RowStates) -> Option<f64> {
 }
 
 /// The range of what a worker served while there was a backlog, and so was flat out. `None` with few such rows.
-/// `may_stand` is whether the policy may keep a backlog on purpose, which then is no background.
-pub(super) fn while_backlogged(history: &History, states: &RowStates, may_stand: bool) -> Option<[f64; 2]> {
+/// A policy that `reads_backlog` may keep one on purpose, so a standing backlog then counts as one too.
+pub(super) fn while_backlogged(history: &History, states: &RowStates, reads_backlog: bool) -> Option<[f64; 2]> {
     /// Offsets that are committed now and then show a backlog of a few seconds, although nothing waits.
     const STANDING: Span = Span::of_seconds(10);
     let (backlog, ready, rates) = (history.get(Role::Backlog)?, history.serving().1, history.served_per_replica());
     let waits = Vec::from_iter(backlog.iter().zip(history.load()).map(|(backlog, load)| backlog / load));
-    let stands = may_stand && quantile(waits.iter().copied(), 0.1)? > STANDING.seconds();
+    let stands = reads_backlog && quantile(waits.iter().copied(), 0.1)? > STANDING.seconds();
     let has_backlog =
         |row: usize| if stands { waits[row] > STANDING.seconds() } else { states.by_row[row] == State::Overloaded };
     let is_flat_out =

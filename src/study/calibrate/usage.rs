@@ -91,7 +91,7 @@ pub(super) fn fit_memory(history: &History, states: &RowStates, seed: u64, fit: 
 
 /// Adds the intercept and the slope of a line through some points, as the two figures.
 fn fit_line(points: &[Point], [idle, slope]: [Figure; 2], seed: u64, fit: &mut Fit) -> Option<Line> {
-    // What no resampling shows: a scraper's rounding and extrapolation, and a line that is not quite straight.
+    // The errors that resampling does not show: a scraper's rounding and extrapolation, and a line that is not quite straight.
     const LEVEL_ERROR: f64 = 0.004;
     const SLOPE_ERROR: f64 = 0.008;
     let (regression, mut random) = (Regression::of(points)?, random_stream(seed, idle));

@@ -12,7 +12,7 @@ pub(super) struct Changes {
     levers: Vec<Lever>,
     problem: Problem,
     peak_replicas: f64,
-    /// The most replicas that the services which it calls can bear.
+    /// The most replicas of the service that its callees can bear.
     bearable: f64,
 }
 

@@ -39,7 +39,7 @@ pub(crate) struct Remedy {
     pub signals: Vec<&'static str>,
     /// How many changes were run.
     pub changes_tried: usize,
-    /// The best of those, if any helps.
+    /// The best change, if any helps.
     pub suggestion: Option<Suggestion>,
 }
 

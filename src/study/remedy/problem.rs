@@ -28,7 +28,7 @@ pub(crate) enum Problem {
     Overloaded {
         most: u32,
     },
-    /// Its pods stay pending, since the pools that it shares are full or its spread allows no more.
+    /// Pods stay pending, since the shared node pools are full or the service's topology spread allows no more.
     NoRoomOnNodes,
     HotSpot,
     /// Clients keep their connections, so new replicas get little of the load.
@@ -177,7 +177,7 @@ fn slowness(CaseResult { case, runs }: &CaseResult) -> Option<Problem> {
     })
 }
 
-/// What a policy whose count moves soundly still does to its users.
+/// The problem of a policy whose count moves soundly, if requests still fail or a backlog is late.
 fn harm(result @ CaseResult { case, runs }: &CaseResult) -> Option<Problem> {
     let of = |measure| runs.or_zero(measure);
     let caused = runs.mean_of(Measures::caused);

@@ -47,7 +47,7 @@ pub(crate) struct ReachedMaximum {
     pub service: Option<String>,
 }
 
-/// The most serious first.
+/// Why a service is at risk, the most serious reason first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Risk {
     MissesSlo,
@@ -108,7 +108,7 @@ impl Assessment {
     }
 }
 
-/// Judged by the first seed, with the fitted value of each uncertain figure.
+/// The least growth at which a count reaches its maximum, in the first seed and with the fitted value of each uncertain figure.
 pub(super) fn reached_maximum(files: &dyn Stressable, case: &Case) -> Result<Option<ReachedMaximum>> {
     let (scenario, policy) = (case.scenario(), case.policy());
     let bounds = |id: ServiceId| policy.services[id.0].bounds;

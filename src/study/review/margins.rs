@@ -5,7 +5,7 @@ use crate::study::stress::axis::Axis;
 /// A service that survives less than this sudden rise is at risk, unless the user asks for another.
 const LEAST_SURGE: f64 = 0.1;
 /// A saving must leave room for this sudden rise, unless the user asks for another.
-const USUAL_SURGE: f64 = 0.5;
+const SURGE_AFTER_SAVING: f64 = 0.5;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Margins {
@@ -37,7 +37,7 @@ impl Margins {
     pub fn kept_by_a_saving(self) -> [(Axis, f64); 5] {
         [
             (Axis::Growth, self.growth_in(2 * self.months)),
-            (Axis::Step, 1.0 + self.surge.unwrap_or(USUAL_SURGE)),
+            (Axis::Step, 1.0 + self.surge.unwrap_or(SURGE_AFTER_SAVING)),
             (Axis::CreateOutage, 600.0),
             (Axis::ReplicaLoss, 0.25),
             (Axis::ZoneLoss, 1.0),

@@ -8,7 +8,7 @@ pub(crate) enum Cause {
     Maximum {
         max: u32,
     },
-    /// The count is not the policy's to raise.
+    /// The policy cannot raise the count.
     FixedCount {
         ready: u32,
     },
@@ -70,7 +70,7 @@ pub(crate) enum Cause {
 }
 
 impl Cause {
-    /// A name for the kind of cause. Bad days that have the same one are forms of one another.
+    /// A name for the kind of cause. The search keeps one bad day for each.
     pub fn name(self) -> &'static str {
         match self {
             Self::Maximum { .. } => "maximum",

@@ -17,7 +17,7 @@ use crate::units::{Span, Time};
 /// The most requests in one test with the `request` engine, which take about a third of a CPU-second.
 const MAX_REQUESTS: f64 = 3e6;
 
-/// A plan needs only one test.
+/// The most requests in the test of an event plan, which can be larger since a plan needs only one.
 const MAX_REQUESTS_OF_A_PLAN: f64 = 3e7;
 
 /// The time that the `request` engine runs before the trouble begins.
@@ -38,8 +38,8 @@ pub(crate) enum RequestCheck {
     IsBetter,
 }
 
-/// The first of some ever harsher candidates that fails reliably on fresh seeds. Those that are marked as close to the
-/// first must fail in nearly every run, and later ones in most.
+/// The first of some ever harsher candidates that fails reliably on fresh seeds. Each has a flag for whether it is close to
+/// the mildest. A close one must fail in 90% of its runs, and any other in 70%.
 pub(super) fn first_reliable(
     trials: &Trials<'_>,
     symptom: Symptom,

@@ -18,7 +18,7 @@ use crate::study::case::Case;
 use crate::study::setting::Setting;
 use crate::units::{Span, Time, round_up, significant};
 
-/// The time to raise the minimum is found to this.
+/// The precision of the time at which a plan raises the minimum.
 const LEAD_STEP: Span = Span::of_seconds(15);
 
 /// The first plans to try have this many times the replicas that the event's peak would keep fully busy.

@@ -101,7 +101,7 @@ impl ServiceProfile {
         (((at - self.from).nanos() / self.bin_length.nanos()).max(0) as usize).min(self.bins.len() - 1)
     }
 
-    /// At least one bin.
+    /// The bins that a window covers. Never empty.
     fn bins_in(&self, window: &Range<Time>) -> &[Bin] {
         &self.bins[self.index_of(window.start)..=self.index_of(window.end - Span::TICK)]
     }

@@ -6,10 +6,9 @@ use super::day::WINDOW;
 use super::profile::{Bin, Profile};
 use crate::units::{Span, Time};
 
-/// How many times each ranking may add.
-const EACH: usize = 4;
+const TIMES_PER_RANKING: usize = 4;
 
-/// The fleet at the start is the one for the first load, and a policy takes a while to show its habits.
+/// No stress begins this early, since a run starts with the fleet for its first load and not the one that the policy keeps.
 const LEAD_IN: Span = Span::of_seconds(600);
 
 /// How far ahead a shortage is looked for, in bins.
@@ -48,7 +47,7 @@ impl Times {
         Self { candidates: vec![Time::ZERO], allowed: Time::ZERO..=Time::ZERO, step: Span::TICK }
     }
 
-    /// The time that is some minutes from another, if it is allowed.
+    /// The time that is `steps` bins of the profile from another, if it is allowed. A bin is usually a minute.
     pub fn shifted(&self, at: Time, steps: i64) -> Option<Time> {
         Some(at + self.step * steps).filter(|at| self.allowed.contains(at))
     }
@@ -69,7 +68,7 @@ pub(super) fn choose(profile: &Profile) -> Times {
         ranked.into_iter().map(time)
     }));
     let (mut times, gap) = (Vec::<Time>::new(), WINDOW.min(length / 30));
-    for turn in 0..EACH * RANKINGS.len() {
+    for turn in 0..TIMES_PER_RANKING * RANKINGS.len() {
         let is_apart = |at: &Time| times.iter().all(|&other| (*at - other).max(other - *at) >= gap);
         times.extend(rankings[turn % RANKINGS.len()].find(is_apart));
     }

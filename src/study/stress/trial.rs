@@ -45,6 +45,7 @@ pub(super) struct Trials<'a> {
     pub files: &'a dyn Stressable,
     pub given: &'a Case,
     pub requirements: Vec<Requirement>,
+    /// Whether `requirements` are those of the SLO, and not the user's own.
     is_slo: bool,
     /// How long the policy takes to bring new replicas into service.
     pub reaction: Span,
@@ -220,9 +221,9 @@ impl<'a> Trials<'a> {
         // If the first run uses little of what the SLO allows, and the others get the same load, they pass too.
         let has_random_load =
             self.given.scenario().services.iter().any(|it| it.load.iter().any(LoadComponent::is_random));
-        let speaks_for_all =
+        let first_is_representative =
             self.is_slo && !has_random_load && !(sample.with_draws && self.given.setup.draw_count() > 0);
-        let is_clear = |used: f64| speaks_for_all && used < 0.3;
+        let is_clear = |used: f64| first_is_representative && used < 0.3;
         let is_excused = |window: &Range<Time>| self.fails_unstressed(window);
         let is_worth_a_run = |used: f64| if has_queue(self.given.scenario()) { used > 1.0 } else { !is_clear(used) };
         let worst =
@@ -289,7 +290,7 @@ impl<'a> Trials<'a> {
         timing.measure_from..timing.end
     }
 
-    /// For stress in a window that fails in any case, and so cannot show what the stress does.
+    /// Judges stress over the whole run, because its own window fails even with no stress.
     fn miss_in_whole_run(&self, mut stressors: Vec<Stressor>, sample: &Sample) -> Result<Option<Breach>> {
         stressors.iter_mut().for_each(|stressor| stressor.end_after(WINDOW));
         self.run_and_judge(BadDay { stressors, window: self.whole_run(), skip: Span::ZERO }, sample)

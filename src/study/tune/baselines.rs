@@ -39,7 +39,7 @@ pub(super) fn find(
     let evaluator = || Evaluator::new(Split::Validation, &goal, basis, holdout, &flow_given, cache);
     let by_means = evaluator().without_intervals();
     let (fixed, oracle) = rayon::join(|| best_fixed(&evaluator(), given), || best_oracle(&by_means, given));
-    // Whoever knows the future can also do just what the winner or the fixed size does, so the bound is never above them.
+    // A perfect forecast could also do just what the winner or the fixed size does, so it never costs more than they do.
     let copy = |cases: &[Case]| {
         let renamed = |case| baseline(case, |_, policy| policy.name = ORACLE_NAME.into());
         let cases: Vec<_> = cases.iter().map(renamed).collect::<Option<_>>()?;

@@ -46,8 +46,9 @@ pub(super) enum Stage {
     Fourfold,
     /// Enough seeds to meet the rare bad ones, or as many as can be afforded.
     Enough,
-    /// More seeds, for a mean that passes with an interval that does not.
+    /// Three times `Enough`, for a mean that passes with an interval that does not.
     Narrower,
+    /// Nine times `Enough`.
     Narrowest,
 }
 
