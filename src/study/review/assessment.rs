@@ -108,7 +108,7 @@ impl Assessment {
     }
 }
 
-/// The least growth at which a count reaches its maximum, in the first seed and with the fitted value of each uncertain figure.
+/// The least growth at which a count reaches its maximum, in the first seed and with no draws.
 pub(super) fn reached_maximum(files: &dyn Stressable, case: &Case) -> Result<Option<ReachedMaximum>> {
     let (scenario, policy) = (case.scenario(), case.policy());
     let bounds = |id: ServiceId| policy.services[id.0].bounds;
