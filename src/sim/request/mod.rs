@@ -3,12 +3,14 @@
 
 mod agenda;
 mod arrivals;
+mod by_replica;
 mod clients;
 mod event_queue;
 mod graph;
 mod load_balancer;
 mod open_loop;
 mod queue;
+mod replica_queue;
 mod servers;
 mod service;
 mod station;

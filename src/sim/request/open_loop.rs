@@ -1,7 +1,9 @@
 //! One service whose clients send their load however it responds, in the `request` engine.
 
 use super::arrivals::{Arrivals, ClientLoad};
+use super::by_replica::ByReplica;
 use super::clients::{Attempt, AttemptId, ClientAction, Clients};
+use super::replica_queue::ReplicaQueue;
 use super::servers::Job;
 use super::service::ServiceRequests;
 use crate::measure::record::Totals;
@@ -13,12 +15,14 @@ pub(super) struct OpenLoop {
     arrivals: Arrivals,
     clients: Clients<()>,
     service: ServiceRequests,
+    /// Present if the replicas are independent, so that steps can be computed [`ByReplica`].
+    queues: Option<Vec<ReplicaQueue>>,
 }
 
 impl OpenLoop {
     pub fn new(service: ServiceRequests, load: ClientLoad, seed: u64) -> Self {
         let (arrivals, clients) = (load.arrivals(), Clients::new(service.workload.timeout, seed));
-        Self { load, arrivals, clients, service }
+        Self { load, arrivals, clients, queues: service.has_independent_replicas().then(Vec::new), service }
     }
 
     #[inline(always)]
@@ -83,6 +87,11 @@ impl Traffic for OpenLoop {
     fn advance(&mut self, from: Time, until: Time, factors: &[LoadFactors], steps: &mut [Step]) -> Repeat {
         self.service.begin_step(from, until, factors[0]);
         self.service.expired.clear();
+        if let Some(queues) = self.queues.as_mut().filter(|_| self.service.servers.next_kill >= until) {
+            // This leaves only timeouts for the loop below.
+            ByReplica { service: &mut self.service, clients: &mut self.clients, queues, until }
+                .run(from, &mut self.arrivals);
+        }
         loop {
             let interrupt = self.clients.next.min(self.service.servers.next_kill).min(until);
             let now = self.service.servers.running.next().min(self.arrivals.next).min(interrupt);

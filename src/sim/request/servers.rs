@@ -165,6 +165,13 @@ impl Servers {
 
     #[inline(always)]
     pub fn start(&mut self, now: Time, index: usize, job: Job, stats: &mut StepStats) {
+        let finish = self.work(now, index, job, stats);
+        self.running.push(finish, (index as u32, job));
+    }
+
+    /// Accounts for the work of a job that starts at `now`, and returns when it will finish.
+    #[inline(always)]
+    pub fn work(&mut self, now: Time, index: usize, job: Job, stats: &mut StepStats) -> Time {
         let server = &mut self.all[index];
         let mut seconds = f64::from(job.size) * server.service_seconds;
         if let Some(law) = self.contention {
@@ -173,7 +180,7 @@ impl Servers {
         let finish = now + Span::nearest(seconds);
         server.idle_at = server.idle_at.max(finish);
         account_job(server, now, finish, stats);
-        self.running.push(finish, (index as u32, job));
+        finish
     }
 
     /// Takes one job whose own work has finished by `now`, with its server's index. The job still counts in `load`.

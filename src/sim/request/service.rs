@@ -11,7 +11,7 @@ use super::stats::StepStats;
 use crate::policy::fleet_view::ReplicaId;
 use crate::random::{RandomSource, RandomStream};
 use crate::scenario::service::ServiceSpec;
-use crate::scenario::workload::ServiceWorkload;
+use crate::scenario::workload::{Balancer, ServiceWorkload};
 use crate::sim::traffic::{LoadFactors, ReplicaClass, ServiceTraffic, Step, Termination};
 use crate::units::{Span, Time};
 
@@ -96,10 +96,7 @@ impl ServiceRequests {
     /// Routes an attempt to a replica. Returns false if it has failed at once.
     #[inline(always)]
     pub fn admit(&mut self, now: Time, job: Job) -> bool {
-        self.stats.step.usage.attempts += 1.0;
-        let group = usize::from(!self.balancers[1].is_empty() && self.routes_to_hot());
-        let chosen = if self.front_queue.is_empty() { self.balancers[group].choose(&mut self.rng) } else { None };
-        let Some(index) = chosen else { return self.buffer(now, job, true) };
+        let Some(index) = self.route() else { return self.buffer(now, job, true) };
         let server = &mut self.servers.all[index];
         if server.class.broken {
             return false;
@@ -113,8 +110,25 @@ impl ServiceRequests {
             self.servers.queues[index].push_back(job);
             self.stats.add_waiting(now, 1.0);
         }
-        self.balancers[group].increment_load(index);
+        self.balancers[usize::from(self.servers.all[index].class.hot)].increment_load(index);
         true
+    }
+
+    /// Counts an attempt, and chooses its server. `None` if there is none, or if earlier requests are in the front queue.
+    #[inline(always)]
+    pub fn route(&mut self) -> Option<usize> {
+        self.stats.step.usage.attempts += 1.0;
+        let group = usize::from(!self.balancers[1].is_empty() && self.routes_to_hot());
+        if self.front_queue.is_empty() { self.balancers[group].choose(&mut self.rng) } else { None }
+    }
+
+    /// Whether a request depends only on those that were sent to its replica before it.
+    pub fn has_independent_replicas(&self) -> bool {
+        let ServiceWorkload { balancer, buffer, retries, .. } = self.workload;
+        balancer != Balancer::LeastBusy
+            && buffer.is_none()
+            && retries.is_none()
+            && self.spec.workload.request_contention().is_none()
     }
 
     /// Puts a request in the front queue if the buffer takes it, and returns whether it did. The request found its
@@ -218,10 +232,16 @@ impl ServiceRequests {
             && server.load - (queue.len() as u32) < server.slots
             && let Some(next) = queue.pop_front()
         {
-            self.stats.add_waiting(now, if server.in_service { -1.0 } else { 0.0 });
-            self.stats.totals.max_lag = self.stats.totals.max_lag.max(now - next.arrived);
+            self.end_wait(now, index, next);
             self.servers.start(now, index, next, &mut self.stats);
         }
+    }
+
+    /// Records that a request leaves the queue of server `index` at `now`.
+    #[inline(always)]
+    pub fn end_wait(&mut self, now: Time, index: usize, job: Job) {
+        self.stats.add_waiting(now, if self.servers.all[index].in_service { -1.0 } else { 0.0 });
+        self.stats.totals.max_lag = self.stats.totals.max_lag.max(now - job.arrived);
     }
 }
 
