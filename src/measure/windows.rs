@@ -70,8 +70,10 @@ impl Windows {
 
     #[inline(never)]
     fn read_marks(&mut self) {
-        let last = self.marks[self.marks.len() - 1].at;
-        if self.may_have_a_worse_window() {
+        // The flow engine's formulas nearly always give some loss, most of it far too small to observe.
+        const MIN_FAILURES: f64 = 1e-6;
+        let Mark { at: last, totals } = self.marks[self.marks.len() - 1];
+        if (totals - self.marks[0].totals).failed > MIN_FAILURES {
             self.find_worst_window();
         }
         let mut index = 0;
@@ -88,27 +90,23 @@ impl Windows {
         self.read_at = 2 * self.marks.len() + BATCH;
     }
 
-    /// No window has a higher error rate than its worst step.
-    fn may_have_a_worse_window(&self) -> bool {
-        // The flow engine's formulas nearly always give some loss, most of it far too small to observe.
-        const MIN_FAILURES: f64 = 1e-6;
-        let is_worse = |step: Outcomes| step.failed > self.worst_error_rate * step.finished();
-        (self.marks[self.marks.len() - 1].totals - self.marks[0].totals).failed > MIN_FAILURES
-            && self.marks.array_windows().any(|[from, to]| is_worse(to.totals - from.totals))
-    }
-
-    /// Slides a window over the marks. The worst window begins or ends at a mark.
+    /// Slides a window over the marks. The worst window begins or ends at a mark. No window has a higher error rate than
+    /// its worst step, so only those that reach a step with a higher rate than the worst so far are looked at.
     fn find_worst_window(&mut self) {
-        let (marks, mut start_index, mut end_index) = (&self.marks[..], 0, 0);
+        let (marks, length, worst) = (&self.marks[..], self.length, &mut self.worst_error_rate);
         let (first, last) = (marks[0].at, marks[marks.len() - 1].at);
-        for &Mark { at, totals } in marks {
-            if at - self.length >= first {
-                let window = totals - totals_at(marks, at - self.length, &mut start_index);
-                self.worst_error_rate = self.worst_error_rate.max(window.error_rate());
-            }
-            if at + self.length <= last {
-                let window = totals_at(marks, at + self.length, &mut end_index) - totals;
-                self.worst_error_rate = self.worst_error_rate.max(window.error_rate());
+        let (mut unread, mut start_index, mut end_index) = (marks.iter().peekable(), 0, 0);
+        for [from, to] in marks.array_windows() {
+            let step = to.totals - from.totals;
+            while step.failed > *worst * step.finished()
+                && let Some(&Mark { at, totals }) = unread.next_if(|mark| mark.at <= to.at + length)
+            {
+                if at >= from.at && at - length >= first {
+                    *worst = worst.max((totals - totals_at(marks, at - length, &mut start_index)).error_rate());
+                }
+                if at + length >= from.at && at + length <= last {
+                    *worst = worst.max((totals_at(marks, at + length, &mut end_index) - totals).error_rate());
+                }
             }
         }
     }
