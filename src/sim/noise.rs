@@ -62,7 +62,7 @@ impl Noise {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub fn reconfigure(&mut self, noise: Option<NoiseParams>) {
         self.slice_params = noise.map(|noise| {
             let (variance, ar_coefficient) = self.slice_moments(noise);

@@ -335,7 +335,9 @@ impl Phases<'_> {
         for (index, service) in self.services.iter_mut().enumerate() {
             until = service.sample_metrics(*self.now, &self.groups[group_of(index, self.groups)], until);
         }
-        self.stream_jobs.iter().for_each(|job| job.share_input(self.services));
+        for job in self.stream_jobs {
+            job.share_input(self.services);
+        }
         if let (None, [first, neighbour]) = (&self.couplings, &mut *self.services) {
             first.exchange_readings(neighbour);
         }
@@ -346,15 +348,13 @@ impl Phases<'_> {
     #[inline(always)]
     fn wake_controllers(&mut self, mut until: Time) -> Result<Time, ResumePoint> {
         for service in 0..self.services.len() {
-            for controller in 0..self.services[service].controllers.len() {
-                if self.services[service].controllers[controller].due <= *self.now {
-                    self.services[service].wake(controller, *self.now, &self.groups[group_of(service, self.groups)]);
-                    if !self.services[service].actions.is_empty() {
-                        self.apply_actions(ResumePoint { service, until })?;
-                    }
+            until = loop {
+                let group = &self.groups[group_of(service, self.groups)];
+                match self.services[service].wake_controllers(*self.now, group, until) {
+                    Some(until) => break until,
+                    None => self.apply_actions(ResumePoint { service, until })?,
                 }
-                until = until.min(self.services[service].controllers[controller].due);
-            }
+            };
         }
         Ok(until)
     }

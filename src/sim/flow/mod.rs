@@ -84,14 +84,15 @@ impl<Model: FlowModel> Traffic for OpenLoop<Model> {
         let breakpoint = load.next_breakpoint(from);
         let mut until = until.min(breakpoint);
         let mut rate = load.mean(from, until);
+        if self.model.try_repeat(from..until, rate, &mut steps[0]) {
+            return Repeat { length: until - from, until: if load.is_sloped() { until } else { breakpoint } };
+        }
         if let Some(limit) = self.model.step_limit(from..until, rate) {
             until = until.min(limit);
             rate = load.mean(from, until);
         }
-        match self.model.commit(from..until, rate, &mut steps[0]) {
-            true => Repeat { length: until - from, until: if load.is_sloped() { until } else { breakpoint } },
-            false => Repeat::NEVER,
-        }
+        self.model.commit(from..until, rate, &mut steps[0]);
+        Repeat::NEVER
     }
 
     fn quiet_until(&self, _: usize, now: Time) -> Time {

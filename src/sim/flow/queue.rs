@@ -361,7 +361,7 @@ impl FlowModel for QueueFlow {
             .then(|| during.start + Span::nearest(seconds.max(1e-3)) + Span::TICK)
     }
 
-    fn commit(&mut self, during: Range<Time>, rate: f64, step: &mut Step) -> bool {
+    fn commit(&mut self, during: Range<Time>, rate: f64, step: &mut Step) {
         self.rate = rate;
         self.simulate(during.start, during.end, step);
         let drained = self.draining.take_due(during.end);
@@ -370,7 +370,6 @@ impl FlowModel for QueueFlow {
         if drained.requeued > 0.0 {
             self.requeue(during.end, drained.requeued);
         }
-        false
     }
 
     fn pending(&self) -> f64 {

@@ -73,6 +73,8 @@ pub(super) struct ReplicaGroup {
     pub position: Position,
     /// The steady state at `position`.
     pub steady: SteadyState,
+    /// How much the busy share grows with the log of the load, at `position`.
+    busy_response: f64,
     /// The group's arrival rate, if `position` and `steady` are the steady state of that rate. Saves a table lookup,
     /// since the rate seldom changes between steps.
     steady_rate: Option<f64>,
@@ -102,6 +104,7 @@ impl ReplicaGroup {
             table: SteadyStateTable::of(model),
             position: Position::default(),
             steady: SteadyState::default(),
+            busy_response: 0.0,
             steady_rate: None,
             queue_variance: 0.0,
             is_transient: false,
@@ -140,6 +143,14 @@ impl ReplicaGroup {
         (self.seconds_per_job, self.steady_rate) = (1.0 / self.capacity, None);
     }
 
+    /// Looks up the steady state at `position`.
+    #[inline(always)]
+    pub fn move_to(&mut self, position: Position) {
+        let cells = self.table.around(position);
+        (self.position, self.steady, self.busy_response) =
+            (position, cells.steady(), cells.response(|steady| steady.busy));
+    }
+
     /// Puts the group in the steady state for its share of `rate`.
     pub fn init_steady_state(&mut self, rate: f64) {
         let steady = self.table.at(Position::of(rate * self.params.share / self.capacity));
@@ -160,8 +171,7 @@ impl ReplicaGroup {
         let (seconds, rate, before) = (step.seconds, rate * self.params.share, self.jobs);
         let arrivals = rate * seconds;
         if self.steady_rate != Some(rate) {
-            self.position = Position::of(rate * self.seconds_per_job);
-            self.steady = self.table.at(self.position);
+            self.move_to(Position::of(rate * self.seconds_per_job));
             (self.steady_rate, step.noise_unchanged) = (Some(rate), false);
             self.seconds_to_idle.take_if(|_| rate > 0.0);
         }
@@ -283,7 +293,7 @@ impl ReplicaGroup {
     pub fn sensitivity(&self, signal: Signal) -> Sensitivity {
         let (GroupParams { model, service_seconds, .. }, steady) = (self.params, &self.steady);
         let (slots, queue_capacity) = (f64::from(model.slots), f64::from(model.queue_capacity));
-        let busy = self.table.response(self.position, |steady| steady.busy);
+        let busy = self.busy_response;
         let service_correlation = service_seconds * model.residual();
         if matches!(signal, Signal::Cpu | Signal::Busy) {
             // A queue carries a burst of work forward in time.
@@ -291,7 +301,8 @@ impl ReplicaGroup {
                 * (busy * busy / (steady.busy * steady.busy * (1.001 - steady.delayed))).fast_max(1.0);
             return Sensitivity { mean: steady.busy, max: 1.0, response: busy, correlation_seconds };
         }
-        let waiting = if self.is_transient { 0.0 } else { self.table.response(self.position, |steady| steady.waiting) };
+        let waiting =
+            if self.is_transient { 0.0 } else { self.table.around(self.position).response(|steady| steady.waiting) };
         let (in_service, serving_response) = match signal {
             Signal::Backlog | Signal::Lag => (0.0, 0.0),
             // More arrivals put more requests in service without making any of them slower.
@@ -337,7 +348,7 @@ impl ReplicaGroup {
             before + arrivals - held_or_served(&steady)
         };
         let admitted = arrivals - shed.clamp(0.0, arrivals);
-        (self.position, self.steady) = (position, steady);
+        self.move_to(position);
         self.jobs = self.jobs_at(&steady).min(before + admitted);
         if rate == 0.0 && before <= self.servers() {
             self.run_dry(before, seconds);

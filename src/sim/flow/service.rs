@@ -281,19 +281,6 @@ impl ServiceFlow {
         true
     }
 
-    #[inline(never)]
-    fn compute_step(&mut self, during: Range<Time>, rate: f64, step: &mut Step) {
-        self.flush_steady_run();
-        if let Some(mut clients) = self.clients.take_if(|_| true) {
-            self.simulate_with_retries(&mut clients, during, rate, step);
-            self.clients = Some(clients);
-        } else {
-            let length = during.end - during.start;
-            self.set_rate(rate);
-            self.repeatable = self.simulate(during.end, length.seconds(), step).then_some(length);
-        }
-    }
-
     /// Simulates a step in which retries add to the load, and a failed attempt may be retried.
     #[inline(never)]
     fn simulate_with_retries(
@@ -391,6 +378,19 @@ impl FlowModel for ServiceFlow {
         }
     }
 
+    #[inline(always)]
+    fn try_repeat(&mut self, during: Range<Time>, rate: f64, step: &mut Step) -> bool {
+        let repeats = rate == self.rate && self.repeatable == Some(during.end - during.start);
+        if repeats {
+            (step.until, step.noise_unchanged) = (during.end, true);
+            if self.repeated_seconds == 0.0 {
+                self.groups.iter_mut().for_each(|group| group.remove_transient(step));
+            }
+            self.repeated_seconds += step.seconds;
+        }
+        repeats
+    }
+
     /// Steps are short while a queue builds or drains, so that the result does not depend on where they end. Failures
     /// cause retries, which cause more failures, so steps are also short while more than a few attempts fail and their
     /// share is changing.
@@ -414,18 +414,16 @@ impl FlowModel for ServiceFlow {
     }
 
     #[inline(always)]
-    fn commit(&mut self, during: Range<Time>, rate: f64, step: &mut Step) -> bool {
-        let repeats = self.repeatable == Some(during.end - during.start) && rate == self.rate;
-        if repeats {
-            (step.until, step.noise_unchanged) = (during.end, true);
-            if self.repeated_seconds == 0.0 {
-                self.groups.iter_mut().for_each(|group| group.remove_transient(step));
-            }
-            self.repeated_seconds += step.seconds;
+    fn commit(&mut self, during: Range<Time>, rate: f64, step: &mut Step) {
+        self.flush_steady_run();
+        if let Some(mut clients) = self.clients.take_if(|_| true) {
+            self.simulate_with_retries(&mut clients, during, rate, step);
+            self.clients = Some(clients);
         } else {
-            self.compute_step(during, rate, step);
+            let length = during.end - during.start;
+            self.set_rate(rate);
+            self.repeatable = self.simulate(during.end, length.seconds(), step).then_some(length);
         }
-        repeats
     }
 
     fn add_repeats(&mut self, seconds: f64) {

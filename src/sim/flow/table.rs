@@ -95,26 +95,15 @@ impl SteadyStateTable {
         page[cell % PAGE_CELLS].get_or_init(|| self.model.steady(load_at(cell)))
     }
 
-    /// The steady state at `position`, interpolated linearly between its two cells.
+    /// The steady state at `position`.
     #[inline]
     pub fn at(&self, position: Position) -> SteadyState {
-        let (low, high) = (self.cell(position.cell), self.cell(position.cell + 1));
-        let between = |low: f64, high: f64| low + (high - low) * position.toward_next;
-        SteadyState {
-            loss: between(low.loss, high.loss),
-            busy: between(low.busy, high.busy),
-            waiting: between(low.waiting, high.waiting),
-            delayed: between(low.delayed, high.delayed),
-            log_ratio: between(low.log_ratio, high.log_ratio),
-        }
+        self.around(position).steady()
     }
 
-    /// How much a quantity grows with the log of the load.
     #[inline(always)]
-    pub fn response(&self, position: Position, quantity: impl Fn(&SteadyState) -> f64) -> f64 {
-        let (low, high) = (load_at(position.cell), load_at(position.cell + 1));
-        let rise = quantity(self.cell(position.cell + 1)) - quantity(self.cell(position.cell));
-        rise * (low + (high - low) * position.toward_next) / (high - low)
+    pub fn around(&self, position: Position) -> Neighbours<'_> {
+        Neighbours { position, low: self.cell(position.cell), high: self.cell(position.cell + 1) }
     }
 
     /// The position at which `quantity`, which must never fall with load, reaches `target`. Searches outward from
@@ -134,6 +123,36 @@ impl SteadyStateTable {
         }
         let rise = at(high) - at(low);
         Position { cell: low, toward_next: if rise > 0.0 { ((target - at(low)) / rise).clamp(0.0, 1.0) } else { 0.0 } }
+    }
+}
+
+/// The cells on either side of a position.
+pub(super) struct Neighbours<'a> {
+    position: Position,
+    low: &'a SteadyState,
+    high: &'a SteadyState,
+}
+
+impl Neighbours<'_> {
+    /// The steady state at the position, interpolated linearly.
+    #[inline(always)]
+    pub fn steady(&self) -> SteadyState {
+        let Self { position, low, high } = self;
+        let between = |low: f64, high: f64| low + (high - low) * position.toward_next;
+        SteadyState {
+            loss: between(low.loss, high.loss),
+            busy: between(low.busy, high.busy),
+            waiting: between(low.waiting, high.waiting),
+            delayed: between(low.delayed, high.delayed),
+            log_ratio: between(low.log_ratio, high.log_ratio),
+        }
+    }
+
+    /// How much a quantity grows with the log of the load.
+    #[inline(always)]
+    pub fn response(&self, quantity: impl Fn(&SteadyState) -> f64) -> f64 {
+        let (low, high) = (load_at(self.position.cell), load_at(self.position.cell + 1));
+        (quantity(self.high) - quantity(self.low)) * (low / (high - low) + self.position.toward_next)
     }
 }
 

@@ -66,7 +66,7 @@ pub(super) struct Service {
     faults: FaultInjector,
     losses: Option<Box<Losses>>,
     /// The service's controllers in the policy's order, which is the order in which they wake at one instant.
-    pub controllers: Vec<ScheduledController>,
+    controllers: Vec<ScheduledController>,
     /// What the controller that woke last has asked for.
     pub actions: Actions,
     /// Whether each replica takes one item and then ends.
@@ -78,7 +78,8 @@ pub(super) struct Service {
     factors: LoadFactors,
     /// When something other than a metric or a controller is next due.
     pub next_event: Time,
-    /// Whether steps must go through [`Self::record_step_details`], because traffic, metrics and totals alone are not enough.
+    /// Whether steps must go through [`Self::record_step_details`], because traffic, metrics and totals alone may not
+    /// be enough. Set by every event, and cleared by the first step that finds no need.
     needs_slow_path: bool,
     /// The offered load, for the observer. Present only while the service is observed, and never shown to a controller.
     true_load: Option<LoadCursor>,
@@ -86,8 +87,8 @@ pub(super) struct Service {
 }
 
 /// A controller, and when it next wakes.
-pub(super) struct ScheduledController {
-    pub due: Time,
+struct ScheduledController {
+    due: Time,
     controller: Box<dyn Controller + Send>,
 }
 
@@ -352,10 +353,7 @@ impl Service {
         self.factors.latency_factor =
             self.faults.latency_factor * fleet.replicas.spec.workload.slowdown_with(count.ready);
         self.factors.width = job.map_or(u32::MAX, Rescaler::working);
-        self.needs_slow_path = self.work_factor.is_changing()
-            || job.is_some()
-            || self.true_load.is_some()
-            || self.totals.needs_step_details();
+        self.needs_slow_path = true;
 
         self.actions.set_current(desired);
         self.actions.may_evict = may_evict;
@@ -390,13 +388,22 @@ impl Service {
         peer.state.peer_readings = Some(self.state.readings.into());
     }
 
-    /// Phase 4: wakes one controller, which leaves what it asks for in `actions`.
+    /// Phase 4: wakes the due controllers in order. Returns `until`, or when a controller is next due if that is sooner.
+    /// Returns `None` as soon as one has left something in `actions`: carry that out, and call again for the rest.
     #[inline(always)]
-    pub fn wake(&mut self, index: usize, now: Time, group: &CallGroup) {
-        let ScheduledController { due, controller } = &mut self.controllers[index];
-        *due = controller
-            .wake(&View { now, state: &self.state, traffic: &*group.traffic }.observation(), &mut self.actions);
-        assert!(*due > now, "a controller named a wake-up that does not lie ahead");
+    pub fn wake_controllers(&mut self, now: Time, group: &CallGroup, mut until: Time) -> Option<Time> {
+        for ScheduledController { due, controller } in &mut self.controllers {
+            if *due <= now {
+                let view = View { now, state: &self.state, traffic: &*group.traffic };
+                *due = controller.wake(&view.observation(), &mut self.actions);
+                assert!(*due > now, "a controller named a wake-up that does not lie ahead");
+                if !self.actions.is_empty() {
+                    return None;
+                }
+            }
+            until = until.min(*due);
+        }
+        Some(until)
     }
 
     /// The view that an external policy decides on, and the actions that receive its decision.
@@ -511,6 +518,10 @@ impl Service {
             step.traffic.caused = blame.map_or(step.traffic.failed, |blame| blame.caused);
             observer.step(from, step.until, *status, &step.traffic);
         }
+        self.needs_slow_path = self.work_factor.is_changing()
+            || self.state.rescaler.is_some()
+            || self.true_load.is_some()
+            || self.totals.needs_step_details();
     }
 }
 

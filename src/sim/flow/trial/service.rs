@@ -174,8 +174,8 @@ impl Station for ServiceStation {
         for (group, trial) in model.groups.iter_mut().zip(&mut self.trials) {
             let available = group.jobs + arrivals * group.params.share * (1.0 - trial.shed);
             group.hold_slots_for(demand.slot_seconds(group.own_seconds));
-            (group.position, group.steady, group.queue_variance) =
-                (trial.position, trial.steady, trial.position_variance);
+            group.move_to(trial.position);
+            (group.steady, group.queue_variance) = (trial.steady, trial.position_variance);
             [group.jobs, group.awaited_jobs] = [trial.jobs.fast_min(available); 2];
             // Such a queue is too far from empty, and too even in length, to be in a steady state.
             group.is_transient = trial.steady.waiting * trial.steady.waiting > 16.0 * trial.position_variance + 1.0;
