@@ -200,3 +200,47 @@ fn a_small_run_under_a_policy_follows_each_request_in_either_engine() {
         [summary(scenario, policy), exact(scenario, policy, &[])].map(|run| (run["offered"], run["changes"]));
     assert_eq!(flow, request);
 }
+
+/// Independent replicas are simulated one request at a time, and all others event by event. A retry budget of zero sends no
+/// retry, so it changes only the method.
+#[test]
+fn independent_replicas_give_the_same_run_with_events_and_without() {
+    let policy = "min = 2\nmax = 12\nrule = [{ kind = 'proportional', signal = 'concurrency', target = 3 }]";
+    for (workload, faults) in [
+        ("", ""),
+        ("balancer = 'random'\nqueue = 0", ""),
+        ("queue = 500\ntimeout = '2s'", ""),
+        ("queue = 500\ntimeout = '20s'\nservice_cv = 3\nremoval = 'fail'\ndrain = '3s'", ""),
+        (
+            "skew = { replicas = 0.25, load = 0.5 }",
+            "fault = [{ kind = 'broken', from = '3m', until = '6m', share = 0.3 }]",
+        ),
+        ("arrivals = 'even'\nservice_cv = 0\ntimeout = '1s'", ""),
+    ] {
+        let [direct, by_events] = ["", "retries = { count = 1, backoff = '1ms', budget = 0 }"].map(|retries| {
+            let scenario = format!(
+                "duration = '10m'
+                 load = [{{ shape = 'square', low = 20, high = 130, period = '4m' }}]
+                 cold_start = {{ stages = [{{ time = '20s' }}], warmup = {{ time = '30s', from = 0.5 }} }}
+                 {faults}
+                 [workload]
+                 replicas = 4
+                 capacity = 10
+                 concurrency = 4
+                 {workload}
+                 {retries}"
+            );
+            exact(&scenario, policy, &["--seeds", "2"])
+        });
+        assert!(direct["failed"] > 100.0 && direct["changes"] > 3.0, "{workload}");
+        let measures = "offered served failed pending latency_mean latency_p99 max_lag max_backlog lost_work interrupted \
+                        changes replica_hours";
+        for measure in measures.split(' ') {
+            let (direct, by_events) = (direct[measure], by_events[measure]);
+            assert!(
+                (direct - by_events).abs() <= 1e-9 * direct,
+                "{measure}: {direct} against {by_events} with {workload}"
+            );
+        }
+    }
+}
