@@ -52,6 +52,12 @@ impl Files {
         Scenario::load(self.write("retrying.toml", text)).unwrap()
     }
 
+    /// The two-week trace, with metrics that have no noise.
+    pub fn noiseless(&self) -> Scenario {
+        self.traced(1.0);
+        Scenario::load(self.write("noiseless.toml", "base = 's.toml'\nmetrics.noise = false".into())).unwrap()
+    }
+
     /// Three days of the trace on `count` services of about 50 replicas, each of which calls the next `fan_out` that no
     /// other calls. With no fan-out, each has the trace to itself.
     pub fn graph(&self, count: usize, fan_out: usize) -> (Scenario, Policy) {
@@ -118,8 +124,10 @@ impl Files {
     }
 
     /// A scenario of about five million requests on about a thousand replicas.
-    pub fn crowded(&self) -> Scenario {
-        self.lasting("10m", &format!("shape = 'constant', rate = {}", 1000.0 * TARGET * CAPACITY), CAPACITY)
+    pub fn crowded(&self, balancer: &str) -> Scenario {
+        self.lasting("10m", &format!("shape = 'constant', rate = {}", 1000.0 * TARGET * CAPACITY), CAPACITY);
+        Scenario::load(self.write("crowded.toml", format!("base = 's.toml'\nworkload.balancer = '{balancer}'")))
+            .unwrap()
     }
 
     /// The wall-clock seconds that 200 runs of the two-week trace take, through the command line.

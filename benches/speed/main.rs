@@ -54,6 +54,10 @@ fn main() {
     let [bare, flow] = costs([&count, &|seed| run(&fortnight, Engine::Flow, seed)]);
     println!("bare counting loop        {:>9.0} days per CPU-second", 14.0 / bare);
     println!("flow                      {:>9.0} days per CPU-second, {:.3} of it", 14.0 / flow, bare / flow);
+    for (name, scenario) in [("with no noise", files.noiseless()), ("on a steady load", files.steady(50))] {
+        let [bare, flow] = costs([&count, &|seed| run(&scenario, Engine::Flow, seed)]);
+        println!("{name:<25} {:>9.0} days per CPU-second, {:.3} of it", 14.0 / flow, bare / flow);
+    }
 
     run(&files.daily(30), Engine::Flow, 0);
     let before = peak_memory();
@@ -97,15 +101,18 @@ fn main() {
         println!("10x the pods              {:>9.2} x the time", large / small);
     }
 
-    let crowded = files.crowded();
-    let requests = scalesim::run(&crowded, &policy, Engine::Request, 1).unwrap()[Measure::Offered].unwrap();
-    let peer = |seed| _ = black_box(peers::simcore(requests as u32, seed));
-    let [ours, simcore] = costs([&|seed| run(&crowded, Engine::Request, seed), &peer]).map(|cost| requests / cost);
-    println!("request, 1,000 replicas   {:>9.3} million requests per CPU-second", ours / 1e6);
-    for (name, rate) in [("simcore", Some(simcore)), ("SimPy", peers::simpy())] {
-        match rate {
-            Some(rate) => println!("{name:<25} {:>9.3} million, and we do {:.2} x that", rate / 1e6, ours / rate),
-            None => println!("{name:<25} is not installed: `pip install simpy`"),
+    let simpy = peers::simpy();
+    for balancer in ["round-robin", "least-busy"] {
+        let crowded = files.crowded(balancer);
+        let requests = scalesim::run(&crowded, &policy, Engine::Request, 1).unwrap()[Measure::Offered].unwrap();
+        let peer = |seed| _ = black_box(peers::simcore(requests as u32, seed));
+        let [ours, simcore] = costs([&|seed| run(&crowded, Engine::Request, seed), &peer]).map(|cost| requests / cost);
+        println!("request, {balancer:<16} {:>9.3} million requests per CPU-second", ours / 1e6);
+        for (name, rate) in [("simcore", Some(simcore)), ("SimPy", simpy)] {
+            match rate {
+                Some(rate) => println!("{name:<25} {:>9.3} million, and we do {:.2} x that", rate / 1e6, ours / rate),
+                None => println!("{name:<25} is not installed: `pip install simpy`"),
+            }
         }
     }
 
