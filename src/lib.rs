@@ -107,12 +107,7 @@ impl Scenario {
     /// comparing the costs of several policies: without it, each policy's replica has that price, whatever its size.
     #[must_use]
     pub fn priced_by(mut self, policy: &Policy) -> Self {
-        // A policy that does not fit is refused when it is set up.
-        let services = setup::binding::bind(&self, policy).unwrap_or_default();
-        for (id, service) in self.service_ids().zip(services) {
-            let cores = service.needs.cpu.map_or(scenario::workload::DEFAULT_CPU_REQUEST, |cpu| cpu.request);
-            self.price_replicas_of(id, cores);
-        }
+        setup::binding::price_by(&mut self, policy);
         self
     }
 }

@@ -13,7 +13,6 @@ use super::scenario::ScenarioFile;
 use crate::error::{Diagnostic, Error, Result, WithNotes};
 use crate::policy::Policy;
 use crate::scenario::Scenario;
-use crate::scenario::workload::DEFAULT_CPU_REQUEST;
 use crate::setup::{Setup, binding};
 
 #[derive(Clone)]
@@ -97,10 +96,7 @@ impl InputPair {
 
     /// Makes the scenario's `price` that of a replica of its first policy, unless it says what the price is for.
     pub(super) fn price(&self, scenario: &mut Scenario) {
-        let first_policy = self.first_policy.as_ref().and_then(|first| binding::bind(scenario, first).ok());
-        for (id, first) in scenario.service_ids().zip(first_policy.into_iter().flatten()) {
-            scenario.price_replicas_of(id, first.needs.cpu.map_or(DEFAULT_CPU_REQUEST, |cpu| cpu.request));
-        }
+        self.first_policy.iter().for_each(|first| binding::price_by(scenario, first));
     }
 
     /// The setup of a scenario and a policy that have been read, with the notes of both.

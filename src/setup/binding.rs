@@ -6,6 +6,15 @@ use crate::policy::needs::WorkloadRequirement;
 use crate::policy::service::{Selector, ServicePolicy};
 use crate::scenario::Scenario;
 use crate::scenario::service_id::ServiceId;
+use crate::scenario::workload::DEFAULT_CPU_REQUEST;
+
+/// Makes the scenario's `price` that of a replica of `policy`, unless the scenario says what the price is for.
+pub(crate) fn price_by(scenario: &mut Scenario, policy: &Policy) {
+    // A policy that does not fit is refused when it is set up.
+    for (id, service) in scenario.service_ids().zip(bind(scenario, policy).unwrap_or_default()) {
+        scenario.price_replicas_of(id, service.needs.cpu.map_or(DEFAULT_CPU_REQUEST, |cpu| cpu.request));
+    }
+}
 
 /// The policy of each service, in the scenario's order. A service that the policy omits keeps its replica count.
 pub(crate) fn bind(scenario: &Scenario, policy: &Policy) -> Result<Vec<ServicePolicy>> {
@@ -50,7 +59,10 @@ fn target(scenario: &Scenario, policy: &Policy, position: usize) -> Result<Servi
         Selector::Implied => match &scenario.graph.stream_jobs()[..] {
             [vertices] if scales_a_job(part) => Ok(vertices[0]),
             _ if scenario.has_top_level_service || scenario.services.len() == 1 => Ok(ServiceId::FIRST),
-            _ => Err(Error::new(format!("{policy} does not name a service of {scenario_name}")).remedy(format!(
+            _ => Err(Error::new(format!(
+                "the policy {policy} does not say which service of {scenario_name} it is for"
+            ))
+            .remedy(format!(
                 "put its keys, or `manifest = \"FILE\"`, under `[service.NAME]` in a policy file, or name the service \
                  after the workload that the manifest scales; the services are {}",
                 listed(&names())
