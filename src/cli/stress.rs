@@ -195,8 +195,8 @@ fn case_writer(pair: &InputPair, overrides: &[Override], out: &Folder) -> Result
         return Err(Error::new(cause).remedy("give another `--out`").into());
     }
     let policies = |from: &Path| {
-        let files = pair.policy.files.iter().map(|file| policy_reference(from, file));
-        files.collect::<io::Result<Vec<_>>>()
+        let reference = |file| Ok(pair.policy.service_prefix(file) + &policy_reference(from, file)?);
+        pair.policy.files.iter().map(reference).collect::<io::Result<Vec<_>>>()
     };
     Ok(CaseWriter {
         policy: pair.policy.name.clone(),

@@ -11,7 +11,7 @@ use super::platforms::kubernetes::object::{full_name, has_name, name};
 use super::policy::PolicyFile;
 use super::policy::file::Part;
 use super::scenario::ScenarioFile;
-use crate::error::{Result, listed};
+use crate::error::{Error, Result, SourceSpan, listed};
 
 /// One of the files given.
 struct Given<'a> {
@@ -33,7 +33,8 @@ pub(super) fn open(files: &[FileArg], scenario: &ScenarioFile, overrides: &[Over
             Opened::Source(source) if !scenario.service_names().is_empty() => {
                 autoscalers(file, source, scenario, overrides)?
             }
-            _ => Vec::new(),
+            Opened::Other(text) => refuse_toml_for_service(file, text, scenario).map(|()| Vec::new())?,
+            Opened::Source(_) => Vec::new(),
         };
         Ok(Given { file, name, opened, autoscalers })
     };
@@ -61,6 +62,19 @@ pub(super) fn open(files: &[FileArg], scenario: &ScenarioFile, overrides: &[Over
         policies.push(join("fixed".into(), &[]));
     }
     Ok(policies)
+}
+
+/// `NAME=` gives a manifest to a service, but only labels a TOML policy, whose top-level keys are for the top-level service.
+fn refuse_toml_for_service(named: &FileArg, text: &SourceSpan, scenario: &ScenarioFile) -> Result<()> {
+    let services = scenario.service_names();
+    let is_other_service = |name: &&str| services.contains(name) && !scenario.is_only_or_top_level(name);
+    match (named.name.as_deref().filter(is_other_service), ConfigNode::from_toml(text)) {
+        (Some(name), Ok(root)) if root.get("service").is_none() => {
+            let cause = format!("`{name}=` gives only a manifest to a service, and {named} is a TOML policy");
+            Err(Error::new(cause).remedy(format!("put its keys under `[service.{name}]`")))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn join(name: String, parts: &[&Given<'_>]) -> PolicyFile {

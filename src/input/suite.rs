@@ -86,7 +86,7 @@ fn check<E: Copy>(table: &Table<'_>, folder: &Path, engines: &[(&str, E)]) -> Re
                 ("policy", "The policy file, relative to this one, or a list of manifests for several services."),
                 "\"hpa.yaml\"",
             )?
-            .each(|file| Ok(FileArg::within(folder, file.text()?)))?,
+            .each(|file| Ok(FileArg::parse_within(folder, file.text()?)))?,
         settings: table
             .optional(
                 ("set", "Changes to keys, as `--set` makes them: a table, or a list of \"KEY=VALUE\"."),

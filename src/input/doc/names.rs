@@ -72,12 +72,21 @@ impl FileArg {
 
     /// Like [`Self::of`], with an optional `NAME=` first.
     pub fn parse(text: &str) -> Self {
+        Self::with_name(text, &|file| Self::of(Path::new(file)))
+    }
+
+    /// Like [`Self::within`], with an optional `NAME=` first.
+    pub fn parse_within(folder: &Path, text: &str) -> Self {
+        Self::with_name(text, &|file| Self::within(folder, file))
+    }
+
+    fn with_name(text: &str, unnamed: &dyn Fn(&str) -> Self) -> Self {
         // A name may hold `=` too, so split where a file follows.
         let splits = text.match_indices('=').map(|(index, _)| (&text[..index], &text[index + 1..]));
-        let interpretations = [("", text)].into_iter().chain(splits).map(|(name, file)| Self {
-            name: Some(name.to_owned()).filter(|name| !name.is_empty()),
-            ..Self::of(Path::new(file))
-        });
+        let interpretations = [("", text)]
+            .into_iter()
+            .chain(splits)
+            .map(|(name, file)| Self { name: Some(name.to_owned()).filter(|name| !name.is_empty()), ..unnamed(file) });
         let mut interpretations: Vec<_> = interpretations.collect();
         let found = interpretations.iter().position(|it| exists(&it.path));
         interpretations.swap_remove(found.unwrap_or(usize::from(interpretations.len() > 1)))

@@ -95,14 +95,15 @@ impl PolicyFile {
         Self { name, files, folder: PathBuf::new(), root, parts, manifests: Arc::default() }
     }
 
-    /// The files, each as `-p` would name it. A `NAME=` is kept if it gives the file to a service.
+    /// The files, each as `-p` would name it.
     pub fn arguments(&self) -> Vec<String> {
+        self.files.iter().map(|file| format!("{}{file}", self.service_prefix(file))).collect()
+    }
+
+    /// The `NAME=` of one of the files if it gives that file to a service, or else nothing.
+    pub fn service_prefix(&self, file: &FileArg) -> String {
         let is_service = |name: &&str| self.parts.iter().any(|part| part.service.as_deref() == Some(*name));
-        let argument = |file: &FileArg| match file.name.as_deref().filter(is_service) {
-            Some(service) => format!("{service}={file}"),
-            None => file.to_string(),
-        };
-        self.files.iter().map(argument).collect()
+        file.name.as_deref().filter(is_service).map(|service| format!("{service}=")).unwrap_or_default()
     }
 
     /// Whether two policies are the same files and objects, by whatever paths.

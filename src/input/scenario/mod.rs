@@ -124,7 +124,7 @@ impl ScenarioFile {
     /// The policies to compare when the user names none. If the file lists them, the rest of it is not validated,
     /// because it may need further overrides to be valid.
     pub fn policies(&self, overrides: &[Override]) -> Result<Vec<FileArg>> {
-        let paths = |list: Value<'_>| list.each(|path| Ok(FileArg::within(&self.folder, path.text()?)));
+        let paths = |list: Value<'_>| list.each(|path| Ok(FileArg::parse_within(&self.folder, path.text()?)));
         let read =
             read_with(&self.root, Target::Scenario, overrides, |root| root.at(&["policies"]).map(paths).transpose());
         let found = read?.value;
@@ -136,6 +136,12 @@ impl ScenarioFile {
     pub fn service_names(&self) -> Vec<&str> {
         let Some(named) = self.root.get("service") else { return Vec::new() };
         self.root.text_at(&["name"]).into_iter().chain(named.entries().iter().map(|it| it.key.as_str())).collect()
+    }
+
+    /// Whether a policy that names no service goes to the service `name`.
+    pub(super) fn is_only_or_top_level(&self, name: &str) -> bool {
+        let has_top_level_service = self.root.get("workload").or(self.root.get("load")).is_some();
+        if has_top_level_service { self.root.text_at(&["name"]) == Some(name) } else { self.service_names() == [name] }
     }
 
     /// Whether each service has a name, so that a manifest must say which it is for.

@@ -51,7 +51,38 @@ fn manifests_go_to_the_services_that_they_scale() {
         let services = by("service", &lab.read("out/services.csv"));
         assert_eq!([services["a"]["final_replicas"], services["b"]["final_replicas"]], [3.0, 5.0], "{policies:?}");
     }
-    lab.refuses(&["run", "s.toml", "-p", "other.yaml"], &["does not name a service", "`a`"]);
+    lab.refuses(&["run", "s.toml", "-p", "other.yaml"], &["does not say which service", "`a`"]);
+}
+
+#[test]
+fn a_toml_policy_is_not_given_to_a_service_by_its_label() {
+    let lab = Lab::new();
+    lab.write("s.toml", two_tiers()).write("p.toml", crate::lab::fixed(5));
+    lab.refuses(&["run", "s.toml", "-p", "b=p.toml"], &["is a TOML policy", "[service.b]"]);
+}
+
+#[test]
+fn a_saved_case_gives_a_manifest_to_the_same_service() {
+    let lab = Lab::new();
+    lab.write("s.toml", two_tiers()).write("like-a.yaml", hpa("a", 5));
+    lab.run(&[
+        "stress",
+        "s.toml",
+        "-p",
+        "b=like-a.yaml",
+        "--budget",
+        "0",
+        "--seeds",
+        "2",
+        "--no-report",
+        "--out",
+        "out",
+    ]);
+    let cases = crate::lab::files_below(lab.path("out/cases"), "toml");
+    lab.run(&["run", cases[0].to_str().unwrap(), "--no-report", "--out", "again"]);
+    let services = by("service", &lab.read("again/services.csv"));
+    assert!(services["b"]["peak_replicas"] >= 5.0, "the HPA's minimum, where `b` alone keeps 4");
+    assert_has(&lab.read("out/stress-checks.toml"), &["b=../like-a.yaml"]);
 }
 
 #[test]
