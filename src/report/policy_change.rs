@@ -79,7 +79,7 @@ fn figures(change: &PolicyChange, reference: &str) -> Block {
     let measures = [
         ("runs that meet the SLO", Measure::SloMet),
         ("requests not served", loss),
-        ("p99 latency", Measure::LatencyP99),
+        ("p99 latency", Measure::ClientLatencyP99),
         ("most replicas", Measure::PeakReplicas),
     ];
     let measured = measures.into_iter().filter_map(|(name, measure)| {

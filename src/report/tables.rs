@@ -198,7 +198,7 @@ pub(super) fn differences(comparison: &Comparison) -> Vec<Block> {
 pub(super) fn backlog(comparison: &Comparison) -> Option<Block> {
     let columns = non_zero_columns(BACKLOG, comparison);
     let applies = comparison.scenario.keeps_backlog && !columns.is_empty();
-    applies.then(|| Block::Grid(of_measures("ledger", &columns, comparison)))
+    applies.then(|| Block::Grid(of_measures("backlog", &columns, comparison)))
 }
 
 pub(super) fn faults(comparison: &Comparison) -> Option<Block> {
@@ -208,7 +208,8 @@ pub(super) fn faults(comparison: &Comparison) -> Option<Block> {
 
 pub(super) fn nodes_and_resizing(comparison: &Comparison) -> Option<Block> {
     let applies = comparison.policies.iter().any(|policy| policy.runs.mean(Measure::FinalCpuRequest).is_some());
-    applies.then(|| Block::Grid(of_measures("layers", &non_zero_columns(NODES_AND_RESIZING, comparison), comparison)))
+    applies
+        .then(|| Block::Grid(of_measures("resources", &non_zero_columns(NODES_AND_RESIZING, comparison), comparison)))
 }
 
 pub(super) fn elasticity(comparison: &Comparison) -> Block {
