@@ -74,9 +74,9 @@ pub(crate) struct FleetStatus {
     /// The sum of the resource requests of the `billed` replicas.
     #[serde(skip)]
     pub requested: Resources,
-    /// On nodes that services share, the nodes' worth that its pods request, rounded up.
+    /// The machines that are paid for. On shared nodes, how many nodes the service's pods would fill, rounded up.
     pub machines: u32,
-    /// The part of `machines` that its pods have not requested.
+    /// The part of `machines` that the service's pods have not requested.
     pub unallocated_nodes: f64,
     /// The mean CPU request of the ready replicas, in cores.
     pub cpu_request: f64,
@@ -169,7 +169,7 @@ pub(crate) trait Observer {
 
     fn removal(&mut self, _removal: &Removal) {}
 
-    /// Whether the observer reads the cluster's log, which is kept only if that of the first service does.
+    /// Whether the observer reads the cluster's log. The log is kept only if the first service's observer reads it.
     fn reads_cluster(&self) -> bool {
         false
     }

@@ -195,7 +195,7 @@ impl Decision {
         if desired == self.desired { self } else { Self { desired, reason, platform_reason: None, ..self } }
     }
 
-    /// The count that this decision leads to once the dampers that only delay it have let go.
+    /// The count that this decision leads to once every window, cooldown and rate limit has passed.
     pub(crate) fn eventual(self) -> u32 {
         let is_delayed = !matches!(self.reason, Reason::Recommended | Reason::Min | Reason::Max);
         self.recommended.filter(|_| is_delayed).unwrap_or(self.desired)

@@ -69,6 +69,11 @@ impl Observation<'_> {
         self.readings[signal as usize]
     }
 
+    /// The latest sample of a signal, unless there is none or no replica reported it.
+    pub(crate) fn reported(&self, signal: Signal) -> Option<Reading> {
+        self.reading(signal).filter(|reading| reading.reporting > 0.0)
+    }
+
     /// The latest sample over this service and its neighbour, as a dashboard that does not tell them apart shows it.
     pub(crate) fn reading_with_peer(&self, signal: Signal) -> Option<Reading> {
         let (ours, theirs) = (self.reading(signal), self.peer_readings.and_then(|readings| readings[signal as usize]));
@@ -88,7 +93,7 @@ impl Observation<'_> {
 
     /// The latest sample of a custom metric, in its own unit, unless there is none or nothing reports it.
     pub(crate) fn value(&self, mapping: MetricMapping) -> Option<f64> {
-        let reading = self.reading(mapping.signal).filter(|reading| reading.reporting > 0.0)?;
+        let reading = self.reported(mapping.signal)?;
         Some(mapping.of(reading.value / if mapping.per_replica { reading.ready.max(1).into() } else { 1.0 }))
     }
 }

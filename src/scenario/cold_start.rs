@@ -23,17 +23,21 @@ impl ColdStart {
 
     /// Draws the time from creation to readiness.
     pub fn draw(&self, stream: &mut RandomStream) -> Span {
-        self.stages.iter().fold(Span::ZERO, |sum, stage| (sum + stage.draw(stream)).min(Span::LONGEST))
+        self.sum(|stage| stage.draw(stream))
     }
 
     /// The sum of the stages' medians.
     pub fn typical(&self) -> Span {
-        self.stages.iter().fold(Span::ZERO, |sum, stage| (sum + stage.median).min(Span::LONGEST))
+        self.sum(|stage| stage.median)
     }
 
     /// The sum of the stages' 95th percentiles.
     pub fn p95(&self) -> Span {
-        self.stages.iter().fold(Span::ZERO, |sum, stage| (sum + stage.at(NORMAL_P95)).min(Span::LONGEST))
+        self.sum(|stage| stage.at(NORMAL_P95))
+    }
+
+    fn sum(&self, mut time: impl FnMut(StageTime) -> Span) -> Span {
+        self.stages.iter().fold(Span::ZERO, |sum, &stage| (sum + time(stage)).min(Span::LONGEST))
     }
 
     /// The coarsest grid that the end of a cold start can be rounded to, and keep its mean and nearly all its spread.

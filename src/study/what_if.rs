@@ -25,7 +25,7 @@ const MAX_REQUESTS: f64 = 1e8;
 pub(crate) type CancelCheck<'a> = &'a (dyn Fn() -> Result<()> + Sync);
 
 /// What the service in focus did in a part of a case's first seed.
-pub(crate) struct Course {
+pub(crate) struct PlottedRun {
     pub timeline: Timeline,
     /// When the desired count changed, and to what.
     pub changes: Vec<(Time, u32)>,
@@ -45,12 +45,12 @@ pub(crate) fn first_seed(
     case: &Case,
     during: Range<Time>,
     check_cancelled: CancelCheck<'_>,
-) -> Result<(Comparison, Course)> {
+) -> Result<(Comparison, PlottedRun)> {
     let (scenario, seed) = (case.scenario(), case.seeds.start);
-    let mut course = Course { timeline: Timeline::new(during), changes: Vec::new() };
-    let measures = run(case, seed, &mut (scenario.focus, &mut course as &mut dyn Observer), check_cancelled)?;
-    course.timeline.set_capacity(&scenario.primary().workload);
-    Ok((comparison(Case { seeds: seed..seed + 1, ..case.clone() }, Runs(vec![measures]))?, course))
+    let mut plotted = PlottedRun { timeline: Timeline::new(during), changes: Vec::new() };
+    let measures = run(case, seed, &mut (scenario.focus, &mut plotted as &mut dyn Observer), check_cancelled)?;
+    plotted.timeline.set_capacity(&scenario.primary().workload);
+    Ok((comparison(Case { seeds: seed..seed + 1, ..case.clone() }, Runs(vec![measures]))?, plotted))
 }
 
 pub(crate) fn all_seeds(case: &Case, check_cancelled: CancelCheck<'_>) -> Result<Runs> {
@@ -81,7 +81,7 @@ pub(crate) fn comparison(case: Case, runs: Runs) -> Result<Comparison> {
     Comparison::of_one(CaseResult { case, runs })
 }
 
-impl Observer for Course {
+impl Observer for PlottedRun {
     fn start(&mut self, status: FleetStatus, steady: &StepTraffic) {
         self.timeline.start(status, steady);
     }

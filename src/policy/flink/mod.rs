@@ -142,7 +142,7 @@ impl Flink {
         if self.collecting_since.is_none() {
             self.samples.clear();
         }
-        let read = |signal| seen.reading(signal).filter(|it| it.reporting > 0.0).map(|it| it.value);
+        let read = |signal| seen.reported(signal).map(|it| it.value);
         let own_input = || Some(JobInput { rate: read(Signal::Rate)?, backlog: read(Signal::Backlog)? });
         let (JobInput { rate, backlog: lag }, capacity) = (job.input.or_else(own_input)?, read(Signal::Capacity));
         let past = if now == Time::ZERO { spec.window.nanos().div_euclid(spec.interval.nanos()) + 1 } else { 0 };

@@ -45,7 +45,7 @@ impl Controller for Knative {
     fn wake(&mut self, seen: &Observation<'_>, actions: &mut Actions) -> Time {
         let (now, second) = (seen.now, seen.now.round_down(Time::ZERO, BUCKET));
         // `None` in a gap of the metrics.
-        let load = seen.reading(self.spec.signal).filter(|it| it.reporting > 0.0).map(|it| it.value);
+        let load = seen.reported(self.spec.signal).map(|it| it.value);
         self.reconciler.observe(seen, self.spec.min.max(actions.min()));
         let mut has_decided = false;
         if now == Time::ZERO {

@@ -29,7 +29,7 @@ pub(crate) struct Inputs {
 
 /// `None` in a gap of the metrics, where the reading of zero would make a job that is behind scale in.
 fn reported_backlog(seen: &Observation<'_>) -> Option<f64> {
-    seen.reading(Signal::Backlog).filter(|reading| reading.reporting > 0.0).map(|reading| reading.value)
+    seen.reported(Signal::Backlog).map(|reading| reading.value)
 }
 
 impl CatchUp {

@@ -61,7 +61,7 @@ impl Script {
         let now = seen.calendar.clock(seen.now).seconds();
         let fleet = [("now", now), ("desired", seen.desired.into()), ("ready", seen.ready.into())];
         let samples = self.signals.iter().map(|&signal| {
-            let reading = seen.reading(signal).filter(|reading| reading.reporting > 0.0);
+            let reading = seen.reported(signal);
             (signal.name().into(), reading.map_or(Dynamic::UNIT, |reading| reading.value.into()))
         });
         let seen: Map = fleet.into_iter().map(|(name, value)| (name.into(), value.into())).chain(samples).collect();

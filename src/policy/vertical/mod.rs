@@ -142,7 +142,7 @@ impl Vertical {
         }
         for pod in pods {
             let usage = |signal| {
-                seen.reading(signal).filter(|reading| reading.reporting > 0.0)?;
+                seen.reported(signal)?;
                 Some(seen.fleet.sample(signal, pod)?.value)
             };
             let (Some(cores), Some(bytes)) = (usage(Signal::Cpu), usage(Signal::Memory)) else { continue };

@@ -9,7 +9,7 @@ use crate::measure::timeline::{Row, Timeline};
 use crate::report::chart::axis::Axis;
 use crate::report::chart::overview::fault_ranges;
 use crate::study::comparison::ScenarioSummary;
-use crate::study::what_if::Course;
+use crate::study::what_if::PlottedRun;
 use crate::units::{Span, Time};
 
 /// With more marks than this, one could not be told from the next.
@@ -73,20 +73,21 @@ fn rounded(value: f64) -> f32 {
 /// A history, and how much of its start the run skips.
 pub(crate) type Recorded<'a> = (Option<&'a History>, Span);
 
-/// There is a course for each of [`Changed::labels`]. `service` is the charted service, in the changed world.
+/// There is a plotted for each of [`Changed::labels`]. `service` is the charted service, in the changed world.
 pub(crate) fn of(
     changed: Changed,
     service: &ScenarioSummary,
-    courses: &[Course],
+    runs: &[PlottedRun],
     (history, skipped): Recorded<'_>,
 ) -> Chart {
-    let (own, labels) = (&courses[courses.len() - 1], changed.labels());
+    let (own, labels) = (&runs[runs.len() - 1], changed.labels());
     let axis = Axis::time(&service.timing, own.timeline.during.clone());
     let lines = |value: fn(&Row) -> f64| {
-        let styles = &[Style::Baseline, Style::Changed][2 - courses.len()..];
-        let line =
-            |((course, label), &style): ((&Course, &&str), &Style)| Series::of(*label, style, &course.timeline, value);
-        Vec::from_iter(courses.iter().zip(labels).zip(styles).map(line))
+        let styles = &[Style::Baseline, Style::Changed][2 - runs.len()..];
+        let line = |((plotted, label), &style): ((&PlottedRun, &&str), &Style)| {
+            Series::of(*label, style, &plotted.timeline, value)
+        };
+        Vec::from_iter(runs.iter().zip(labels).zip(styles).map(line))
     };
     let recorded = |role: Role, scale: f64| {
         let (history, values) = history.and_then(|it| Some((it, it.get(role)?)))?;

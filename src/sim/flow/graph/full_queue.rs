@@ -1,6 +1,6 @@
 //! Two ways in which a callee's queue is full less or more often than independent arrivals would find it.
 
-use std::f64::consts::SQRT_2;
+use crate::statistics::normal_cdf;
 use std::ops::Add;
 
 use crate::units::FastMinMax;
@@ -41,7 +41,7 @@ impl Population {
     pub fn chance_to_overflow(self, places: f64) -> f64 {
         match self.mean - places - 0.5 {
             spare if spare * spare >= 16.0 * self.variance => f64::from(spare > 0.0),
-            spare => 0.5 * libm::erfc(-spare / (SQRT_2 * self.variance.sqrt())),
+            spare => normal_cdf(spare / self.variance.sqrt()),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What becomes of the calls that a request makes at one point: several in turn, or several at once.
 
+use crate::statistics::normal_cdf;
 use std::sync::LazyLock;
 
 use crate::sim::flow::moments::{Branch, Moments, NEGLIGIBLE, Outcome};
@@ -54,7 +55,7 @@ fn power(chance: f64, count: f64) -> f64 {
 static SLICES: LazyLock<[(f64, f64); 24]> = LazyLock::new(|| {
     std::array::from_fn(|index| {
         let middle = -2.75 + 0.35 * index as f64;
-        (middle, if index == 23 { 1.0 } else { 0.5 * libm::erfc(-(middle + 0.175) / std::f64::consts::SQRT_2) })
+        (middle, if index == 23 { 1.0 } else { normal_cdf(middle + 0.175) })
     })
 });
 
