@@ -110,9 +110,11 @@ impl Mixture {
         let slower = |time| (self.sum(|sojourn| sojourn.survival(time)) - late) / served;
         let exceeded_by = |share: f64| {
             let time = quantile(share, mean, longest, slower);
-            // A fixed service time makes the distribution a staircase, and the answer one of its steps.
+            // Fixed latencies are steps in the distribution, and the answer may be the last step before `time`. In a graph
+            // they mix with latencies that vary, which can put the answer far beyond that step.
             let steps = self.0.iter().filter(|(sojourn, _)| sojourn.is_fixed()).map(|(sojourn, _)| sojourn.shift);
-            steps.filter(|&step| step <= time * (1.0 + 1e-9)).reduce(f64::max).unwrap_or(time)
+            let last_step = steps.filter(|&step| step <= time * (1.0 + 1e-9)).reduce(f64::max);
+            last_step.filter(|&step| slower(step) <= share * (1.0 + 1e-5)).unwrap_or(time)
         };
         retried.0.retain(|&(_, weight)| weight > 1e-6 * served);
         let (p50, p99, retried_requests) = (exceeded_by(0.5), exceeded_by(0.01), retried.sum(|_| 1.0));

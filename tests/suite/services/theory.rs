@@ -40,6 +40,19 @@ fn a_tandem_takes_the_sum_of_its_erlang_c_times_and_fans_out_as_written() {
 }
 
 #[test]
+fn a_quiet_minute_with_fixed_service_times_does_not_hide_the_tail_of_the_busy_hours() {
+    let fixed_time = "workload.service_cv = 0\n";
+    let load = "load = { shape = 'steps', points = [['0s', 5], ['1m', 150]] }\n";
+    let entry = format!("{fixed_time}{load}calls = [{{ to = 'b' }}]");
+    // Near capacity, M/D/c delays about as many requests as M/M/c, for an exponential time that is half as long.
+    let wait_if_delayed = 0.1 / (16.0 - 15.0);
+    let delayed = (erlang_c(16, 150.0, 0.1) - 0.1) / wait_if_delayed;
+    in_both_engines(&[service("a", 200, 1.0, &entry), service("b", 16, 100.0, fixed_time)], |run| {
+        assert_near(run.total["latency_p99"], 0.101 + wait_if_delayed / 2.0 * (delayed / 0.01).ln(), 0.12);
+    });
+}
+
+#[test]
 fn a_pool_of_two_connections_is_a_queue_of_two_servers() {
     let entry = constant(80.0) + "calls = [{ to = 'b', pool = 2 }]";
     in_both_engines(&[service("a", 200, 1.0, &entry), service("b", 100, 20.0, "")], |run| {
