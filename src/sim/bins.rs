@@ -3,6 +3,12 @@
 /// The magnitude at which the log scale starts. Smaller values share the first bin of their sign.
 const SMALLEST: f64 = 1.0 / (1u64 << 24) as f64;
 
+/// The key of the log-scale bin that a non-negative value is in, where each doubling spans `2^precision_bits` bins.
+#[inline(always)]
+pub(super) fn log_bin(value: f64, precision_bits: u32) -> u64 {
+    value.to_bits() >> (f64::MANTISSA_DIGITS - 1 - precision_bits)
+}
+
 /// Each bin's weight and the weighted sum of its values. Each doubling of the value spans `2^PRECISION_BITS` bins.
 pub(super) struct Bins<const PRECISION_BITS: u32 = 4>(Box<[(f64, f64)]>);
 

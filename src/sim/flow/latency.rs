@@ -3,11 +3,11 @@
 use super::retried::RetriedLatency;
 use super::sojourn::Sojourn;
 use crate::measure::record::Latency;
-use crate::sim::bins::Bins;
+use crate::sim::bins::{Bins, log_bin};
 
 /// The waits of requests that had about the same mean service time. Waits are in mean service times.
 pub(super) struct ServiceTimeBucket {
-    /// The exponent and the top three mantissa bits of the mean service time.
+    /// The [`log_bin`] of the mean service time.
     key: u64,
     requests: f64,
     /// The sum of the requests' service times.
@@ -49,7 +49,7 @@ impl LatencyAccumulator {
     /// The bucket for a mean service time in seconds. There are eight buckets for each doubling of the service time.
     #[inline]
     pub fn bucket(&mut self, service: f64) -> &mut ServiceTimeBucket {
-        let key = service.to_bits() >> (f64::MANTISSA_DIGITS - 1 - 3);
+        let key = log_bin(service, 3);
         match self.0.iter().position(|bucket| bucket.key == key) {
             Some(index) => &mut self.0[index],
             None => self.add_bucket(key),

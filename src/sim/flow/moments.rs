@@ -30,6 +30,12 @@ impl Moments {
         Self { mean, variance, third: 2.0 * scv * mean * variance }
     }
 
+    /// The squared coefficient of variation, which is zero for a time of zero.
+    #[inline]
+    pub fn scv(self) -> f64 {
+        self.variance / (self.mean * self.mean).max(1e-18)
+    }
+
     /// This time with the given chance, and otherwise none.
     #[inline]
     pub fn with_chance(self, chance: f64) -> Self {

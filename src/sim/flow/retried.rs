@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::sojourn::Sojourn;
+use crate::sim::bins::log_bin;
 
 pub(super) struct RetriedLatency {
     /// The SLO's latency in seconds, which is infinite if there is none.
@@ -20,7 +21,7 @@ struct Bin {
     requests: f64,
 }
 
-/// Indexes of bins, by the leading bits of their mean latency.
+/// Indexes of bins, by the [`log_bin`] of their mean latency.
 #[derive(Clone, Default)]
 struct BinsOfRetry {
     all: BTreeMap<u64, usize>,
@@ -37,8 +38,7 @@ impl RetriedLatency {
     /// latency. `latency` gives the distribution that has the mean `mean_seconds`.
     #[inline]
     pub fn add(&mut self, retry: usize, requests: f64, mean_seconds: f64, latency: impl FnOnce() -> Sojourn) -> f64 {
-        let (key, BinsOfRetry { all, last }) =
-            (mean_seconds.to_bits() >> (f64::MANTISSA_DIGITS - 1 - 5), &mut self.retries[retry]);
+        let (key, BinsOfRetry { all, last }) = (log_bin(mean_seconds, 5), &mut self.retries[retry]);
         let new_bin = || {
             let latency = latency();
             self.bins.push(Bin { latency, slow_share: latency.survival(self.limit), requests: 0.0 });

@@ -440,7 +440,7 @@ impl FlowModel for ServiceFlow {
 
     fn take_totals(&mut self) -> Totals {
         self.flush_steady_run();
-        let QueueModel { slots, service_scv, .. } = queue_model(&self.spec, &self.service, self.slots, 1);
+        let Slots { count: slots, scv: service_scv, .. } = self.slots;
         let SharedState { positions, timeout_seconds, latency, wasted_seconds, .. } = &mut self.state;
         self.totals.lost_work += std::mem::take(wasted_seconds);
         let latency =

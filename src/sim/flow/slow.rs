@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::queue_positions::QueuePositions;
 use super::sojourn::Sojourn;
+use crate::sim::bins::log_bin;
 
 /// The slow shares of one service, for each mean service time that it has had.
 pub(super) struct SlowShares {
@@ -35,8 +36,7 @@ impl SlowShares {
 
     #[inline]
     pub fn at(&mut self, service_seconds: f64) -> &mut SlowCurves {
-        let key = service_seconds.to_bits() >> (f64::MANTISSA_DIGITS - 1 - 7);
-        self.curves.entry(key).or_insert_with(|| {
+        self.curves.entry(log_bin(service_seconds, 7)).or_insert_with(|| {
             let (limit, slots, service_scv) = (self.limit / service_seconds, self.slots, self.service_scv);
             let undelayed = Sojourn::gamma(1.0, service_scv).survival(limit);
             SlowCurves { limit, slots, service_scv, undelayed, by_wait: LazyCurve::new(), by_queue: LazyCurve::new() }

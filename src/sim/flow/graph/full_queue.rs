@@ -1,8 +1,8 @@
 //! Two ways in which a callee's queue is full less or more often than independent arrivals would find it.
 
-use crate::statistics::normal_cdf;
 use std::ops::Add;
 
+use crate::statistics::normal_cdf;
 use crate::units::FastMinMax;
 
 /// The most requests that can be at a service, because each holds a thread or a connection of a caller. It is random,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::measure::record::Latency;
+use crate::sim::bins::log_bin;
 use crate::sim::flow::latency::Mixture;
 use crate::sim::flow::moments::Branch;
 
@@ -33,8 +34,7 @@ impl LatencyMixture {
 impl Branches {
     #[inline]
     pub fn add(&mut self, requests: Branch) {
-        let leading_bits = |value: f64, bits: u32| value.to_bits() >> (f64::MANTISSA_DIGITS - 1 - bits);
-        let key = [leading_bits(requests.time.mean, 2), leading_bits(requests.time.variance, 0)];
+        let key = [log_bin(requests.time.mean, 2), log_bin(requests.time.variance, 0)];
         if key != self.latest.0 {
             self.store_latest(key);
         }

@@ -299,6 +299,5 @@ fn at_once(call: &Call) -> f64 {
 
 fn pool_use(call: &Call, outcome: &Outcome) -> PermitUse {
     let hold = outcome.time();
-    let scv = hold.variance / (hold.mean * hold.mean).max(1e-18);
-    PermitUse { hold_seconds: hold.mean, variability: at_once(call).midpoint(scv.min(4.0)) }
+    PermitUse { hold_seconds: hold.mean, variability: at_once(call).midpoint(hold.scv().min(4.0)) }
 }

@@ -1,9 +1,9 @@
 //! What becomes of the calls that a request makes at one point: several in turn, or several at once.
 
-use crate::statistics::normal_cdf;
 use std::sync::LazyLock;
 
 use crate::sim::flow::moments::{Branch, Moments, NEGLIGIBLE, Outcome};
+use crate::statistics::normal_cdf;
 
 /// Makes a call `count` times in turn on average, and stops at the first failure. Also returns the mean number made.
 #[inline]
@@ -39,10 +39,9 @@ pub(super) fn through_pool(mut call: Outcome, count: f64, pool: f64) -> (Moments
         return (Moments::ZERO, (call, count));
     }
     let (hold, waiting) = (call.time(), count - pool);
-    let scv = hold.variance / (hold.mean * hold.mean).max(1e-18);
     call.served.share = libm::pow(call.served.share, count / pool);
     call.failed.share = 1.0 - call.served.share;
-    (Moments::gamma(waiting * hold.mean / pool, scv / waiting.max(1.0)), (call, pool))
+    (Moments::gamma(waiting * hold.mean / pool, hold.scv() / waiting.max(1.0)), (call, pool))
 }
 
 /// The chance that all of a random number of trials succeed. That number is one of the two integers nearest to `count`.
