@@ -16,29 +16,26 @@ mod placement;
 mod replica;
 mod replica_set;
 pub(super) mod rescaler;
+pub(super) mod starting;
+mod steps;
 mod vertex;
 pub(super) mod view;
 mod work_factor;
 
-use std::sync::Arc;
-
 use super::call_group::CallGroup;
-use super::cloud_api::CloudApi;
 use super::cluster::Cluster;
-use super::traffic::{LoadFactors, ReplicaClass, ServiceTraffic, Step};
+use super::traffic::{LoadFactors, Step};
 use crate::error::Error;
 use crate::measure::accumulator::Accumulator;
 use crate::measure::churn::Churn;
 use crate::measure::outcome::ServiceOutcome;
-use crate::measure::record::{FleetStatus, Observers, RemovalCause, StepBlame};
+use crate::measure::record::{FleetStatus, Observers, RemovalCause};
 use crate::measure::running::RunningTotals;
 use crate::policy::Policy;
 use crate::policy::actions::{Actions, Interrupt};
 use crate::policy::controller::Controller;
 use crate::policy::guard::RemovalSource;
-use crate::policy::observation::Readings;
 use crate::scenario::Scenario;
-use crate::scenario::fault::FaultKind;
 use crate::scenario::load_cursor::LoadCursor;
 use crate::scenario::service_id::ServiceId;
 use crate::units::{Span, Time, grouped};
@@ -46,10 +43,8 @@ use client_connections::ClientConnections;
 use control_plane::ControlPlane;
 use faults::FaultInjector;
 use fleet::Fleet;
-use initial::InitialState;
 use losses::Losses;
-use metrics::{MetricPipeline, Source};
-use replica_set::ReplicaSet;
+use metrics::Source;
 use rescaler::{Readiness, Rescaler};
 use view::{ObservableState, View};
 use work_factor::WorkFactor;
@@ -112,96 +107,7 @@ impl Context<'_> {
     }
 }
 
-/// A service that has its initial replicas, and whose traffic has yet to be brought to a steady state.
-pub(super) struct Starting {
-    id: ServiceId,
-    initial: InitialState,
-    replicas: ReplicaSet,
-    pub factors: LoadFactors,
-}
-
-impl Starting {
-    /// Adds the initial replicas to `traffic`.
-    pub fn new(
-        scenario: &Scenario,
-        id: ServiceId,
-        seed: u64,
-        initial: InitialState,
-        traffic: &mut dyn ServiceTraffic,
-    ) -> Self {
-        let spec = scenario.service(id);
-        let faults = scenario.faults_affecting(id).cloned().collect();
-        let mut replicas = ReplicaSet::empty(Arc::clone(spec), faults, spec.seed(seed));
-        let mut fleet = Fleet { now: Time::BEFORE_START, replicas: &mut replicas, traffic, cluster: None };
-        fleet.add_warm(initial.ready, &initial.nodes);
-        spec.workload.age.into_iter().for_each(|age| fleet.set_initial_age(age));
-        Self { id, factors: LoadFactors::initial(&spec.workload, initial.ready), initial, replicas }
-    }
-
-    /// Makes replicas become ready at instants that other services are likely to have too.
-    pub fn round_cold_starts(&mut self) {
-        self.replicas.ready_grid = self.replicas.spec.cold_start.rounding_grid();
-    }
-}
-
 impl Service {
-    /// A service in the steady state of its initial load, of which `step` is one second.
-    pub fn new(
-        (scenario, policy): (&Scenario, &Policy),
-        Starting { id, initial, replicas, factors }: Starting,
-        step: Step,
-        (group, member): (&CallGroup, usize),
-    ) -> Self {
-        let (workload, service_policy, seed) = (&scenario.service(id).workload, &policy.services[id.0], replicas.seed);
-        let status = FleetStatus {
-            desired: initial.desired,
-            ready: initial.ready,
-            billed: initial.ready,
-            requested: replicas.count.billed_requests,
-            width: initial.ready,
-            cpu_request: workload.cpu.request,
-            ..FleetStatus::default()
-        };
-        let (mut readings, per_replica) = (Readings::default(), service_policy.needs.per_replica_samples);
-        let source = Source { replicas: &replicas, step: &step, traffic: &*group.traffic, member };
-        let pipeline = |signal| MetricPipeline::new(signal, source, per_replica, &mut readings[signal as usize]);
-        let pipelines = policy.signals_of(scenario, id).into_iter().map(pipeline).collect();
-        let releases = replicas.faults.iter().filter(|fault| matches!(fault.kind, FaultKind::Rollout));
-        let controllers = service_policy.start_controllers(&Vec::from_iter(releases.map(|fault| fault.from)));
-        Self {
-            id,
-            control: ControlPlane::new(CloudApi::for_replicas(&replicas.faults, seed), service_policy.removal.clone()),
-            faults: FaultInjector::new(&replicas, service_policy.needs.vpa_limit_mode.is_some()),
-            losses: Losses::new(&replicas, scenario.zones.count()),
-            controllers: controllers.map(|controller| ScheduledController { due: Time::ZERO, controller }).collect(),
-            actions: Actions::new(service_policy.bounds_from(initial.desired)),
-            runs_jobs: service_policy.runs_jobs(),
-            is_vertex: false,
-            client_connections: workload.as_service().and_then(|it| it.max_connection_age).map(ClientConnections::new),
-            work_factor: WorkFactor::new(workload),
-            factors,
-            next_event: Time::ZERO,
-            needs_slow_path: true,
-            true_load: None,
-            totals: Accumulator::starting(scenario, id, service_policy, Time::ZERO, status, &step.traffic, 0.0),
-            step,
-            state: ObservableState {
-                member,
-                job_input: None,
-                replicas,
-                status,
-                rescaler: Rescaler::new(workload, initial.ready),
-                pipelines,
-                readings,
-                peer_readings: None,
-                last_scaled_at: Time::BEFORE_START,
-                scale_completed_at: Time::BEFORE_START,
-                calendar: scenario.timing.calendar,
-                first_rate: initial.rate,
-            },
-        }
-    }
-
     /// Starts reporting this service's steps, decisions and removals to its observer, if it has one.
     pub fn start_observing(&mut self, scenario: &Scenario, seed: u64, observers: &mut dyn Observers) {
         let Some(observer) = observers.of(self.id) else { return };
@@ -439,89 +345,6 @@ impl Service {
                 self.process_due_events(context);
             }
         }
-    }
-
-    /// Phase 6 for a service with no calls: one step of traffic from `now`. Returns where it ended, which may be before
-    /// `until`.
-    #[inline(always)]
-    pub fn step_alone(&mut self, now: Time, until: Time, group: &mut CallGroup, observers: &mut dyn Observers) -> Time {
-        if group.try_repeat(now, until) {
-            self.repeat_step(until);
-            return until;
-        }
-        let factors = self.begin_step(now, until);
-        group.advance(now, until, &[factors], std::slice::from_mut(&mut self.step));
-        self.end_step(now, None, group, observers);
-        self.step.until
-    }
-
-    /// Returns the load factors of a step that is about to be computed.
-    #[inline(always)]
-    pub fn begin_step(&mut self, now: Time, until: Time) -> LoadFactors {
-        self.totals.begin_new_step(now);
-        if self.needs_slow_path && self.work_factor.is_changing() {
-            self.factors.work_factor = self.work_factor.mean(now, until);
-        }
-        self.factors
-    }
-
-    /// Records the step that has just been computed. `blame` is present for a service that has calls.
-    #[inline(always)]
-    pub fn end_step(
-        &mut self,
-        from: Time,
-        blame: Option<&StepBlame>,
-        group: &mut CallGroup,
-        observers: &mut dyn Observers,
-    ) {
-        if self.needs_slow_path {
-            group.flush_repeated_steps();
-            self.record_step_details(from, blame, observers);
-        }
-        for pipeline in &mut self.state.pipelines {
-            pipeline.record(&self.step, &self.state.replicas);
-        }
-        self.totals.add_step(&self.step.traffic);
-    }
-
-    /// Records the last step once more, as ending at `until`.
-    #[inline(always)]
-    pub fn repeat_step(&mut self, until: Time) {
-        for pipeline in &mut self.state.pipelines {
-            pipeline.record_again(until, &self.state.replicas);
-        }
-        self.totals.add_step(&self.step.traffic);
-    }
-
-    #[inline(always)]
-    pub fn add_blame(&mut self, blame: &StepBlame) {
-        self.totals.add_blame(blame);
-    }
-
-    /// Records what only some runs need from a step: a stream job's checkpoints, per-step measures or an observer. Such
-    /// a step is never repeated.
-    #[inline(never)]
-    fn record_step_details(&mut self, from: Time, blame: Option<&StepBlame>, observers: &mut dyn Observers) {
-        let step = &mut self.step;
-        if let Some(rescaler) = &mut self.state.rescaler {
-            rescaler.record(step, &self.state.replicas.count);
-        }
-        self.totals.add_step_details(from, step.seconds, &step.traffic);
-        if let Some(true_load) = &mut self.true_load
-            && let Some(observer) = observers.of(self.id)
-        {
-            let ObservableState { replicas, status, .. } = &self.state;
-            let millicores = if replicas.resized { (1000.0 * status.cpu_request).round() as u32 } else { 0 };
-            let speed = ReplicaClass { millicores, ..ReplicaClass::default() }.speed(&replicas.spec, self.factors);
-            step.traffic.demand = true_load.total(from, step.until) / (replicas.spec.capacity_with_calls() * speed);
-            step.traffic.busy = step.usage.busy;
-            step.traffic.caused = blame.map_or(step.traffic.failed, |blame| blame.caused);
-            observer.step(from, step.until, *status, &step.traffic);
-        }
-        self.needs_slow_path = self.work_factor.is_changing()
-            || self.state.rescaler.is_some()
-            || self.true_load.is_some()
-            || self.totals.needs_step_details();
     }
 }
 
