@@ -9,7 +9,7 @@ use crate::units::{Span, Time, round_up};
 
 pub(super) struct LossTimer {
     pub fault: Fault,
-    /// When the fault next starts, strikes or ends.
+    /// When the fault next starts, takes a machine or ends.
     pub next: Time,
     rng: RandomStream,
 }
@@ -35,8 +35,8 @@ impl LossTimer {
         }
     }
 
-    /// Call at [`Self::next`]. Returns those of `machines`, which are oldest first, that the fault takes now.
-    pub fn strike<T>(&mut self, now: Time, mut machines: Vec<T>) -> Vec<T> {
+    /// Call at [`Self::next`]. Returns the machines that the fault takes now. `machines` must be oldest first.
+    pub fn take_victims<T>(&mut self, now: Time, mut machines: Vec<T>) -> Vec<T> {
         let (starts, ends) = (now == self.fault.from.max(Time::ZERO), now >= self.fault.until);
         self.next = if ends { Time::NEVER } else { self.fault.until };
         let taken = match self.fault.kind.victims() {

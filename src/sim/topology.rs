@@ -9,7 +9,7 @@ use crate::scenario::service::ServiceSpec;
 use crate::scenario::service_id::ServiceId;
 
 pub(super) struct Topology {
-    /// Each before those that it calls.
+    /// In topological order: callers come before their callees.
     pub members: Vec<Member>,
     /// In the order of their callers.
     pub edges: Vec<Edge>,
@@ -18,7 +18,7 @@ pub(super) struct Topology {
 pub(super) struct Member {
     pub id: ServiceId,
     pub spec: Arc<ServiceSpec>,
-    /// The edges that it makes calls on, in order.
+    /// The edges that the member makes calls on, in order.
     pub outgoing: Range<usize>,
     pub incoming: Vec<usize>,
 }

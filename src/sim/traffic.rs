@@ -34,7 +34,7 @@ pub(super) trait Traffic: Send {
         &[]
     }
 
-    /// A time before which a service gets no request, as far as the engine knows. `now` only if it gets one at once.
+    /// A time before which a service gets no request, as far as the engine knows. `now` if one may come at once.
     fn quiet_until(&self, _member: usize, now: Time) -> Time {
         now
     }
@@ -68,7 +68,7 @@ pub(super) trait ServiceTraffic {
         None
     }
 
-    /// Where each replica takes only one item: gives the new replicas theirs, and returns the replicas that are done,
+    /// For replicas that each take only one item: gives the new replicas theirs, and returns the replicas that are done,
     /// with the time at which the next will be.
     fn turn_over_jobs(&mut self, _now: Time) -> (Vec<ReplicaId>, Time) {
         (Vec::new(), Time::NEVER)

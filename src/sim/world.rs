@@ -36,8 +36,8 @@ use crate::units::{Span, Time};
 /// No step is longer, so that a policy with a long interval does not coarsen the traffic model.
 const MAX_STEP: Span = Span::of_seconds(30);
 
-/// Each instant ends a step of every service in its call group. In a larger group than this, `flow` would spend most of its
-/// time on the instants at which one replica becomes ready.
+/// Each instant ends a step of every service in its call group. In a larger group than this, `flow` rounds cold starts,
+/// or it would spend most of its time on the instants at which one replica becomes ready.
 const FEW_SERVICES: usize = 4;
 
 /// Services that affect each other, and so share a clock: one call group, or a service and its `[neighbour]`.

@@ -23,7 +23,10 @@ impl Cluster {
             let nodes = &self.nodes.all;
             let candidates =
                 (0..nodes.len()).filter(|&index| scope.contains(nodes[index].offering) && is_exposed(&nodes[index]));
-            timer.strike(now, candidates.collect()).into_iter().for_each(|index| self.take_node(now, index, &kind));
+            timer
+                .take_victims(now, candidates.collect())
+                .into_iter()
+                .for_each(|index| self.take_node(now, index, &kind));
             self.lost_zones = fault::lost_zones(self.losses.iter().map(|timer| &timer.fault), now);
             self.nodes.has_changed = true;
         }

@@ -7,7 +7,8 @@ use crate::sim::traffic::{LoadFactors, ServiceTraffic, Step};
 use crate::units::Time;
 
 /// The fluid model of one service. A step calls [`FlowModel::prepare`], then [`FlowModel::try_repeat`] and, if that
-/// fails, [`FlowModel::step_limit`] and [`FlowModel::commit`]. Rates are requests per second, and hold for the whole of `during`.
+/// fails, [`FlowModel::step_limit`] and [`FlowModel::commit`]. Rates are requests per second, and hold for the whole of
+/// `during`.
 pub(super) trait FlowModel: ServiceTraffic + Send {
     /// Fills the service as if `rate` had always arrived, and returns one second of that load.
     fn init_steady_state(&mut self, rate: f64, factors: LoadFactors) -> Step;

@@ -143,7 +143,7 @@ impl ReplicaGroup {
         (self.seconds_per_job, self.steady_rate) = (1.0 / self.capacity, None);
     }
 
-    /// Looks up the steady state at `position`.
+    /// Moves the group to `position` in its table, and looks up the steady state there.
     #[inline(always)]
     pub fn move_to(&mut self, position: Position) {
         let cells = self.table.around(position);
@@ -250,7 +250,7 @@ impl ReplicaGroup {
 
     /// The longest step, in seconds, over which [`Self::implicit_step`] stays accurate under the group's share of `rate`.
     ///
-    /// That step assumes that its last state held throughout. This matters only while a queue is building or draining, and
+    /// An implicit step assumes that its final state held throughout. This matters only while a queue is building or draining, and
     /// most of all where the queue is nearly empty or nearly full.
     #[inline]
     pub fn longest_step(&self, rate: f64) -> f64 {

@@ -109,7 +109,7 @@ impl Losses {
             });
             self.lost_zones = self.lost_zones | zones;
         }
-        for id in self.timers[position].strike(now, machines) {
+        for id in self.timers[position].take_victims(now, machines) {
             match kind {
                 FaultKind::MachineLoss { response, .. } => self.lose(fleet, id, response),
                 FaultKind::SpotReclaim { notice, .. } => {

@@ -1,4 +1,4 @@
-//! What keeps the search for a step's rates from swinging, and when it has come near enough.
+//! The tolerance of the search for a step's rates, and the damping that keeps it from oscillating.
 //!
 //! The constants are those with which overloaded chains and trees of ten services took the fewest rounds.
 
@@ -52,8 +52,8 @@ impl Damper {
     }
 }
 
-/// Aitken's relaxation of the time for which a service expects a request to hold its slot. A caller that expects long calls starts few
-/// requests, so that its calls are then short, and taking each answer in full would swing between the two.
+/// Aitken's relaxation of the time for which a service expects a request to hold its slot. A caller that expects long
+/// calls starts few requests, which makes its calls short, so taking each answer in full would oscillate.
 pub(super) struct Relaxation {
     weight: f64,
     last_gap: f64,
@@ -62,7 +62,7 @@ pub(super) struct Relaxation {
 impl Relaxation {
     pub const NONE: Self = Self { weight: 1.0, last_gap: 0.0 };
 
-    /// The share of `gap` to close, which is what was found less what was tried.
+    /// The share of `gap` to close. `gap` is the time that was found minus the time that was tried.
     #[inline]
     pub fn weight(&mut self, gap: f64) -> f64 {
         let last_gap = std::mem::replace(&mut self.last_gap, gap);

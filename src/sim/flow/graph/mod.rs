@@ -26,9 +26,9 @@ use solver::{Clients, Link, Solver};
 
 /// The most that a queue may change in one step, as a share of its length and its slots.
 const MAX_CHANGE: f64 = 0.25;
-/// No step is shortened below this because a queue changes.
+/// The shortest step to take when a queue changes fast.
 const SHORTEST_STEP: Span = Span::of_seconds(1);
-/// No step is shortened below this because no rates were found that agree.
+/// The shortest step to try when the solver does not converge.
 const SHORTEST_RETRIED_STEP: Span = Span::of_millis(100);
 
 pub(super) struct FlowGraph {

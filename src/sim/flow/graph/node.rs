@@ -33,7 +33,7 @@ pub(super) struct Node {
     /// The demand of the last trial, and its result.
     pub demand: Demand,
     pub response: Response,
-    /// Attempts per second, as the inflows last had it. It is within the tolerance of the demand's, or the node is stale.
+    /// Attempts per second, from the inflows. Within the tolerance of `demand.rate`, unless the node is stale.
     pub rate: f64,
     /// What becomes of a request's calls.
     pub calls: Outcome,
@@ -45,7 +45,7 @@ pub(super) struct Node {
     /// Whether the last trial no longer holds.
     pub is_stale: bool,
     /// Whether there has been a trial since callers were last told of one.
-    pub has_news: bool,
+    pub must_publish: bool,
     /// Whether a callee's response has changed since `calls` was worked out.
     pub has_stale_calls: bool,
     damper: Damper,
@@ -96,7 +96,7 @@ impl Node {
             population: Population::UNLIMITED,
             accepted_rate: f64::INFINITY,
             is_stale: true,
-            has_news: false,
+            must_publish: false,
             has_stale_calls: true,
             damper: Damper::default(),
             relaxation: Relaxation::NONE,
@@ -161,7 +161,7 @@ impl Node {
         }
         let Response { waiting, jobs, .. } = self.response;
         // A queue in its steady state is only weakly constrained, and can have the new elasticity at its next trial.
-        let least_effect = if self.response.is_balanced { 1e-3 } else { jobs };
+        let least_effect = if self.response.needs_implicit_step { 1e-3 } else { jobs };
         let elasticity_change = (elasticity - self.demand.elasticity).abs();
         self.is_stale |= self.tolerance.differs(rate, self.demand.rate)
             || (elasticity_change > 0.02 * elasticity && elasticity_change * waiting * (1.0 + waiting) > least_effect);
@@ -175,7 +175,7 @@ impl Node {
     }
 
     /// Sets the contention among the requests that would work at once at `rate`. Callers chose that rate for the present
-    /// slowdown, so the two belong together. With the rate of the last trial, the search would swing without end.
+    /// slowdown, so the two belong together. With the rate of the last trial, the search would oscillate.
     fn update_slowdown(&mut self, law: Scalability, rate: f64) {
         let Response { started, saturation, .. } = self.response;
         let started = (started + (1.0 - saturation) * (rate - self.demand.rate)).max(0.0);
@@ -200,14 +200,14 @@ impl Node {
     /// A service with spare capacity passes on what it gets, so its trial can wait until its callees have answered.
     #[inline]
     fn passes_all_on(&self) -> bool {
-        self.response.is_steady && self.response.rejected < Tolerance::STRICT.0 && !self.response.is_balanced
+        self.response.is_steady && self.response.rejected < Tolerance::STRICT.0 && !self.response.needs_implicit_step
     }
 
     /// Makes a trial, if the last no longer holds.
     #[inline]
     pub fn try_step(&mut self) {
         if std::mem::take(&mut self.is_stale) {
-            (self.response, self.has_news) = (self.station.try_step(&self.demand), true);
+            (self.response, self.must_publish) = (self.station.try_step(&self.demand), true);
         }
     }
 
@@ -250,7 +250,7 @@ impl Node {
             self.demand = Demand { call_seconds, stretch, max_rate, ..self.demand };
             (self.is_stale, self.has_stale_calls) = (true, weight < 1.0);
         }
-        (self.calls, self.has_news) = (calls, true);
+        (self.calls, self.must_publish) = (calls, true);
     }
 
     /// Returns what becomes of an admitted request, for the callers to be told.
@@ -281,7 +281,7 @@ impl Node {
         }
     }
 
-    /// Restates a step in the service's real slots and threads, where the station has modelled it by others.
+    /// Converts a step's usage from the slots that the station models to the service's real slots and threads.
     fn correct_usage(&self, step: &mut Step) {
         let (done, own_seconds, threads) = (step.traffic.responses, self.own_seconds(), f64::from(self.spec.threads()));
         // A request that waits for a connection has a thread, and one that waits for a core is not yet in service.
@@ -302,8 +302,8 @@ impl Node {
         }
     }
 
-    /// Follows how many threads can make progress at once, and how much their time in a slot varies. Both move in steps,
-    /// so that few tables are needed, and have a margin, so that neither alternates between two values.
+    /// Updates how many threads can make progress at once, and how much their time in a slot varies. Both are rounded,
+    /// so that few tables are needed, and have hysteresis, so that neither alternates between two values.
     pub fn update_slots(&mut self) {
         if self.demand.call_seconds == 0.0 {
             return;

@@ -1,4 +1,4 @@
-//! Something that a replica has fewer of than threads: a slot for its own work, or a pooled connection.
+//! A resource that a replica's threads wait for, as at a semaphore: a slot for their own work, or a pooled connection.
 //!
 //! Permits limit how many of a replica's threads can make progress at once. The replica is modelled as a queue with
 //! that many slots, which has the right capacity, and the right wait near capacity. [`Permits::wait`] adds the wait that
@@ -35,9 +35,9 @@ pub(super) struct PermitWait {
 /// The permits that limit a replica most.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Limit {
-    /// How long a request waits for them when every thread is in use.
+    /// How long a request waits for a permit when every thread is in use.
     pub wait_seconds: f64,
-    /// The squared coefficient of variation of the time for which one request holds them.
+    /// The squared coefficient of variation of the time for which one request holds permits.
     pub hold_scv: f64,
     pub is_pool: bool,
 }

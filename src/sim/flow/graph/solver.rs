@@ -107,7 +107,7 @@ impl Solver {
             node.tolerance = tolerance;
             node.limit_overflow(population, repeat_rate / rate.fast_max(NEGLIGIBLE));
             node.offer(rate, if weighted_elasticity > 0.0 { weighted_elasticity / (rate * rate) } else { 0.0 });
-            has_changed |= node.is_stale || node.has_news || node.has_stale_calls;
+            has_changed |= node.is_stale || node.must_publish || node.has_stale_calls;
             if member.outgoing.is_empty() {
                 continue;
             }
@@ -119,7 +119,7 @@ impl Solver {
                     link.elasticity = elasticity(node, link) / at_once(call);
                     link.population = population_of(node, link, &self.inflows[edge], at_once(call));
                 }
-                node.has_stale_calls |= (node.has_news || node.is_stale) && link.pool.is_some();
+                node.has_stale_calls |= (node.must_publish || node.is_stale) && link.pool.is_some();
             }
         }
         has_changed
@@ -134,7 +134,7 @@ impl Solver {
                 self.nodes[member].set_calls(calls, call_seconds, pools, max_rate);
             }
             self.nodes[member].try_step();
-            if std::mem::take(&mut self.nodes[member].has_news) {
+            if std::mem::take(&mut self.nodes[member].must_publish) {
                 self.publish(member);
             }
         }
@@ -243,7 +243,7 @@ impl Solver {
         let node = &mut self.nodes[member];
         let own_rate = node.capacity.slots / (node.own_seconds() + call_seconds) * (1.0 - 1e-3);
         let accepted = (own_rate - node.capacity.backlog / node.demand.seconds).clamp(0.0, max_rate);
-        node.has_news |= node.tolerance.differs(std::mem::replace(&mut node.accepted_rate, accepted), accepted);
+        node.must_publish |= node.tolerance.differs(std::mem::replace(&mut node.accepted_rate, accepted), accepted);
         if topology.members[member].incoming.iter().any(is_stream) { f64::INFINITY } else { max_rate }
     }
 }
@@ -263,8 +263,8 @@ impl Clients {
 
 /// The share by which a caller's rate falls with each further request that waits at one callee.
 ///
-/// That is one over the variance of the number of senders who are elsewhere. They are limited by the caller's own
-/// senders, by its slots as far as those are all in use, and by its pool likewise.
+/// The share is one over the variance of the number of senders who are not at that callee. Their number is limited by the
+/// caller's own senders, and by its slots and its pool to the extent that those are all in use.
 #[inline]
 fn elasticity(caller: &Node, link: &Link) -> f64 {
     let when_full = |saturation: f64, count: f64| saturation / (FREE_SLOT_WEIGHT * count * (1.0 - saturation) + 0.01);
@@ -276,7 +276,7 @@ fn elasticity(caller: &Node, link: &Link) -> f64 {
             .pool
             .as_ref()
             .map_or(0.0, |pool| when_full(link.pool_wait.delayed, pool.count * caller.capacity.replicas));
-    // Less has no effect, and leaves the callee its quicker formulas.
+    // A smaller elasticity has no effect, and zero lets the callee use its quicker formulas.
     if elasticity > 1e-4 { elasticity } else { 0.0 }
 }
 

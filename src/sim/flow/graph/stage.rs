@@ -33,7 +33,7 @@ pub(super) fn at_once(calls: &[(Outcome, f64)]) -> Outcome {
 }
 
 /// A batch of `count` calls that has `pool` connections. Returns the time until the last call has one, and the calls that
-/// are then outstanding, which stand for all in their chance of failure.
+/// are then outstanding. Those calls carry the chance of failure of the whole batch.
 pub(super) fn through_pool(mut call: Outcome, count: f64, pool: f64) -> (Moments, (Outcome, f64)) {
     if count <= pool {
         return (Moments::ZERO, (call, count));

@@ -18,7 +18,7 @@ use crate::sim::traffic::{LoadFactors, ServiceTraffic, Step};
 use crate::units::{FastMinMax, Span, Time};
 
 pub(in crate::sim::flow) struct ServiceStation {
-    /// It has no timeout and no retries, since each caller has its own.
+    /// The model has no timeout and no retries, since each caller has its own.
     model: ServiceFlow,
     /// One for each of the model's groups.
     trials: Vec<GroupTrial>,
@@ -39,9 +39,9 @@ struct GroupTrial {
     shed: f64,
     /// The variance of the position at which a delayed request joins the queue.
     position_variance: f64,
-    /// Whether the step is solved as a balance of requests, and not by jumping to the steady state. A step that has once
-    /// been solved so stays so, which keeps the search from alternating between the two.
-    is_balanced: bool,
+    /// Whether the step is solved by [`Self::implicit_step`], and not by jumping to the steady state. This stays set for
+    /// the step's later trials, which keeps the search from alternating between the two.
+    needs_implicit_step: bool,
     /// The requests waiting, and all the requests, in the trial that callers have been told of.
     anchor: (f64, f64),
 }
@@ -80,7 +80,7 @@ impl ServiceStation {
             queue_variance: waiting * waiting,
             change: 1.0,
             is_steady: false,
-            is_balanced: true,
+            needs_implicit_step: true,
             damped_share: 0.0,
         })
     }
@@ -177,10 +177,10 @@ impl Station for ServiceStation {
             group.move_to(trial.position);
             (group.steady, group.queue_variance) = (trial.steady, trial.position_variance);
             [group.jobs, group.awaited_jobs] = [trial.jobs.fast_min(available); 2];
-            // Such a queue is too far from empty, and too even in length, to be in a steady state.
+            // A queue that is over four standard deviations from empty is in no steady state.
             group.is_transient = trial.steady.waiting * trial.steady.waiting > 16.0 * trial.position_variance + 1.0;
             group.add_usage(available - group.jobs, trial.steady.waiting, step);
-            trial.is_balanced = false;
+            trial.needs_implicit_step = false;
         }
     }
 
@@ -220,7 +220,7 @@ impl GroupTrial {
         let (arrivals, capacity) =
             (demand.rate * share * demand.seconds, group.servers() * demand.seconds / slot_seconds);
         let sharing = if model.pooled > 1 { replicas } else { 1.0 };
-        // The other replicas' queues give way when one grows, as senders who are outside the service do.
+        // Senders in the other replicas' queues can move to this one, so they count with those outside the service.
         let others = || {
             (all_replicas / sharing - 1.0).fast_max(0.0)
                 * (self.queue_variance(group, sharing) + self.jobs * sharing / replicas)
@@ -231,19 +231,19 @@ impl GroupTrial {
         let population = FinitePopulation::new(model, sharing, elasticity, demand.overflow_chance);
 
         let mut queued = 0.0;
-        if !self.is_balanced {
+        if !self.needs_implicit_step {
             let reached = population
                 .steady_state(&group.table, arrivals / capacity)
                 .filter(|(_, steady)| reaches_steady_state(group.jobs_at(steady) - group.jobs, arrivals, capacity));
-            self.is_balanced = reached.is_none();
+            self.needs_implicit_step = reached.is_none();
             if let Some((position, steady)) = reached {
                 (self.position, self.steady, self.jobs, self.shed) =
                     (position, steady, group.jobs_at(&steady), steady.loss);
             }
         }
-        response.is_balanced |= self.is_balanced;
-        if self.is_balanced {
-            response.damped_share += self.balance(group, demand.damping, &population, arrivals, capacity) * share;
+        response.needs_implicit_step |= self.needs_implicit_step;
+        if self.needs_implicit_step {
+            response.damped_share += self.implicit_step(group, demand.damping, &population, arrivals, capacity) * share;
             let waiting = self.steady.waiting * replicas;
             queued = waiting - waiting_jobs(group);
             response.change =
@@ -258,14 +258,14 @@ impl GroupTrial {
         response.queue_variance += self.queue_variance(group, sharing) * replicas / sharing;
         // Randomness takes time to spread a queue's length.
         let diffusion = 2.0 * model.variability() * capacity * sharing / replicas;
-        let max_variance = if self.is_balanced { group.queue_variance + diffusion } else { f64::INFINITY };
+        let max_variance = if self.needs_implicit_step { group.queue_variance + diffusion } else { f64::INFINITY };
         self.wait(group, slot_seconds, sharing, population.precision, max_variance)
     }
 
     /// Takes one backward Euler step: finds the state that holds, serves and sheds exactly the requests already there plus
     /// the arrivals. Returns the share of the arrivals that the damping accounts for.
     #[inline(never)]
-    fn balance(
+    fn implicit_step(
         &mut self,
         group: &ReplicaGroup,
         damping: f64,

@@ -70,8 +70,8 @@ pub(in crate::sim::flow) struct Demand {
     pub elasticity: f64,
     /// The factor on the share that is shed, for senders who are too few to fill a queue, or who have just left it.
     pub overflow_chance: f64,
-    /// The share by which to expect `rate` to fall, over the share by which the queue grows beyond its anchor. This only
-    /// speeds up the search, since it has no effect once trials agree.
+    /// The share by which to expect `rate` to fall, over the share by which the queue has grown since
+    /// [`Station::anchor`]. This only speeds up the search, since it has no effect once trials agree.
     pub damping: f64,
     /// The most that the source of a stream job can start in a second before it stalls.
     pub max_rate: f64,
@@ -105,8 +105,8 @@ pub(in crate::sim::flow) struct Response {
     pub change: f64,
     /// Whether a further step with the same demand would give the same result.
     pub is_steady: bool,
-    /// Whether a queue is building or draining, or holds back its senders much. Otherwise it jumped to its steady state.
-    pub is_balanced: bool,
+    /// Whether a queue is building or draining, or slows its senders much, and so cannot jump to its steady state.
+    pub needs_implicit_step: bool,
     /// The share of the arrivals that [`Demand::damping`] accounts for.
     pub damped_share: f64,
 }
