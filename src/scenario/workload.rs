@@ -58,9 +58,14 @@ impl Workload {
         f64::from(self.concurrency) / self.capacity
     }
 
+    /// The squared coefficient of variation of the service time.
+    pub fn service_scv(&self) -> f64 {
+        self.service_cv * self.service_cv
+    }
+
     /// The share of requests that take longer than `limit` on a warm replica, with no wait at all.
     pub fn share_served_slower_than(&self, limit: Span) -> f64 {
-        let (relative_limit, scv) = (limit.seconds() / self.service_seconds(), self.service_cv.powi(2));
+        let (relative_limit, scv) = (limit.seconds() / self.service_seconds(), self.service_scv());
         if scv > 0.0 {
             statrs::function::gamma::gamma_ur(1.0 / scv, relative_limit / scv)
         } else {

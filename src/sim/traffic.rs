@@ -70,11 +70,11 @@ pub(super) trait ServiceTraffic {
 
     /// For replicas that each take only one item: gives the new replicas theirs, and returns the replicas that are done,
     /// with the time at which the next will be.
-    fn turn_over_jobs(&mut self, _now: Time) -> (Vec<ReplicaId>, Time) {
+    fn start_and_end_jobs(&mut self, _now: Time) -> (Vec<ReplicaId>, Time) {
         (Vec::new(), Time::NEVER)
     }
 
-    /// Brings the gauges of the last step up to date after [`Self::turn_over_jobs`].
+    /// Brings the gauges of the last step up to date after [`Self::start_and_end_jobs`].
     fn update_gauges(&self, _: &mut Step) {}
 
     /// The noise that an engine without individual requests leaves out of a signal.

@@ -70,7 +70,7 @@ pub(super) struct QueueFlow {
 
 impl QueueFlow {
     pub fn new(spec: &Arc<ServiceSpec>, queue: &QueueWorkload) -> Self {
-        let (limit, service_scv) = (spec.latency_limit_seconds(), spec.workload.service_cv.powi(2));
+        let (limit, service_scv) = (spec.latency_limit_seconds(), spec.workload.service_scv());
         Self {
             spec: Arc::clone(spec),
             queue: queue.clone(),
@@ -438,7 +438,7 @@ impl ServiceTraffic for QueueFlow {
         if self.rate == 0.0 || (self.is_saturated(self.rate) && !matches!(signal, Signal::Rate | Signal::Capacity)) {
             return None;
         }
-        let variability = (self.dispersion + self.spec.workload.service_cv.powi(2)) / self.rate;
+        let variability = (self.dispersion + self.spec.workload.service_scv()) / self.rate;
         let service_correlation = self.service_seconds * queue_model.residual();
         let noise = match signal {
             Signal::Rate => {

@@ -41,11 +41,7 @@ pub(super) struct Slots {
 
 impl Slots {
     pub fn of(workload: &Workload) -> Self {
-        Self {
-            count: workload.concurrency,
-            scv: workload.service_cv * workload.service_cv,
-            arrival_scv: workload.arrivals.scv(),
-        }
+        Self { count: workload.concurrency, scv: workload.service_scv(), arrival_scv: workload.arrivals.scv() }
     }
 }
 

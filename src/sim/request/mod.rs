@@ -1,13 +1,13 @@
 //! The `request` engine, which simulates the arrival, wait and service of every request. It is the reference against
 //! which the `flow` engine is checked.
 
-mod agenda;
 mod arrivals;
 mod by_replica;
 mod clients;
 mod event_queue;
 mod graph;
 mod load_balancer;
+mod next_event;
 mod open_loop;
 mod queue;
 mod replica_queue;

@@ -220,11 +220,13 @@ impl QueueItems {
                 self.balancer.increment_load(index);
                 self.free_slots -= 1;
             }
-            None => {
-                self.take_first_arrival(job);
-                self.stats.step.traffic.failed += 1.0;
-            }
+            None => self.fail(job),
         }
+    }
+
+    fn fail(&mut self, job: Job) {
+        self.take_first_arrival(job);
+        self.stats.step.traffic.failed += 1.0;
     }
 
     /// When the item of a job that has ended first arrived.
@@ -252,7 +254,7 @@ impl QueueItems {
     pub fn lose(&mut self, now: Time, job: Job, on_termination: OnTermination) {
         match on_termination {
             OnTermination::Requeue(delay) => self.requeued.push(now + delay, job),
-            OnTermination::Fail | OnTermination::Finish => self.stats.step.traffic.failed += 1.0,
+            OnTermination::Fail | OnTermination::Finish => self.fail(job),
         }
     }
 
@@ -387,12 +389,12 @@ impl ServiceTraffic for QueueItems {
         self.servers.least_loaded()
     }
 
-    fn turn_over_jobs(&mut self, now: Time) -> (Vec<ReplicaId>, Time) {
+    fn start_and_end_jobs(&mut self, now: Time) -> (Vec<ReplicaId>, Time) {
         self.reconfigure(now, self.factors);
         let (mut done, mut next) = (Vec::new(), Time::NEVER);
         for (id, index) in Vec::from_iter(self.servers.serving().map(|(id, index, _)| (id, index))) {
             let worker = &mut self.servers.all[index];
-            if !std::mem::replace(&mut worker.has_had_its_turn, true) && !worker.class.broken && self.backlog > 0.0 {
+            if !std::mem::replace(&mut worker.has_polled, true) && !worker.class.broken && self.backlog > 0.0 {
                 let item = self.take_oldest(now);
                 self.backlog -= 1.0;
                 self.servers.all[index].load += 1;

@@ -41,7 +41,7 @@ pub(super) struct Server {
     /// When the last of the server's running jobs will finish.
     pub idle_at: Time,
     /// For a server that takes only one item: whether it has looked for it.
-    pub has_had_its_turn: bool,
+    pub has_polled: bool,
 }
 
 pub(super) struct Servers {

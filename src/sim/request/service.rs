@@ -169,8 +169,7 @@ impl ServiceRequests {
     fn start_buffered(&mut self, now: Time, index: usize) -> bool {
         self.drop_timed_out(now);
         let Some(job) = self.front_queue.pop_front() else { return false };
-        self.stats.add_waiting(now, -1.0);
-        self.stats.totals.max_lag = self.stats.totals.max_lag.max(now - job.arrived);
+        self.end_wait(now, index, job);
         self.servers.all[index].load += 1;
         self.servers.start(now, index, job, &mut self.stats);
         true
@@ -237,7 +236,7 @@ impl ServiceRequests {
         }
     }
 
-    /// Records that a request leaves the queue of server `index` at `now`.
+    /// Records that a request which has waited starts on server `index` at `now`.
     #[inline(always)]
     pub fn end_wait(&mut self, now: Time, index: usize, job: Job) {
         self.stats.add_waiting(now, if self.servers.all[index].in_service { -1.0 } else { 0.0 });

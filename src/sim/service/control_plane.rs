@@ -119,7 +119,7 @@ impl ControlPlane {
     /// Removes the replicas whose one item is done, or that found none. Returns how many they are, and when the next
     /// job ends.
     pub fn end_jobs(&mut self, fleet: &mut Fleet<'_>) -> (u32, Time) {
-        let (done, next) = fleet.traffic.turn_over_jobs(fleet.now);
+        let (done, next) = fleet.traffic.start_and_end_jobs(fleet.now);
         let done = Vec::from_iter(done.into_iter().filter_map(|id| Some(fleet.replicas.get(id)?.info)));
         done.iter().for_each(|&job| self.remove(fleet, job, RemovalCause::Finished));
         (done.iter().filter(|job| job.role == ReplicaRole::Owned).count() as u32, next)

@@ -229,7 +229,7 @@ impl Node {
         let (own_seconds, threads) = (self.own_seconds(), f64::from(self.spec.threads()));
         self.limit = pools;
         if let Some(cores) = &self.cores {
-            let hold_scv = self.spec.workload.service_cv.powi(2);
+            let hold_scv = self.spec.workload.service_scv();
             let usage = PermitUse {
                 hold_seconds: own_seconds,
                 variability: self.capacity.arrival_scv.midpoint(hold_scv).max(1e-3),

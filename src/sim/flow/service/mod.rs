@@ -198,7 +198,7 @@ impl ServiceFlow {
         let mean = (traffic.latency_sum / traffic.responses).fast_min(self.state.timeout_seconds);
         let last_attempt = || {
             let service = workload.service_seconds().min(mean);
-            Sojourn::new(mean / service - 1.0, workload.concurrency.into(), workload.service_cv.powi(2), service)
+            Sojourn::new(mean / service - 1.0, workload.concurrency.into(), workload.service_scv(), service)
         };
         for Released { retry, share, backoffs, failed_seconds } in clients.released() {
             let latency = || *backoffs + Sojourn::fixed(failed_seconds) + last_attempt();
@@ -337,7 +337,7 @@ impl ServiceTraffic for ServiceFlow {
         self.cohorts.remove(&id);
         if termination.in_flight_work != OnTermination::Finish {
             let workload = &self.spec.workload;
-            let work = InProgress { mean: workload.service_seconds(), scv: workload.service_cv.powi(2) };
+            let work = InProgress { mean: workload.service_seconds(), scv: workload.service_scv() };
             let waiting = (jobs - f64::from(self.slots.count)).max(0.0);
             let Interruption { unfinished_share: unfinished, lost_seconds: lost } =
                 work.interrupt_after(termination.grace.seconds() - waiting / workload.capacity / 2.0);
@@ -361,7 +361,7 @@ impl ServiceTraffic for ServiceFlow {
     fn noise_params(&self, signal: Signal) -> Option<NoiseParams> {
         let workload = &self.spec.workload;
         if let Signal::Rate | Signal::Capacity = signal {
-            let scv = if signal == Signal::Rate { self.dispersion } else { workload.service_cv.powi(2) };
+            let scv = if signal == Signal::Rate { self.dispersion } else { workload.service_scv() };
             let random = scv > 0.0 && self.rate > 0.0;
             return random.then(|| NoiseParams {
                 intensity: scv / self.rate,
@@ -370,7 +370,7 @@ impl ServiceTraffic for ServiceFlow {
             });
         }
         // Randomness in arrivals and service times acts like a fluctuating load, to which each group responds.
-        let variability = self.dispersion + workload.service_cv * workload.service_cv;
+        let variability = self.dispersion + workload.service_scv();
         let (mut mean, mut max, mut intensity, mut correlation_seconds) = (0.0, 0.0, 0.0, 0.0);
         for group in self.groups.iter().filter(|group| group.capacity > 0.0 && group.steady.busy > 0.0) {
             let sensitivity = group.sensitivity(signal);

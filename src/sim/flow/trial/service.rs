@@ -86,7 +86,7 @@ impl ServiceStation {
     }
 
     fn own_time(&self, seconds: f64) -> Moments {
-        Moments::gamma(seconds, self.model.spec.workload.service_cv.powi(2))
+        Moments::gamma(seconds, self.model.spec.workload.service_scv())
     }
 }
 
@@ -144,7 +144,7 @@ impl Station for ServiceStation {
         // Requests that are killed are counted among the step's own, so that their callers learn of it.
         response.rejected = self.model.lost_share + self.model.interrupted / arrivals.fast_max(NEGLIGIBLE);
         let workload = &self.model.spec.workload;
-        let own_scv = workload.service_cv.powi(2);
+        let own_scv = workload.service_scv();
         let fleet =
             (self.capacity.replicas, workload.as_service().is_some_and(|it| it.balancer == Balancer::RoundRobin));
         for (group, trial) in self.model.groups.iter().zip(&mut self.trials) {

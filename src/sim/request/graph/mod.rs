@@ -4,29 +4,28 @@
 //! back-pressure needs no formula. Events at the same instant run in this order: those of the services, callers first;
 //! then retries and timeouts; then arrivals.
 
+mod calls;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use slab::Slab;
 
-use super::agenda::Agenda;
 use super::arrivals::{Arrivals, ClientLoad};
 use super::clients::{Attempt, AttemptId, ClientAction, Clients};
+use super::next_event::NextEvent;
 use super::servers::{Job, settling_time};
 use super::station::Station;
 use super::users::Users;
 use crate::measure::record::Totals;
 use crate::random::{RandomSource, RandomStream};
 use crate::scenario::Scenario;
-use crate::scenario::call::CallKind;
 use crate::scenario::load_cursor::LoadCursor;
 use crate::scenario::workload::{Arrivals as Spacing, Retries};
 use crate::sim::topology::{Edge, Member, Topology};
 use crate::sim::traffic::{CallStep, LoadFactors, Repeat, ServiceTraffic, Step, Traffic};
 use crate::units::{Span, Time};
-
-/// The index of a [`Caller`]. A request from a client has none, and any value will do.
-type CallerId = u32;
+use calls::{Caller, CallerId, EdgeState};
 
 pub(super) struct RequestGraph {
     topology: Arc<Topology>,
@@ -42,7 +41,7 @@ pub(super) struct RequestGraph {
     /// Calls that have just ended, as (edge, caller, whether the call succeeded). Handling them in turn avoids recursion.
     ended_calls: VecDeque<(usize, CallerId, bool)>,
     /// The stations, then the inflows, then the sources.
-    agenda: Agenda,
+    next_event: NextEvent,
     /// How long to simulate before t = 0, twice over.
     settling_time: Span,
     step_end: Time,
@@ -60,41 +59,9 @@ enum Source {
     Users(Box<Users>),
 }
 
-struct EdgeState {
-    /// Rounds a fractional `per_request`.
-    rng: RandomStream,
-    /// The calls that are at the callee, or stalled by it.
-    outstanding: f64,
-    /// The connection pool of each of the caller's servers.
-    pools: Vec<Pool>,
-    /// The callers that a full vertex of a stream job has stalled.
-    stalled: VecDeque<CallerId>,
-}
-
-#[derive(Default)]
-struct Pool {
-    in_use: u32,
-    waiting: VecDeque<CallerId>,
-}
-
 struct Visit {
     inflow: usize,
     attempt: AttemptId,
-}
-
-/// A request that has done its own work, and is making its calls.
-struct Caller {
-    member: usize,
-    server: usize,
-    job: Job,
-    /// The first edge that it has not begun.
-    next_edge: usize,
-    /// The calls still to be made, one after another, on the edge before `next_edge`.
-    repeats_left: u32,
-    outstanding: u32,
-    has_failed: bool,
-    /// Whether its replica was killed. The record stays until its calls have ended.
-    is_killed: bool,
 }
 
 impl RequestGraph {
@@ -107,7 +74,7 @@ impl RequestGraph {
             let mut clients = Clients::new(call.timeout, rng.below(u32::MAX).into());
             clients.earned_at = Some(Time::ZERO);
             inflows.push(Inflow { to: *to, clients, retries: call.retries });
-            edges.push(EdgeState { rng, outstanding: 0.0, pools: Vec::new(), stalled: VecDeque::new() });
+            edges.push(EdgeState::new(rng));
         }
         for (to, Member { id, spec, .. }) in topology.members.iter().enumerate() {
             let Some(workload) = spec.workload.as_service() else { continue };
@@ -131,7 +98,7 @@ impl RequestGraph {
             settling_time(spec, LoadCursor::new(scenario, *id, seed).first_rate(), queue)
         };
         Self {
-            agenda: Agenda::new(stations.len() + inflows.len() + sources.len()),
+            next_event: NextEvent::new(stations.len() + inflows.len() + sources.len()),
             calls: vec![CallStep::default(); edges.len()],
             settling_time: topology.members.iter().map(settling_time).fold(Span::ZERO, Span::max),
             topology,
@@ -179,29 +146,14 @@ impl RequestGraph {
             Some((server, job)) if self.topology.members[member].outgoing.is_empty() => {
                 self.answer(now, member, server, job, true)
             }
-            Some((server, job)) => {
-                self.stations[member].block(now, server);
-                let next_edge = self.topology.members[member].outgoing.start;
-                let caller = Caller {
-                    member,
-                    server,
-                    job,
-                    next_edge,
-                    repeats_left: 0,
-                    outstanding: 0,
-                    has_failed: false,
-                    is_killed: false,
-                };
-                let id = self.callers.insert(caller);
-                self.proceed(now, id as CallerId);
-            }
-            None => self.tidy(now, member),
+            Some((server, job)) => self.begin_calls(now, member, server, job),
+            None => self.notify_senders(now, member),
         }
         self.reschedule_station(now, member);
     }
 
     /// Fails the attempts that a service has dropped, or resumes the callers that a vertex now has room for.
-    fn tidy(&mut self, now: Time, member: usize) {
+    fn notify_senders(&mut self, now: Time, member: usize) {
         match &mut self.stations[member] {
             Station::Service(service) => {
                 std::mem::take(&mut service.expired).into_iter().for_each(|job| self.reject(now, job))
@@ -212,20 +164,6 @@ impl RequestGraph {
                 }
             }
             Station::Queue(_) => {}
-        }
-    }
-
-    /// Ends the requests that wait for their calls on servers whose grace period is over.
-    #[cold]
-    fn kill_callers(&mut self, now: Time, member: usize) {
-        let due = self.stations[member].servers().due_to_be_killed(now);
-        for (_, caller) in self.callers.iter_mut().filter(|(_, caller)| caller.member == member && !caller.is_killed) {
-            let Some(&on_termination) = due.get(&caller.server) else { continue };
-            caller.is_killed = true;
-            match &mut self.stations[member] {
-                Station::Service(service) => service.expired.push(caller.job),
-                Station::Queue(queue) => queue.lose(now, caller.job, on_termination),
-            }
         }
     }
 
@@ -300,104 +238,12 @@ impl RequestGraph {
         }
     }
 
-    fn end_call(&mut self, now: Time, edge: usize, id: CallerId, is_served: bool) {
-        self.add_outstanding(now, edge, -1.0);
-        self.calls[edge].failed += f64::from(u8::from(!is_served));
-        let caller = &mut self.callers[id as usize];
-        caller.outstanding -= 1;
-        caller.has_failed |= !is_served && self.topology.edges[edge].call.kind == CallKind::Blocking;
-        if let Some(pool) = self.edges[edge].pools.get_mut(caller.server) {
-            match pool.waiting.pop_front() {
-                Some(next) => self.begin_call(now, edge, next),
-                None => pool.in_use -= 1,
-            }
-        }
-        self.proceed(now, id);
-    }
-
-    /// Makes a request's next calls until it has to wait, or answers it if it has none left or has failed.
-    fn proceed(&mut self, now: Time, id: CallerId) {
-        while let caller @ Caller { outstanding: 0, .. } = &mut self.callers[id as usize] {
-            let is_done =
-                caller.repeats_left == 0 && caller.next_edge == self.topology.members[caller.member].outgoing.end;
-            if is_done || caller.has_failed || caller.is_killed {
-                let Caller { member, server, job, has_failed, is_killed, .. } = self.callers.remove(id as usize);
-                if !is_killed {
-                    self.stations[member].unblock(now, server);
-                    self.answer(now, member, server, job, !has_failed);
-                    self.reschedule_station(now, member);
-                }
-                return;
-            } else if caller.repeats_left > 0 {
-                caller.repeats_left -= 1;
-                let edge = caller.next_edge - 1;
-                self.make_call(now, edge, id);
-            } else {
-                self.begin_stage(now, id);
-            }
-        }
-    }
-
-    /// Begins a request's next call, with any that are made at the same time.
-    fn begin_stage(&mut self, now: Time, id: CallerId) {
-        for edge in self.callers[id as usize].next_edge.. {
-            let call = self.topology.edges[edge].call;
-            let (whole, fraction) = (call.per_request as u32, call.per_request - f64::from(call.per_request as u32));
-            let count = whole + u32::from(fraction > 0.0 && self.edges[edge].rng.chance(fraction));
-            self.callers[id as usize].next_edge = edge + 1;
-            match call.is_parallel {
-                true => (0..count).for_each(|_| self.make_call(now, edge, id)),
-                false => self.callers[id as usize].repeats_left = count,
-            }
-            if !self.topology.edges.get(edge + 1).is_some_and(|next| call.is_made_with(&next.call)) {
-                return;
-            }
-        }
-    }
-
-    fn make_call(&mut self, now: Time, edge: usize, id: CallerId) {
-        let Edge { to, ref call, .. } = self.topology.edges[edge];
-        let (pool_size, caller) = (call.pool, &mut self.callers[id as usize]);
-        if let Station::Queue(queue) = &mut self.stations[to] {
-            queue.push(now);
-            self.calls[edge].made += 1.0;
-            if call.kind == CallKind::Stream && queue.is_full() {
-                caller.outstanding += 1;
-                self.edges[edge].stalled.push_back(id);
-                self.add_outstanding(now, edge, 1.0);
-            }
-            return self.reschedule_station(now, to);
-        }
-        caller.outstanding += 1;
-        let server = caller.server;
-        if let Some(size) = pool_size {
-            let pools = &mut self.edges[edge].pools;
-            pools.resize_with(pools.len().max(server + 1), Pool::default);
-            if pools[server].in_use == size {
-                return pools[server].waiting.push_back(id);
-            }
-            pools[server].in_use += 1;
-        }
-        self.begin_call(now, edge, id);
-    }
-
-    fn begin_call(&mut self, now: Time, edge: usize, caller: CallerId) {
-        self.calls[edge].made += 1.0;
-        self.add_outstanding(now, edge, 1.0);
-        self.send(now, edge, Attempt::first(caller), false);
-    }
-
-    fn add_outstanding(&mut self, now: Time, edge: usize, change: f64) {
-        self.edges[edge].outstanding += change;
-        self.calls[edge].seconds += change * (self.step_end - now).approx_seconds();
-    }
-
     fn reschedule_station(&mut self, now: Time, member: usize) {
-        self.agenda.set(member, self.stations[member].next_event(now));
+        self.next_event.set(member, self.stations[member].next_event(now));
     }
 
     fn reschedule_inflow(&mut self, inflow: usize) {
-        self.agenda.set(self.stations.len() + inflow, self.inflows[inflow].clients.next);
+        self.next_event.set(self.stations.len() + inflow, self.inflows[inflow].clients.next);
     }
 
     fn reschedule_source(&mut self, source: usize) {
@@ -405,13 +251,7 @@ impl RequestGraph {
             Source::Open(_, arrivals) => arrivals.next,
             Source::Users(users) => users.next_event(),
         };
-        self.agenda.set(self.stations.len() + self.inflows.len() + source, next);
-    }
-
-    fn end_calls(&mut self, now: Time) {
-        while let Some((edge, caller, is_served)) = self.ended_calls.pop_front() {
-            self.end_call(now, edge, caller, is_served);
-        }
+        self.next_event.set(self.stations.len() + self.inflows.len() + source, next);
     }
 }
 
@@ -466,11 +306,11 @@ impl Traffic for RequestGraph {
         }
         (0..self.sources.len()).for_each(|source| self.reschedule_source(source));
         for member in 0..self.stations.len() {
-            self.tidy(from, member);
+            self.notify_senders(from, member);
             self.reschedule_station(from, member);
         }
         self.end_calls(from);
-        while let (now, source) = self.agenda.next()
+        while let (now, source) = self.next_event.next()
             && now < until
         {
             self.process_event(now, source);

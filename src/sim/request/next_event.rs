@@ -3,12 +3,12 @@
 use crate::units::Time;
 
 /// A tournament tree. Of two sources that are due at once, the one with the lower index comes first.
-pub(super) struct Agenda {
+pub(super) struct NextEvent {
     /// Node `n` holds the sooner of nodes `2n` and `2n + 1`. The sources are the second half.
     nodes: Vec<(Time, usize)>,
 }
 
-impl Agenda {
+impl NextEvent {
     pub fn new(sources: usize) -> Self {
         Self { nodes: vec![(Time::NEVER, 0); 2 * sources] }
     }
