@@ -109,7 +109,7 @@ impl Mixture {
         let longest = self.upper_bound().min(timeout);
         let slower = |time| (self.sum(|sojourn| sojourn.survival(time)) - late) / served;
         let exceeded_by = |share: f64| {
-            let time = quantile(share, mean, longest, slower);
+            let time = quantile(share, longest, slower);
             // Fixed latencies are steps in the distribution, and the answer may be the last step before `time`. In a graph
             // they mix with latencies that vary, which can put the answer far beyond that step.
             let steps = self.0.iter().filter(|(sojourn, _)| sojourn.is_fixed()).map(|(sojourn, _)| sojourn.shift);
@@ -127,7 +127,7 @@ impl Mixture {
         });
         let client_p99 = match first_attempt_share > 1.0 - 1e-5 {
             true => p99,
-            false => quantile(0.01, mean, longest, |time| slower_than(time)[1]).max(p99),
+            false => quantile(0.01, longest, |time| slower_than(time)[1]).max(p99),
         };
         Some(Latency { mean, p50, p99, client_p99, slower_than })
     }
@@ -141,28 +141,28 @@ impl Mixture {
     }
 }
 
-/// The time, up to `longest`, that `share` of the requests exceed. `slower` gives the share that exceeds a time. If the
-/// search ends on a jump, the result is never below that time.
-///
-/// The log of a latency's tail is nearly linear, so the secant method needs few steps. Where it strays or stalls, the
-/// search bisects.
-fn quantile(share: f64, mean: f64, longest: f64, slower: impl Fn(f64) -> f64) -> f64 {
-    let (mut low, mut high) = (0.0, longest);
-    // The first guess is the answer for an exponential distribution.
-    let (mut last, mut time) = ((0.0, -libm::log(share)), -libm::log(share) * mean);
-    for step in 0..200 {
-        if !(low < time && time < high) || (step > 8 && step % 2 == 0) {
-            time = f64::midpoint(low, high);
-        }
-        let excess = libm::log(slower(time).max(1e-300) / share);
-        if excess.abs() < 1e-6 {
+/// The time, up to `longest`, that `share` of the requests exceed. `slower` gives the share that exceeds a time.
+fn quantile(share: f64, longest: f64, slower: impl Fn(f64) -> f64) -> f64 {
+    find_root(longest, |time| libm::log(slower(time).max(1e-300) / share))
+}
+
+/// The root of a decreasing function that is positive at 0 and negative at `high`. If the search ends on a jump, the
+/// result is never below the root. The log of a latency's tail is nearly linear, so false position needs few
+/// iterations.
+fn find_root(high: f64, decreasing: impl Fn(f64) -> f64) -> f64 {
+    let (mut low, mut high) = ((0.0, decreasing(0.0)), (high, f64::NEG_INFINITY));
+    for iteration in 0..200 {
+        let interpolate = high.1 > -30.0 && iteration % 4 != 3;
+        let share = if interpolate { (low.1 / (low.1 - high.1)).clamp(0.001, 0.999) } else { 0.5 };
+        let time = low.0 + (high.0 - low.0) * share;
+        let value = decreasing(time);
+        if value.abs() < 1e-6 {
             return time;
         }
-        *(if excess > 0.0 { &mut low } else { &mut high }) = time;
-        if high - low < 1e-6 * high {
+        *(if value > 0.0 { &mut low } else { &mut high }) = (time, value);
+        if high.0 - low.0 < 1e-6 * high.0 {
             break;
         }
-        (last, time) = ((time, excess), time - excess * (time - last.0) / (excess - last.1));
     }
-    high
+    high.0
 }
