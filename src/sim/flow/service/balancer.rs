@@ -1,12 +1,9 @@
 //! The load balancer of a service in the `flow` engine: which replicas form a group, and what each group is sent.
 
-use super::ServiceFlow;
+use super::{ServiceFlow, queue_model};
 use crate::policy::fleet_view::ReplicaId;
-use crate::scenario::service::ServiceSpec;
-use crate::scenario::workload::{Balancer, ServiceWorkload};
-use crate::sim::flow::queue_model::{QueueModel, Slots};
+use crate::scenario::workload::Balancer;
 use crate::sim::flow::replica_group::{GroupParams, ReplicaGroup};
-use crate::sim::flow::table::quantise_count;
 use crate::sim::traffic::{LoadFactors, ReplicaClass};
 
 /// Replicas that join later than this many cohorts share the last.
@@ -134,18 +131,4 @@ impl ServiceFlow {
         }
         (self.configured_for, self.settled_rate) = (Some(factors), 0.0);
     }
-}
-
-/// The queue model for each of `peers` replicas that share their traffic through the balancer.
-pub(super) fn queue_model(spec: &ServiceSpec, service: &ServiceWorkload, slots: Slots, peers: u32) -> QueueModel {
-    let workload = &spec.workload;
-    let peers = quantise_count(peers);
-    let (total_scv, share) = (slots.arrival_scv, 1.0 / f64::from(peers));
-    let (pooled, arrival_scv) = match service.balancer {
-        Balancer::RoundRobin => (1, total_scv * share),
-        Balancer::Random => (1, 1.0 - (1.0 - total_scv) * share),
-        Balancer::LeastBusy => (peers, total_scv),
-    };
-    let queue_capacity = (workload.concurrency + service.queue).saturating_sub(slots.count);
-    QueueModel { slots: slots.count, queue_capacity, pooled, arrival_scv, service_scv: slots.scv }
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::front_queue::{FrontQueue, ServingCapacity};
 use super::latency::LatencyAccumulator;
 use super::model::FlowModel;
-use super::queue_model::Slots;
+use super::queue_model::{QueueModel, Slots};
 use super::queue_positions::QueuePositions;
 use super::replica_group::{ReplicaGroup, SharedState};
 use super::residual::{InProgress, Interruption};
@@ -17,6 +17,7 @@ use super::retried::RetriedLatency;
 use super::retries::{Released, RetryingClients, Settled};
 use super::slow::SlowShares;
 use super::sojourn::Sojourn;
+use super::table::quantise_count;
 use crate::measure::record::{StepTraffic, Totals};
 use crate::policy::fleet_view::ReplicaId;
 use crate::scenario::metrics::Signal;
@@ -25,7 +26,6 @@ use crate::scenario::workload::{Balancer, OnTermination, ServiceWorkload};
 use crate::sim::noise::NoiseParams;
 use crate::sim::traffic::{ClassCounts, LoadFactors, ReplicaClass, ServiceTraffic, Step, Termination};
 use crate::units::{FastMinMax, Span, Time};
-use balancer::queue_model;
 
 /// Up to this share of failed attempts, retries add too little load for their timing to matter, and steps stay long.
 const FEW_FAILURES: f64 = 0.005;
@@ -219,6 +219,20 @@ impl ServiceFlow {
             self.reconfigure(factors);
         }
     }
+}
+
+/// The queue model for each of `peers` replicas that share their traffic through the balancer.
+fn queue_model(spec: &ServiceSpec, service: &ServiceWorkload, slots: Slots, peers: u32) -> QueueModel {
+    let workload = &spec.workload;
+    let peers = quantise_count(peers);
+    let (total_scv, share) = (slots.arrival_scv, 1.0 / f64::from(peers));
+    let (pooled, arrival_scv) = match service.balancer {
+        Balancer::RoundRobin => (1, total_scv * share),
+        Balancer::Random => (1, 1.0 - (1.0 - total_scv) * share),
+        Balancer::LeastBusy => (peers, total_scv),
+    };
+    let queue_capacity = (workload.concurrency + service.queue).saturating_sub(slots.count);
+    QueueModel { slots: slots.count, queue_capacity, pooled, arrival_scv, service_scv: slots.scv }
 }
 
 impl FlowModel for ServiceFlow {

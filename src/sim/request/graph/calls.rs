@@ -1,56 +1,12 @@
 //! The calls that one request makes: their order, their connection pools, and the request's wait for them.
 
-use std::collections::VecDeque;
-
-use super::RequestGraph;
-use crate::random::RandomStream;
+use super::{Caller, CallerId, Pool, RequestGraph};
 use crate::scenario::call::CallKind;
 use crate::sim::request::clients::Attempt;
 use crate::sim::request::servers::Job;
 use crate::sim::request::station::Station;
 use crate::sim::topology::Edge;
 use crate::units::Time;
-
-/// The index of a [`Caller`]. A request from a client has none, and any value will do.
-pub(super) type CallerId = u32;
-
-/// A request that has done its own work, and is making its calls.
-pub(super) struct Caller {
-    member: usize,
-    server: usize,
-    job: Job,
-    /// The first edge that it has not begun.
-    next_edge: usize,
-    /// The calls still to be made, one after another, on the edge before `next_edge`.
-    repeats_left: u32,
-    outstanding: u32,
-    has_failed: bool,
-    /// Whether its replica was killed. The record stays until its calls have ended.
-    is_killed: bool,
-}
-
-pub(super) struct EdgeState {
-    /// Rounds a fractional `per_request`.
-    rng: RandomStream,
-    /// The calls that are at the callee, or stalled by it.
-    pub outstanding: f64,
-    /// The connection pool of each of the caller's servers.
-    pools: Vec<Pool>,
-    /// The callers that a full vertex of a stream job has stalled.
-    pub stalled: VecDeque<CallerId>,
-}
-
-impl EdgeState {
-    pub fn new(rng: RandomStream) -> Self {
-        Self { rng, outstanding: 0.0, pools: Vec::new(), stalled: VecDeque::new() }
-    }
-}
-
-#[derive(Default)]
-struct Pool {
-    in_use: u32,
-    waiting: VecDeque<CallerId>,
-}
 
 impl RequestGraph {
     /// Keeps a request that has done its own work on its server, and makes its first calls.

@@ -25,7 +25,9 @@ use crate::scenario::workload::{Arrivals as Spacing, Retries};
 use crate::sim::topology::{Edge, Member, Topology};
 use crate::sim::traffic::{CallStep, LoadFactors, Repeat, ServiceTraffic, Step, Traffic};
 use crate::units::{Span, Time};
-use calls::{Caller, CallerId, EdgeState};
+
+/// The index of a [`Caller`]. A request from a client has none, and any value will do.
+type CallerId = u32;
 
 pub(super) struct RequestGraph {
     topology: Arc<Topology>,
@@ -59,6 +61,38 @@ enum Source {
     Users(Box<Users>),
 }
 
+/// A request that has done its own work, and is making its calls.
+struct Caller {
+    member: usize,
+    server: usize,
+    job: Job,
+    /// The first edge that it has not begun.
+    next_edge: usize,
+    /// The calls still to be made, one after another, on the edge before `next_edge`.
+    repeats_left: u32,
+    outstanding: u32,
+    has_failed: bool,
+    /// Whether its replica was killed. The record stays until its calls have ended.
+    is_killed: bool,
+}
+
+struct EdgeState {
+    /// Rounds a fractional `per_request`.
+    rng: RandomStream,
+    /// The calls that are at the callee, or stalled by it.
+    outstanding: f64,
+    /// The connection pool of each of the caller's servers.
+    pools: Vec<Pool>,
+    /// The callers that a full vertex of a stream job has stalled.
+    stalled: VecDeque<CallerId>,
+}
+
+#[derive(Default)]
+struct Pool {
+    in_use: u32,
+    waiting: VecDeque<CallerId>,
+}
+
 struct Visit {
     inflow: usize,
     attempt: AttemptId,
@@ -74,7 +108,7 @@ impl RequestGraph {
             let mut clients = Clients::new(call.timeout, rng.below(u32::MAX).into());
             clients.earned_at = Some(Time::ZERO);
             inflows.push(Inflow { to: *to, clients, retries: call.retries });
-            edges.push(EdgeState::new(rng));
+            edges.push(EdgeState { rng, outstanding: 0.0, pools: Vec::new(), stalled: VecDeque::new() });
         }
         for (to, Member { id, spec, .. }) in topology.members.iter().enumerate() {
             let Some(workload) = spec.workload.as_service() else { continue };
