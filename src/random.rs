@@ -113,21 +113,28 @@ impl RandomStream {
         match sd {
             0.0 => 1.0,
             1.0 => self.exponential(),
-            _ => self.unscaled_gamma(1.0 / (sd * sd)) * sd * sd,
+            ..1.0 => self.unscaled_gamma(1.0 / (sd * sd)) * sd * sd,
+            _ => {
+                let shape = 1.0 / (sd * sd);
+                self.unscaled_gamma(shape + 1.0) * libm::exp(-self.exponential() / shape) * sd * sd
+            }
         }
     }
 
-    /// A gamma draw with scale 1, by Marsaglia and Tsang's method. The one in `rand_distr` is not bit-identical across
-    /// machines.
+    /// A gamma draw with scale 1 and a `shape` of at least 1, by Marsaglia and Tsang's method. The one in `rand_distr` is
+    /// not bit-identical across machines.
+    #[inline(always)]
     fn unscaled_gamma(&mut self, shape: f64) -> f64 {
-        if shape < 1.0 {
-            return self.unscaled_gamma(shape + 1.0) * libm::exp(-self.exponential() / shape);
-        }
         let d = shape - 1.0 / 3.0;
         loop {
             let x = self.normal();
             let v = (1.0 + x / (9.0 * d).sqrt()).powi(3);
-            if v > 0.0 && -self.exponential() < x * x / 2.0 + d * (1.0 - v + libm::log(v)) {
+            if v <= 0.0 {
+                continue;
+            }
+            // Their squeeze accepts nine draws in ten without a logarithm, and only draws that the full test accepts.
+            let (exponential, squeeze) = (self.exponential(), 0.0331 * x.powi(4));
+            if exponential * (1.0 - squeeze) > squeeze || -exponential < x * x / 2.0 + d * (1.0 - v + libm::log(v)) {
                 return d * v;
             }
         }
