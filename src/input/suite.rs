@@ -94,7 +94,7 @@ fn check<E: Copy>(table: &Table<'_>, folder: &Path, engines: &[(&str, E)]) -> Re
             )?
             .unwrap_or_default(),
         seeds: table.optional(
-            ("seeds", "How many seeds to run. The default is 10, or 1 where nothing is random."),
+            ("seeds", "How many seeds to run. The default is 10, one for each draw of a calibrated scenario, or 1 where nothing is random."),
             |value| value.whole(1..=MAX_SEEDS),
         )?,
         engine: table

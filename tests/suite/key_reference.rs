@@ -18,6 +18,8 @@ type Key<'a> = (&'a str, &'a Value);
 #[derive(Clone)]
 struct Section<'a> {
     path: String,
+    /// The other paths to a table with just the same keys.
+    aliases: Vec<String>,
     keys: Vec<Key<'a>>,
 }
 
@@ -25,11 +27,19 @@ impl<'a> Section<'a> {
     fn of(path: &str, table: &'a Value) -> Self {
         let mut keys = Vec::from_iter(table["properties"].as_object().unwrap().iter().map(|it| (it.0.as_str(), it.1)));
         keys.sort_by_key(|key| key.0);
-        Self { path: path.into(), keys }
+        Self { path: path.into(), aliases: Vec::new(), keys }
     }
 
     fn has(&self, (name, key): Key<'_>) -> bool {
         self.keys.iter().any(|own| own.0 == name && own.1["description"] == key["description"])
+    }
+
+    fn heading(&self) -> String {
+        let heading = if self.path.is_empty() { String::new() } else { format!("\n## `{}`\n", self.path) };
+        match &self.aliases[..] {
+            [] => heading,
+            aliases => format!("{heading}\nAlso the keys of `{}`.\n", aliases.join("`, `")),
+        }
     }
 
     fn link(&self) -> String {
@@ -62,8 +72,12 @@ impl<'a> Reference<'a> {
     /// A link to the section for a table, which is added unless one has just the same keys.
     fn link(&mut self, path: &str, table: &'a Value) -> String {
         let new = Section::of(path, table);
-        let is_same = |it: &&Section<'_>| it.keys.len() == new.keys.len() && new.keys.iter().all(|&key| it.has(key));
-        self.sections.iter().find(is_same).map(Section::link).unwrap_or_else(|| self.sections.push_mut(new).link())
+        let is_same = |it: &Section<'_>| it.keys.len() == new.keys.len() && new.keys.iter().all(|&key| it.has(key));
+        let Some(same) = self.sections.iter_mut().find(|it| is_same(it)) else {
+            return self.sections.push_mut(new).link();
+        };
+        same.aliases.extend(Some(new.path).filter(|path| *path != same.path && !same.aliases.contains(path)));
+        same.link()
     }
 
     fn takes(&mut self, path: &str, key: &'a Value) -> String {
@@ -93,10 +107,10 @@ impl<'a> Reference<'a> {
         }
     }
 
-    /// The text of a section. If it shares most of its keys with an earlier one, those are only named.
+    /// The text of a section, below its heading. If it shares most of its keys with an earlier one, those are only named.
     fn text(&mut self, index: usize) -> String {
-        let Section { path, mut keys } = self.sections[index].clone();
-        let mut text = if path.is_empty() { String::new() } else { format!("\n## `{path}`\n") };
+        let Section { path, mut keys, .. } = self.sections[index].clone();
+        let mut text = String::new();
         let shared_with = |other: &Section<'_>| Vec::from_iter(keys.iter().filter(|&&it| other.has(it)).map(|it| it.0));
         let earlier = self.sections[..index].iter().map(|other| (shared_with(other), other));
         if let Some((shared, other)) =
@@ -121,11 +135,12 @@ fn the_reference_has_the_keys_that_the_readers_take() {
         let schema = &serde_json::from_str(&Lab::new().run(&["schema", format]).stdout).unwrap();
         let (mut reference, mut texts) = (Reference { schema, sections: vec![Section::of("", schema)] }, Vec::new());
         // Writing a section adds those of the tables within it.
-        while let Some(path) = reference.sections.get(texts.len()).map(|section| section.path.clone()) {
-            texts.push((path, reference.text(texts.len())));
+        while texts.len() < reference.sections.len() {
+            texts.push(reference.text(texts.len()));
         }
-        texts.sort();
-        let sections = String::from_iter(texts.into_iter().map(|(_, text)| text));
+        let mut sections = Vec::from_iter(reference.sections.iter().zip(texts));
+        sections.sort_by_key(|(section, _)| &section.path);
+        let sections = String::from_iter(sections.into_iter().map(|(section, text)| section.heading() + &text));
         let page = format!("# The keys of a {format}\n\n{INTRODUCTION}{sections}");
         assert_pinned(&page, &format!("docs/reference/{format}-keys.md"));
     }

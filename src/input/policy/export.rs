@@ -62,7 +62,8 @@ fn take_objects(tree: &mut ConfigNode) -> Vec<Value> {
         tree.take(key).into_iter().for_each(|value| autoscaler.put(&[key], value));
     }
     tree.take(related_objects::UNREAD);
-    let related_objects = related_objects::KEYS.map(|key| tree.at(&[key, "kind"]).is_some().then(|| tree.take(key))?);
+    let related_objects =
+        related_objects::KEYS.map(|(key, _)| tree.at(&[key, "kind"]).is_some().then(|| tree.take(key))?);
     let objects = [autoscaler].into_iter().chain(related_objects.into_iter().flatten());
     let mut objects: Vec<_> =
         objects.filter(|object| object.get("kind").is_some()).map(|object| object.to_json()).collect();

@@ -121,7 +121,7 @@ fn service_policy(file: &Table<'_>) -> Result<(ServicePolicy, NodePolicy)> {
         file.declare((key, description), &[ValueType::Table]);
     }
     for key in related_objects::KEYS {
-        file.declare((key, "A Kubernetes object that a manifest usually brings with it."), &[]);
+        file.declare(key, &[]);
     }
     let own_workload = Deployment::within(file);
     let mut deployment = workload::read(file, own_workload.as_ref())?;

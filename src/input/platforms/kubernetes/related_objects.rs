@@ -5,9 +5,16 @@ use super::object::{is_horizontal_autoscaler, kind, name, namespace, target_name
 use crate::input::doc::node::{ConfigNode, Data};
 use crate::input::doc::table::Table;
 
-/// The keys of a policy's tree that hold the workload, a VerticalPodAutoscaler, one NodePool or a list of several, a
-/// PodDisruptionBudget, Knative's ConfigMap, a FlinkDeployment that another autoscaler scales, and the pods' PriorityClass.
-pub(crate) const KEYS: [&str; 7] = ["deployment", "vpa", "node_pool", "pdb", "config", "flink", "priority_class"];
+/// The keys of a policy's tree that hold the related objects, each with its description.
+pub(crate) const KEYS: [(&str, &str); 7] = [
+    ("deployment", "The workload that the manifest's autoscaler scales, such as a Deployment."),
+    ("vpa", "The VerticalPodAutoscaler of the manifest's workload."),
+    ("node_pool", "The manifest's Karpenter NodePool, or a list of several."),
+    ("pdb", "The PodDisruptionBudget of the manifest's workload."),
+    ("config", "Knative's ConfigMap `config-autoscaler`."),
+    ("flink", "The FlinkDeployment that the manifest's autoscaler scales."),
+    ("priority_class", "The PriorityClass of the manifest's pods."),
+];
 /// The key of a policy's tree that lists the objects that may affect scaling but were not used.
 pub(crate) const UNREAD: &str = "unread";
 
@@ -41,7 +48,7 @@ pub(super) fn attach(tree: &mut ConfigNode, chosen: &ConfigNode, objects: &[Conf
     let pdb_is_ambiguous = labels.is_none() && objects.iter().filter(|it| is_horizontal_autoscaler(it)).count() > 1;
     let mut unread = Vec::from_iter(objects.iter().filter(|it| configures_a_controller(it, is_knative)));
     unread.extend(all("ResourceQuota").chain(all("LimitRange")).filter(in_same_namespace));
-    for ((key, candidates), is_chosen) in KEYS.into_iter().zip(candidates).zip(is_chosen_kind) {
+    for (((key, _), candidates), is_chosen) in KEYS.into_iter().zip(candidates).zip(is_chosen_kind) {
         match candidates[..] {
             _ if is_chosen => tree.put(&[key], chosen.clone()),
             [only] if !(key == "pdb" && pdb_is_ambiguous) => tree.put(&[key], only.clone()),
