@@ -29,7 +29,7 @@ pub fn tunes() -> String {
     let winners = Vec::from_iter((0..).inspect(|seed| eprintln!("tune {seed}")).filter_map(tune).take(TUNES));
     let excess = |(limit, run): &(f64, Row)| run["error_rate"] - limit;
     format!(
-        "Of {TUNES} winners, {} have a mean beyond their limit, and {} are beyond it by more than that mean's interval. \
+        "Of {TUNES} winners, the mean is beyond the limit for {}, and beyond it by more than its own interval for {}. \
          The highest mean is {:.0}% of its limit.\n",
         winners.iter().filter(|winner| excess(winner) > 0.0).count(),
         winners.iter().filter(|winner| excess(winner) > winner.1["error_rate_ci"]).count(),

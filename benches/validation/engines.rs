@@ -145,7 +145,7 @@ pub fn summary(rows: &[Compared]) -> String {
     let count = |counts: fn(&Compared) -> bool| rows.iter().filter(|row| counts(row)).count();
     format!(
         "{} of {} agree on all four measures, of which {} are small runs that follow each request in both engines. `run` \
-         warns of {} of the {} that miss, and of {} others.\n",
+         warns of {} of the {} that miss, and of {} that agree.\n",
         count(|row| !row.misses()),
         rows.len(),
         count(|row| !row.misses() && row.is_small),

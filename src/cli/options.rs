@@ -96,7 +96,7 @@ impl RunFlags {
 /// Where results go.
 #[derive(Args)]
 pub(super) struct Output {
-    /// The folder for result files [default: outputs/<scenario>]
+    /// The folder for result files [default: one in outputs/, which the command names]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]

@@ -59,8 +59,8 @@ pub(crate) fn sentence(caveat: &Caveat) -> String {
             "the baseline does not say which seeds and engine it came from, and may be from an earlier scalesim; run \
              `--update` on the policy as it was",
         ),
-        Caveat::DependsOnTheDraw { requirement, failing, draws } => format!(
-            "requirement {requirement} is judged on the mean, and fails in {failing} of the {draws} plausible draws of the \
+        Caveat::DependsOnTheDraw { ref requirement, failing, draws } => format!(
+            "`{requirement}` is judged on the mean, and fails in {failing} of the {draws} plausible draws of the \
              scenario; to hold every draw to it, write `over = \"worst\"`"
         ),
         Caveat::PodSizeChanged => String::from(

@@ -72,3 +72,9 @@ impl<'a> CostWords<'a> {
         Some(format!("The pods differ in size, so they are compared by {ranking}. To compare money, add `[prices]`."))
     }
 }
+
+/// The size of a change in cost, as a share of the cost `before` it.
+pub(super) fn change(before: f64, after: f64, may_be_chance: bool) -> String {
+    let share = super::text::percent((after - before).abs() / before.max(1e-9));
+    if may_be_chance { share + ", which may be chance" } else { share }
+}

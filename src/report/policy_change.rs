@@ -1,10 +1,10 @@
 //! The report of checks that compare the policies with those at a git ref.
 
 use super::check;
-use super::cost::CostWords;
+use super::cost::{self, CostWords};
 use super::document::{Block, Document, Grid};
 use super::stress::words;
-use super::text::{amount, and_list, counted, percent};
+use super::text::{amount, and_list, counted};
 use crate::measure::cost::months;
 use crate::measure::{Measure, Unit};
 use crate::study::check::CheckResult;
@@ -52,9 +52,10 @@ fn cost_sentence(change: &PolicyChange, is_named: bool) -> String {
     let subject = if is_named { format!("The change of {}", change.policy) } else { "The change".into() };
     let moved =
         monthly_costs(change).into_iter().filter(|(_, [before, after])| (after - before).abs() > 0.0005 * before);
+    let may_be_chance = change.runs[1].figure_differs_by_chance(&change.runs[0], |run| change.basis.of_run(run));
     let clauses = moved.map(|(unit, [before, after])| {
         let (verb, size) = (if after > before { "costs a further" } else { "saves" }, (after - before).abs());
-        format!("{verb} {} {unit} ({})", amount(size, Unit::Plain), percent(size / before.max(1e-9)))
+        format!("{verb} {} {unit} ({})", amount(size, Unit::Plain), cost::change(before, after, may_be_chance))
     });
     let clauses = Some(and_list(&Vec::from_iter(clauses))).filter(|it| !it.is_empty());
     format!("{subject} {}.", clauses.as_deref().unwrap_or("costs the same"))
@@ -78,7 +79,7 @@ fn figures(change: &PolicyChange, reference: &str) -> Block {
     let loss = change.runs[1].loss_measure();
     let measures = [
         ("runs that meet the SLO", Measure::SloMet),
-        ("requests not served", loss),
+        (if loss == Measure::ErrorRate { "requests that fail" } else { "work not done" }, loss),
         ("p99 latency", Measure::ClientLatencyP99),
         ("most replicas", Measure::PeakReplicas),
     ];

@@ -1,7 +1,7 @@
 //! The report of a tuning search: the winner or the nearest miss, its margin, and the rejected candidates.
 
 use super::check::check_text;
-use super::cost::CostWords;
+use super::cost::{self, CostWords};
 use super::document::{Block, Detail, Document, Grid};
 use super::recommendation::place;
 use super::run_report::{overview, problems, summary};
@@ -130,7 +130,7 @@ impl TuneReport<'_> {
                 "{} {} ({}){}",
                 if new <= old { "saves" } else { "costs a further" },
                 CostWords::new(basis, comparison.scenario.currency.as_deref()).between(before, after),
-                percent((old - new).abs() / old.max(1e-9)),
+                cost::change(old, new, after.figure_differs_by_chance(before, |run| basis.of_run(run))),
                 place(self.comparisons, index)
             )
         };
@@ -250,7 +250,8 @@ impl TuneReport<'_> {
                 "Next, ask for a smaller `--margin`, or widen the search with `--vary`."
             }
             false => {
-                "Next, see why it misses with `scalesim run`, or search other keys, such as the maximum, with `--vary`."
+                "Next, see why it misses with `scalesim run`, try more settings with `--budget`, or search other keys, such \
+                 as the maximum, with `--vary`."
             }
         }
     }
@@ -298,14 +299,16 @@ fn describe_rises(rises: &[f64], given: &str) -> String {
         (_, 1) => rise,
         (times, all) if times == all => format!("{rise}, at each of {all} times from peak to low load"),
         (times, all) => {
-            format!("{rise} at {times} of {all} times, and at the others the smaller rise that {given} survives")
+            format!(
+                "{rise} at {times} of the {all} times that were tried, and at the others the smaller rise that {given} survives"
+            )
         }
     }
 }
 
 /// A sentence for each of the first two requirements that are missed.
 fn describe_misses(subject: &str, findings: &[Finding]) -> String {
-    let miss = |finding: &Finding| {
+    let miss = |(subject, finding): (&str, &Finding)| {
         format!(
             "{subject} misses `{}` in {}, with {}.",
             finding.requirement.text,
@@ -316,7 +319,7 @@ fn describe_misses(subject: &str, findings: &[Finding]) -> String {
     let mut missed = Vec::from_iter(findings.iter().filter(|finding| !finding.passes));
     // A miss of `slo_met` says less than that of the objective behind it.
     missed.sort_by_key(|finding| finding.requirement.measure() == Some(Measure::SloMet));
-    Vec::from_iter(missed.into_iter().take(2).map(miss)).join(" ")
+    Vec::from_iter([subject, "It also"].into_iter().zip(missed).map(miss)).join(" ")
 }
 
 fn describe_place(Finding { scenario, surge, .. }: &Finding) -> String {

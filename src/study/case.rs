@@ -39,7 +39,9 @@ impl RunOptions {
     pub fn case(self, WithNotes { value: setup, mut notes }: WithNotes<Setup>) -> Case {
         if setup.engine_for(self.engine) != self.engine && !setup.runs_jobs() {
             let (name, few) = (setup.scenario().name(), grouped(FEW_REQUESTS));
-            notes.push(Diagnostic::Fact(format!("{name} has under {few} requests, so under a policy that reads a signal, each is followed as in `--engine request`")));
+            notes.push(Diagnostic::Fact(format!(
+                "{name} has under {few} requests, so autoscalers are run on the exact engine, `request`"
+            )));
         }
         let seeds = self.seeds.unwrap_or(match setup.draw_count() {
             0 if setup.scenario().is_random(self.engine == Engine::Request) => 10,

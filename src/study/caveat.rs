@@ -38,8 +38,8 @@ pub(crate) enum Caveat {
     BaselineOfUnknownOrigin,
     /// A check compares hours of replicas with a baseline whose replicas requested other resources.
     PodSizeChanged,
-    /// A check's nth `requirement`, counted from 1, fails in some of the scenario's draws and passes in others.
-    DependsOnTheDraw { requirement: usize, failing: usize, draws: usize },
+    /// A check's `requirement` fails in some of the scenario's draws and passes in others.
+    DependsOnTheDraw { requirement: String, failing: usize, draws: usize },
     /// The `flow` engine is known to differ from the `request` engine in this case.
     Approximate(FlowLimitation),
 }

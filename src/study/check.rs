@@ -85,11 +85,15 @@ pub(crate) fn judge(
     let judgements = Vec::from_iter(requirements.iter().map(|requirement| (requirement.clone(), judge(requirement))));
     // A baseline holds means over all the draws, so only a fixed limit can be put to a single draw.
     let draws = if over == Aggregation::Mean { result.runs.by_draw() } else { Vec::new() };
-    for (index, (requirement, judgement)) in judgements.iter().enumerate().filter(|(_, it)| !it.0.needs_baseline()) {
+    for (requirement, judgement) in judgements.iter().filter(|it| !it.0.needs_baseline()) {
         let fails = |runs: &&Runs| runs.judge(requirement, over, None).is_ok_and(|it| !it.passes);
         let failing = draws.iter().filter(fails).count();
         if judgement.is_ok() && (1..draws.len()).contains(&failing) {
-            caveats.push(Caveat::DependsOnTheDraw { requirement: index + 1, failing, draws: draws.len() });
+            caveats.push(Caveat::DependsOnTheDraw {
+                requirement: requirement.text.clone(),
+                failing,
+                draws: draws.len(),
+            });
         }
     }
     let fails_baseline =

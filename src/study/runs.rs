@@ -97,6 +97,12 @@ impl Runs {
         Estimate::of(self.differences(other, measure).flatten()).map(Estimate::is_within_noise)
     }
 
+    /// [`Self::differs_by_chance`] for a figure that every run has.
+    pub fn figure_differs_by_chance(&self, other: &Self, figure: impl Fn(&Measures) -> f64 + Copy) -> bool {
+        let differences = self.0.iter().zip(&other.0).map(move |(ours, theirs)| figure(ours) - figure(theirs));
+        Estimate::of(differences).is_some_and(Estimate::is_within_noise)
+    }
+
     fn differences(&self, other: &Self, measure: Measure) -> impl Iterator<Item = Option<f64>> + Clone {
         self.0.iter().zip(&other.0).map(move |(ours, theirs)| Some(ours[measure]? - theirs[measure]?))
     }

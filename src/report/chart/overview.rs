@@ -53,7 +53,7 @@ pub(in crate::report) fn figure(
     for policy in policies {
         let (index, rows) = (policy.index, policy.timeline.rows());
         let mut series = vec![
-            step_series("needed, flat out", GREY, Mark::Area, rows, &|row| row.demand),
+            step_series("needed at 100% busy", GREY, Mark::Area, rows, &|row| row.demand),
             step_series("starting", TEXT_COLOUR, Mark::FaintLine, rows, &|row| row.peak_starting.into()),
             step_series("desired", colour(index), Mark::FaintLine, rows, &|row| row.peak_desired.into()),
             step_series("ready", colour(index), Mark::Line, rows, &|row| row.min_ready.into()),
@@ -99,7 +99,7 @@ pub(in crate::report) fn replicas(
     runs: &[(&str, &Timeline)],
 ) -> Figure {
     let (first, ready) = (runs[0].1, |row: &Row| f64::from(row.status.ready));
-    let mut series = vec![step_series("needed, flat out", GREY, Mark::Area, first.rows(), &|row| row.demand)];
+    let mut series = vec![step_series("needed at 100% busy", GREY, Mark::Area, first.rows(), &|row| row.demand)];
     for (index, (label, timeline)) in runs.iter().enumerate() {
         series.push(step_series(label, colour(index), Mark::Line, timeline.rows(), &ready));
     }

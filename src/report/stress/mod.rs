@@ -165,7 +165,7 @@ impl StressReport<'_> {
         }));
         for limit in stress.limits.iter().filter(|limit| limit.breaking.as_ref().is_some_and(|it| !it.is_reliable)) {
             warnings.push(format!(
-                "Past its `{}` limit, {policy} fails in only some runs on fresh seeds, so no case is saved.",
+                "Past its `{}` limit, {policy} fails in only some runs on fresh seeds, so that limit has no saved case.",
                 limit.axis.name()
             ));
         }

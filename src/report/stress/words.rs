@@ -33,6 +33,9 @@ pub(crate) fn stressor(stressor: &Stressor) -> String {
         StressFault::Dip { share, times: 1 } => format!("a dip of {}{length}", exact_percent(share)),
         StressFault::Dip { share, times } => format!("{times} dips of {}{length} each", exact_percent(share)),
         StressFault::CreateOutage => format!("a create outage of {}", lasts.unwrap_or_default()),
+        StressFault::ReplicaLoss { share: share @ ..0.1 } => {
+            format!("the loss of {} of the replicas (at least one)", exact_percent(share))
+        }
         StressFault::ReplicaLoss { share } => format!("the loss of {} of the replicas", exact_percent(share)),
         StressFault::ZoneLoss { zones } => format!("the loss of {}", counted(zones.into(), "zone")),
         StressFault::Slowdown { factor } => format!("requests that take {factor}x as long{length}"),

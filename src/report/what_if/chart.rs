@@ -112,7 +112,7 @@ pub(crate) fn of(
 
     let load = vec![own_series("load", Style::Area, |row| row.peak_load)];
     let replicas = vec![
-        own_series("needed, flat out", Style::Area, |row| row.demand),
+        own_series("needed at 100% busy", Style::Area, |row| row.demand),
         history.and_then(|history| recorded(history.serving().0, 1.0)),
         own_series("desired", Style::Desired, |row| row.peak_desired.into()),
     ];

@@ -1,4 +1,4 @@
-//! What the CPU shows of replicas that ran flat out: where it tops out, and what they can then serve.
+//! What the CPU shows of replicas that were saturated: where it tops out, and what they can then serve.
 
 use super::figure::{Figure, Figures};
 use super::fit::{Fit, SAMPLES, Source, random_stream};

@@ -44,7 +44,7 @@ fn while_shedding(history: &History, states: &RowStates) -> Option<f64> {
     quantile(rates.iter().copied(), 0.75).filter(|_| rates.len() >= 3)
 }
 
-/// The range of what a worker served while there was a backlog, and so was flat out. `None` with few such rows.
+/// The range of what a worker served while there was a backlog, and so was saturated. `None` with few such rows.
 /// A policy that `reads_backlog` may keep one on purpose, so a standing backlog then counts as one too.
 pub(super) fn while_backlogged(history: &History, states: &RowStates, reads_backlog: bool) -> Option<[f64; 2]> {
     /// Offsets that are committed now and then show a backlog of a few seconds, although nothing waits.

@@ -37,7 +37,7 @@ pub(crate) enum Problem {
     OutOfConnections,
     /// The service holds up its callers, though its own count moves soundly.
     Bottleneck,
-    /// A replica that is flat out shows `ceiling`, which is too little for the rule to add any.
+    /// A replica that is saturated shows `ceiling`, which is too little for the rule to add any.
     TargetOutOfReach {
         rule: ShareTarget,
         ceiling: f64,

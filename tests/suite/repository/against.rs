@@ -38,7 +38,7 @@ fn a_branch_that_lowers_the_maximum_fails_and_the_comment_says_what_it_does() {
     );
     let rows = [
         "| policy.spec.maxReplicas | 20 | 3 |",
-        "| requests not served | 0% | 25% |",
+        "| requests that fail | 0% | 25% |",
         "| USD a month | 438 | 219 |",
         "traffic | 1.5x | 0.75x |",
     ];
