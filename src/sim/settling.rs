@@ -5,7 +5,9 @@
 //! Bisection finds the counts that it would leave. Of those, the run starts with the nearest to what the policy asks for
 //! when it has a fleet at the default utilisation.
 
+use std::cell::RefCell;
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -54,6 +56,7 @@ pub(super) fn first_counts(scenario: &Scenario, policy: &Policy, seed: u64) -> V
             id: ServiceId(id.0 - needed.start),
             scaler,
             counts: &counts[needed],
+            tried: RefCell::default(),
         };
         counts[id.0] = trial.settled_count(rates[id.0]);
     }
@@ -79,13 +82,14 @@ fn frozen(scenario: &Scenario, services: &[Arc<ServiceSpec>], rates: &[f64], sum
         ..scenario.clone()
     };
     let length = (summary.interval * 40).max(summary.scale_up_delay * 4).min(Span::of_seconds(7 * 86_400));
-    (frozen.timing.measure_from, frozen.timing.end) = (Time::ZERO, Time::ZERO + length);
+    // Only the policy's decisions matter, so nothing is measured.
+    [frozen.timing.measure_from, frozen.timing.end] = [Time::ZERO + length; 2];
     frozen.timing.calendar.is_stopped = true;
     for id in frozen.service_ids() {
         let service = frozen.service_mut(id);
         service.count_calls_as_own_time();
         service.set_load(Points::constant(rates[id.0]));
-        (service.metrics.noise, service.placement) = Default::default();
+        (service.metrics.noise, service.placement, service.slo.latency) = Default::default();
         let workload = &mut service.workload;
         workload.work_factor = Points::constant(LoadFactors::initial(workload, 1).work_factor);
         (workload.readiness, workload.memory.limit, workload.age) = (None, None, None);
@@ -102,6 +106,8 @@ struct Trial<'a> {
     scaler: &'a Arc<dyn ControllerFactory>,
     /// The count of each service so far.
     counts: &'a [u32],
+    /// The answers of [`Self::wanted`] so far, since the searches try some counts more than once.
+    tried: RefCell<BTreeMap<u32, u32>>,
 }
 
 impl Trial<'_> {
@@ -127,9 +133,13 @@ impl Trial<'_> {
 
     /// The count that the policy wants when it has `count` replicas.
     fn wanted(&self, count: u32) -> u32 {
+        *self.tried.borrow_mut().entry(count).or_insert_with(|| self.dry_run(count))
+    }
+
+    fn dry_run(&self, count: u32) -> u32 {
         let dry_run = DryRunFactory {
             scaler: Arc::clone(self.scaler),
-            from: Time::ZERO + self.scenario.timing.measured() / 2,
+            from: Time::ZERO + self.scenario.timing.end.since_start() / 2,
             wanted: Arc::new(AtomicU32::new(count)),
         };
         let wanted = Arc::clone(&dry_run.wanted);
