@@ -273,10 +273,12 @@ fn open(entry: &Entry) -> Result<InputPair> {
 
 /// A fingerprint of a check's policy files and overrides.
 fn policy_fingerprint(entry: &Entry) -> Result<String> {
-    let notes = open(entry)?.policy.read(&entry.settings)?.notes;
+    let policy = open(entry)?.policy;
+    let notes = policy.read(&entry.settings)?.notes;
     let files = notes.iter().filter_map(Diagnostic::as_input).map(|file| file.to_string());
-    let objects = entry.policies.iter().filter_map(|file| file.object.clone());
-    let parts = Vec::from_iter(files.chain(entry.settings.iter().map(ToString::to_string)).chain(objects));
+    let services = entry.policies.iter().map(|file| policy.service_prefix(file)).filter(|prefix| !prefix.is_empty());
+    let choices = entry.policies.iter().filter_map(|file| file.object.clone()).chain(services);
+    let parts = Vec::from_iter(files.chain(entry.settings.iter().map(ToString::to_string)).chain(choices));
     Ok(format!("{:016x}", fingerprint(parts.join("\n").as_bytes())))
 }
 
@@ -311,7 +313,7 @@ fn judge(entry: &Entry, result: &CaseResult, baseline: Option<&CheckBaseline>) -
 /// The `scalesim run` command that repeats a check's runs.
 fn run_command(entry: &Entry, case: &Case) -> String {
     let mut words = vec!["run".into(), entry.scenario.display().to_string()];
-    words.extend(flags("-p", &entry.policies).chain(flags("--set", &entry.settings)));
+    words.extend(flags("-p", entry.policies.iter().map(FileArg::with_its_name)).chain(flags("--set", &entry.settings)));
     words.extend(flags("--seed", [case.seeds.start]).chain(flags("--seeds", [case.seed_count()])));
     words.extend(flags("--engine", [case.engine.name()]));
     report::command(words)

@@ -59,6 +59,11 @@ impl FileArg {
         literal.or(with_object).unwrap_or_else(|| Self::plain(resolve(whole)))
     }
 
+    /// The whole argument, with any `NAME=`.
+    pub fn with_its_name(&self) -> String {
+        self.name.as_ref().map_or_else(|| self.to_string(), |name| format!("{name}={self}"))
+    }
+
     /// The argument without its name and its object.
     pub fn without_object(&self) -> String {
         Vec::from_iter([&self.path].into_iter().chain(&self.inputs).map(|path| path.to_string_lossy())).join("+")

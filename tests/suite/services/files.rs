@@ -62,6 +62,17 @@ fn a_toml_policy_is_not_given_to_a_service_by_its_label() {
 }
 
 #[test]
+fn the_command_that_repeats_a_check_gives_a_manifest_to_the_same_service() {
+    let lab = Lab::new();
+    lab.write("s.toml", two_tiers()).write("like-a.yaml", hpa("a", 5));
+    lab.write(
+        "c.toml",
+        "[[check]]\nname = 'x'\nscenario = 's.toml'\npolicy = 'b=like-a.yaml'\nrequire = ['offered <= 1']",
+    );
+    assert_has(&lab.try_run(&["check", "c.toml"]).stdout, &["scalesim run s.toml", "b=like-a.yaml"]);
+}
+
+#[test]
 fn a_saved_case_gives_a_manifest_to_the_same_service() {
     let lab = Lab::new();
     lab.write("s.toml", two_tiers()).write("like-a.yaml", hpa("a", 5));
