@@ -237,7 +237,7 @@ pub(super) fn as_gate(suite: PathBuf, space: &FileSpace) -> Result<Vec<GateCheck
             let overrides = [space.grid.settings(point), settings.clone()].concat();
             Some(options.case(pair.read(&overrides).ok()?))
         };
-        let baseline = given.run_all(given.seeds.clone(), &|_| {})?;
+        let baseline = given.run_own_seeds()?;
         gate.push(GateCheck { name, requirements, over, baseline, case_at: Box::new(case_at) });
     }
     if gate.is_empty() {

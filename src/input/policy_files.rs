@@ -68,13 +68,13 @@ pub(super) fn open(files: &[FileArg], scenario: &ScenarioFile, overrides: &[Over
 fn refuse_toml_for_service(named: &FileArg, text: &SourceSpan, scenario: &ScenarioFile) -> Result<()> {
     let services = scenario.service_names();
     let is_other_service = |name: &&str| services.contains(name) && !scenario.is_only_or_top_level(name);
-    match (named.name.as_deref().filter(is_other_service), ConfigNode::from_toml(text)) {
-        (Some(name), Ok(root)) if root.get("service").is_none() => {
-            let cause = format!("`{name}=` gives only a manifest to a service, and {named} is a TOML policy");
-            Err(Error::new(cause).remedy(format!("put its keys under `[service.{name}]`")))
-        }
-        _ => Ok(()),
+    if let Some(name) = named.name.as_deref().filter(is_other_service)
+        && ConfigNode::from_toml(text).is_ok_and(|root| root.get("service").is_none())
+    {
+        let cause = format!("`{name}=` gives only a manifest to a service, and {named} is a TOML policy");
+        return Err(Error::new(cause).remedy(format!("put its keys under `[service.{name}]`")));
     }
+    Ok(())
 }
 
 fn join(name: String, parts: &[&Given<'_>]) -> PolicyFile {

@@ -169,10 +169,10 @@ impl<'a> WhatIf<'a> {
         let own = &cases[cases.len() - 1];
         let (during, focus) = (within(zoom, own.scenario().timing.end), own.scenario().focus);
         let runs = cases.par_iter().map(|case| what_if::first_seed(case, during.clone(), self.check_cancelled));
-        let (comparisons, courses): (Vec<_>, Vec<_>) = runs.collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        let (comparisons, plotted): (Vec<_>, Vec<_>) = runs.collect::<Result<Vec<_>>>()?.into_iter().unzip();
         let comparison = &comparisons[comparisons.len() - 1];
         let service = &comparison.by_service()[focus.0].scenario;
-        let chart = chart::of(self.changed(), service, &courses, (self.history(own), own.scenario().skipped));
+        let chart = chart::of(self.changed(), service, &plotted, (self.history(own), own.scenario().skipped));
         let graph = graph::of(comparison);
         let figures = self.figures(comparisons)?;
         Ok(json!({ "chart": chart, "graph": graph, "figures": figures, "seeds": own.seed_count() }))

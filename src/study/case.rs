@@ -153,7 +153,7 @@ impl Case {
     }
 
     /// Runs the case's own seeds in parallel, and reports no progress.
-    pub(super) fn run_own_seeds(&self) -> Result<Runs> {
+    pub fn run_own_seeds(&self) -> Result<Runs> {
         self.run_all(self.seeds.clone(), &|_| {})
     }
 

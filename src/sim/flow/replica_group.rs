@@ -337,18 +337,20 @@ impl ReplicaGroup {
     #[cold]
     fn implicit_step(&mut self, before: f64, rate: f64, seconds: f64) -> f64 {
         let arrivals = rate * seconds;
-        let held_or_served = |steady: &SteadyState| self.jobs_at(steady) + self.capacity * steady.busy * seconds;
+        let held_or_served =
+            |group: &Self, steady: &SteadyState| group.jobs_at(steady) + group.capacity * steady.busy * seconds;
 
-        let position = self.table.solve(self.position, before + arrivals, |s| held_or_served(s) + arrivals * s.loss);
-        let steady = self.table.at(position);
+        let position =
+            self.table.solve(self.position, before + arrivals, |s| held_or_served(self, s) + arrivals * s.loss);
+        self.move_to(position);
+        let steady = self.steady;
         // Beyond the table the loss is whatever did not fit.
         let shed = if position.toward_next < 1.0 {
             arrivals * steady.loss
         } else {
-            before + arrivals - held_or_served(&steady)
+            before + arrivals - held_or_served(self, &steady)
         };
         let admitted = arrivals - shed.clamp(0.0, arrivals);
-        self.move_to(position);
         self.jobs = self.jobs_at(&steady).min(before + admitted);
         if rate == 0.0 && before <= self.servers() {
             self.run_dry(before, seconds);
